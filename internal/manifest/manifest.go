@@ -1,0 +1,142 @@
+// Package manifest reads Kubernetes objects from YAML and JSON as people save them.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+const (
+	// MaxBytes bounds one input, both as written and with its aliases expanded.
+	MaxBytes = 64 << 20
+	// MaxDepth bounds the nesting of maps and lists in one document.
+	MaxDepth = 200
+)
+
+// Origin is the place where an object was written.
+type Origin struct {
+	Source string `json:"source"`
+	Line   int    `json:"line"`
+}
+
+func (o Origin) String() string { return fmt.Sprintf("%s:%d", o.Source, o.Line) }
+
+// Object is a Kubernetes object of any kind, with its origin.
+type Object struct {
+	*unstructured.Unstructured
+	Origin Origin
+}
+
+// Read returns the objects in data, in order, with lists flattened. Errors start with "name:line".
+func Read(name string, data []byte) ([]Object, error) {
+	text, err := cleanText(name, data)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := decode(name, text)
+	if err != nil {
+		return nil, err
+	}
+	var objects []Object
+	for _, doc := range documents {
+		if objects, err = doc.appendObjects(objects); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+func (d document) appendObjects(objects []Object) ([]Object, error) {
+	if d.value == nil {
+		return objects, nil
+	}
+	if items, isList := listItems(d.value); isList {
+		var err error
+		for _, item := range d.split(items) {
+			if objects, err = item.appendObjects(objects); err != nil {
+				return nil, err
+			}
+		}
+		return objects, nil
+	}
+	fields, isMap := d.value.(map[string]any)
+	if !isMap {
+		return nil, fmt.Errorf("%s: this is plain text, not a Kubernetes object; expected YAML or JSON with apiVersion and kind", d.origin)
+	}
+	if len(fields) == 0 {
+		return objects, nil
+	}
+	if err := checkIdentity(fields); err != nil {
+		return nil, fmt.Errorf("%s: %w", d.origin, err)
+	}
+	return append(objects, Object{&unstructured.Unstructured{Object: fields}, d.origin}), nil
+}
+
+// listItems recognises a bare array, a List, and a typed list such as PodList.
+func listItems(value any) ([]any, bool) {
+	if items, isArray := value.([]any); isArray {
+		return items, true
+	}
+	fields, _ := value.(map[string]any)
+	kind, _ := fields["kind"].(string)
+	itemKind, endsInList := strings.CutSuffix(kind, "List")
+	items, hasItems := fields["items"].([]any)
+	// A named object is no list, whatever its kind is called: think of an AllowList.
+	name, _, _ := unstructured.NestedString(fields, "metadata", "name")
+	isList := kind == "List" && (hasItems || fields["items"] == nil) || endsInList && hasItems && name == ""
+	if !isList {
+		return nil, false
+	}
+	for _, item := range items {
+		// The API server leaves the type out of a typed list's items.
+		if item, ok := item.(map[string]any); ok && itemKind != "" && item["kind"] == nil {
+			item["kind"], item["apiVersion"] = itemKind, fields["apiVersion"]
+		}
+	}
+	return items, true
+}
+
+// checkIdentity refuses what the accessors of Unstructured would silently read as empty.
+func checkIdentity(fields map[string]any) error {
+	kind, _ := fields["kind"].(string)
+	if kind == "" {
+		return errors.New(`the object has no kind; add a "kind:" line, or remove a stray "---" above it`)
+	}
+	apiVersion, _ := fields["apiVersion"].(string)
+	if apiVersion == "" {
+		return fmt.Errorf(`the %s has no apiVersion; add an "apiVersion:" line`, kind)
+	}
+	if gv, err := schema.ParseGroupVersion(apiVersion); err != nil || gv.Version == "" || strings.ContainsAny(apiVersion, " %?#") {
+		return fmt.Errorf("the %s has apiVersion %q; write it as group/version, or v1", kind, apiVersion)
+	}
+	metadata, isMap := fields["metadata"].(map[string]any)
+	if !isMap && fields["metadata"] != nil {
+		return fmt.Errorf("the metadata of the %s is not a map; check its indentation", kind)
+	}
+	for _, key := range []string{"name", "namespace"} {
+		if !isTextOrNull(metadata[key]) {
+			return fmt.Errorf("metadata.%s of the %s is not a string; put it in quotes", key, kind)
+		}
+	}
+	for _, key := range []string{"labels", "annotations"} {
+		pairs, isMap := metadata[key].(map[string]any)
+		if !isMap && metadata[key] != nil {
+			return fmt.Errorf("metadata.%s of the %s is not a map; write it as key: value lines", key, kind)
+		}
+		for name, value := range pairs {
+			if !isTextOrNull(value) {
+				return fmt.Errorf("metadata.%s[%q] of the %s is not a string; put its value in quotes", key, name, kind)
+			}
+		}
+	}
+	return nil
+}
+
+func isTextOrNull(value any) bool {
+	_, isText := value.(string)
+	return isText || value == nil
+}
