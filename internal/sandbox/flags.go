@@ -1,0 +1,62 @@
+package sandbox
+
+import (
+	"path/filepath"
+	"strconv"
+)
+
+func apiServerFlags(dir string, port int, etcdURL string, extra []string) []string {
+	return append([]string{
+		"--bind-address=" + loopback,
+		"--secure-port=" + strconv.Itoa(port),
+		// Endpoints may not hold a loopback address, and no pod will dial this one.
+		"--advertise-address=" + loopback,
+		"--endpoint-reconciler-type=none",
+		"--service-cluster-ip-range=10.96.0.0/16",
+		"--allow-privileged",
+		"--profiling=false",
+
+		"--tls-cert-file=" + filepath.Join(dir, servingKeyFile),
+		"--tls-private-key-file=" + filepath.Join(dir, servingKeyFile),
+		"--client-ca-file=" + filepath.Join(dir, clusterCAFile),
+		"--authorization-mode=Node,RBAC",
+		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+		"--service-account-key-file=" + filepath.Join(dir, tokenKeyFile),
+		"--service-account-signing-key-file=" + filepath.Join(dir, tokenKeyFile),
+
+		"--etcd-servers=" + etcdURL,
+		"--etcd-cafile=" + filepath.Join(dir, backendCAFile),
+		"--etcd-certfile=" + filepath.Join(dir, backendKeyFile),
+		"--etcd-keyfile=" + filepath.Join(dir, backendKeyFile),
+
+		"--kubelet-preferred-address-types=InternalIP",
+		"--kubelet-certificate-authority=" + filepath.Join(dir, backendCAFile),
+		"--kubelet-client-certificate=" + filepath.Join(dir, backendKeyFile),
+		"--kubelet-client-key=" + filepath.Join(dir, backendKeyFile),
+	}, extra...)
+}
+
+func controllerManagerFlags(dir string) []string {
+	return append(controllerFlags(dir),
+		// There is nothing to attach, and that controller would create a folder in /usr/libexec.
+		"--controllers=*,-persistentvolume-attach-detach-controller",
+		"--root-ca-file="+filepath.Join(dir, clusterCAFile),
+		"--cluster-signing-cert-file="+filepath.Join(dir, clusterCAFile),
+		"--cluster-signing-key-file="+filepath.Join(dir, clusterCAKeyFile),
+		"--service-account-private-key-file="+filepath.Join(dir, tokenKeyFile),
+	)
+}
+
+func schedulerFlags(dir string) []string {
+	return controllerFlags(dir)
+}
+
+func controllerFlags(dir string) []string {
+	return []string{
+		"--kubeconfig=" + filepath.Join(dir, kubeconfigFile),
+		"--secure-port=0",
+		"--leader-elect=false",
+		"--kube-api-qps=1000",
+		"--kube-api-burst=2000",
+	}
+}

@@ -1,0 +1,254 @@
+// Package sandbox runs a throwaway Kubernetes cluster without Docker: an
+// embedded etcd, the real API server, controller manager and scheduler, and
+// nodes and pods that are played by Stages. It runs no containers.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	// NoNodes, as Options.Nodes, asks for a cluster without nodes.
+	NoNodes = -1
+	// MaxNodes is the most nodes that a sandbox starts with.
+	MaxNodes = 1000
+
+	// startTimeout is far above a usual start, so that a busy machine is not taken for a broken one.
+	startTimeout = 3 * time.Minute
+)
+
+// Options describe a sandbox. The zero value is a cluster of one node with the built-in Stages.
+type Options struct {
+	// Nodes is the number of simulated nodes: 0 means one, and NoNodes none.
+	Nodes int
+	// StageFiles replace the built-in Stages for the kinds that they cover.
+	StageFiles []string
+	// APIServerFlags come after the sandbox's own flags for kube-apiserver.
+	APIServerFlags []string
+	// BinDir holds the control plane's binaries. If empty, they are searched for.
+	BinDir string
+	// Dir is the folder for credentials, data and logs. It must not exist yet,
+	// and is removed when the sandbox stops. If empty, it is a temporary folder.
+	Dir string
+}
+
+// Cluster is a running sandbox.
+type Cluster struct {
+	// Kubeconfig is the path of an administrator's kubeconfig, whose context is ContextName.
+	Kubeconfig string
+	// Config holds the same credentials, without a rate limit. Copy it before changing it.
+	Config *rest.Config
+	// Dir holds the credentials, the data and a NAME.log for each component.
+	Dir string
+
+	client kubernetes.Interface
+	// life ends when a component dies or Stop is called; its cause says which.
+	life context.Context
+	end  context.CancelCauseFunc
+
+	mu        sync.Mutex // orders Stop and RestartAPIServer
+	cleanups  []func() error
+	group     *processGroup
+	apiServer *process
+}
+
+var errStopped = errors.New("the sandbox was stopped")
+
+// Start returns once a pod can be created in the default namespace and be
+// scheduled. ctx bounds the start only: the cluster runs until Stop, or until
+// this process ends in any way.
+func Start(ctx context.Context, opts Options) (*Cluster, error) {
+	if opts.Nodes < NoNodes || opts.Nodes > MaxNodes {
+		return nil, fmt.Errorf("a sandbox cannot have %d nodes: ask for at most %d", opts.Nodes, MaxNodes)
+	}
+	opts.Nodes = max(cmp.Or(opts.Nodes, 1), 0)
+	stages, err := loadStages(opts.StageFiles)
+	if err != nil {
+		return nil, err
+	}
+	binaries, err := findBinaries(opts.BinDir)
+	if err != nil {
+		return nil, err
+	}
+
+	c := &Cluster{}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("gave up after %s", startTimeout))
+	defer cancel()
+	detach := context.AfterFunc(ctx, func() { c.end(context.Cause(ctx)) })
+	err = c.start(opts, binaries, stages)
+	if !detach() && err == nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		// A death explains whatever else failed because of it.
+		if died := (*componentError)(nil); errors.As(c.Err(), &died) {
+			err = died
+		}
+		return nil, errors.Join(err, c.Stop())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSet) error {
+	dir, err := newFolder(opts.Dir)
+	if err != nil {
+		return err
+	}
+	c.Dir = dir.path
+	c.onStop(dir.remove)
+	if c.group, err = newProcessGroup(c.Dir); err != nil {
+		return err
+	}
+	c.onStop(c.group.kill)
+
+	port, release, err := reservePort()
+	if err != nil {
+		return fmt.Errorf("finding a free port for the API server: %w", err)
+	}
+	c.onStop(release)
+	creds, err := writeCredentials(c.Dir, port)
+	if err != nil {
+		return fmt.Errorf("writing credentials: %w", err)
+	}
+	c.Kubeconfig, c.Config = filepath.Join(c.Dir, kubeconfigFile), creds.admin
+	if c.client, err = kubernetes.NewForConfig(c.Config); err != nil {
+		return err
+	}
+
+	// The API server spends its first moments loading, and etcd starts meanwhile.
+	store, err := listenForEtcd(c.Dir)
+	if err != nil {
+		return err
+	}
+	c.onStop(store.stop)
+	if c.apiServer, err = c.launch(binaries[apiServer], apiServerFlags(c.Dir, port, store.url(), opts.APIServerFlags)); err != nil {
+		return err
+	}
+	c.onStop(func() error { return c.apiServer.kill() })
+	if err := store.start(c.life, creds.etcdTLS, c.end); err != nil {
+		return err
+	}
+	if err := c.awaitAPIServer(c.life); err != nil {
+		return err
+	}
+
+	for name, flags := range map[string][]string{
+		controllerManager: controllerManagerFlags(c.Dir),
+		scheduler:         schedulerFlags(c.Dir),
+	} {
+		p, err := c.launch(binaries[name], flags)
+		if err != nil {
+			return err
+		}
+		c.onStop(p.kill)
+	}
+	if err := c.playNodes(opts, stages, creds); err != nil {
+		return err
+	}
+	return c.awaitScheduling(c.life)
+}
+
+// launch starts a component whose death ends the cluster.
+func (c *Cluster) launch(binary string, flags []string) (*process, error) {
+	return c.group.start(binary, flags, filepath.Join(c.Dir, filepath.Base(binary)+".log"), c.end)
+}
+
+func (c *Cluster) playNodes(opts Options, stages stageSet, creds *credentials) error {
+	logFile, err := openLog(filepath.Join(c.Dir, "stages.log"))
+	if err != nil {
+		return err
+	}
+	c.onStop(logFile.Close)
+	log := logr.FromSlogHandler(slog.NewTextHandler(logFile, nil))
+	wait, err := startNodes(logr.NewContext(c.life, log), nodeSetup{
+		options:     opts,
+		stages:      stages,
+		config:      rest.CopyConfig(c.Config),
+		log:         log,
+		servingCert: creds.kubeletServing,
+		clientCAs:   creds.kubeletClientCAs,
+	})
+	if err != nil {
+		return fmt.Errorf("starting the simulated nodes: %w", cmp.Or(context.Cause(c.life), err))
+	}
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		c.end(died("the Stage controller", wait(), logFile.Name()))
+	}()
+	c.onStop(func() error { <-ended; return nil })
+	return nil
+}
+
+func (c *Cluster) onStop(cleanup func() error) {
+	c.cleanups = append(c.cleanups, cleanup)
+}
+
+// Done is closed when a component dies or Stop is called.
+func (c *Cluster) Done() <-chan struct{} {
+	return c.life.Done()
+}
+
+// Err names the component that died, with the end of its log. It is nil if none has.
+func (c *Cluster) Err() error {
+	if err := context.Cause(c.life); !errors.Is(err, errStopped) {
+		return err
+	}
+	return nil
+}
+
+// Stop ends every component and removes the folder. It is needed after a
+// component has died too, and may be called more than once.
+func (c *Cluster) Stop() error {
+	c.end(errStopped)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var errs []error
+	for _, cleanup := range slices.Backward(c.cleanups) {
+		errs = append(errs, cleanup())
+	}
+	c.cleanups = nil
+	return errors.Join(errs...)
+}
+
+// RestartAPIServer kills the API server, starts it on the same port with the
+// same data, and waits until it is ready.
+func (c *Cluster) RestartAPIServer(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := context.Cause(c.life); err != nil {
+		return err
+	}
+	if err := c.apiServer.kill(); err != nil {
+		return err
+	}
+	next, err := c.launch(c.apiServer.cmd.Path, c.apiServer.cmd.Args[1:])
+	if err != nil {
+		c.end(err)
+		return err
+	}
+	c.apiServer = next
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.life, func() { cancel(context.Cause(c.life)) })()
+	return c.awaitAPIServer(ctx)
+}
+
+func openLog(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
