@@ -1,0 +1,70 @@
+package manifest
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Kinds that need handling of their own.
+var (
+	CRDKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	NamespaceKind = schema.GroupKind{Kind: "Namespace"}
+	SecretKind    = schema.GroupKind{Kind: "Secret"}
+	JobKind       = schema.GroupKind{Group: "batch", Kind: "Job"}
+)
+
+// A suffix cannot tell these apart: Gateway API and volume snapshots are CRDs under k8s.io.
+var builtInGroups = sets.New(
+	"", "apps", "autoscaling", "batch", "extensions", "policy",
+	"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "authentication.k8s.io",
+	"authorization.k8s.io", "certificates.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io",
+	"flowcontrol.apiserver.k8s.io", "internal.apiserver.k8s.io", "networking.k8s.io", "node.k8s.io",
+	"rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io", "storagemigration.k8s.io",
+)
+
+// BuiltIn reports whether Kubernetes itself serves an API group. Every other group holds custom resources.
+func BuiltIn(group string) bool { return builtInGroups.Has(group) }
+
+// Ref names an object, whatever its version. It is part of the stored inventory.
+type Ref struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// RefOf names an object as it is written.
+func RefOf(obj *unstructured.Unstructured) Ref {
+	gvk := obj.GroupVersionKind()
+	return Ref{gvk.Group, gvk.Kind, obj.GetNamespace(), obj.GetName()}
+}
+
+// GroupKind returns the object's kind.
+func (r Ref) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+
+// String gives "Kafka team/events".
+func (r Ref) String() string {
+	return r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
+}
+
+// Refs is a set of objects that may have been named before their kinds were known, so that a
+// cluster-scoped one carries a namespace which means nothing.
+type Refs map[Ref]struct{}
+
+// Add puts refs in the set.
+func (s Refs) Add(refs ...Ref) {
+	for _, ref := range refs {
+		s[ref] = struct{}{}
+		ref.Namespace = ""
+		s[ref] = struct{}{}
+	}
+}
+
+// Has reports whether the set holds an object, given as the cluster names it.
+func (s Refs) Has(live Ref) bool {
+	_, found := s[live]
+	return found
+}
