@@ -1,0 +1,166 @@
+package readiness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/itchyny/gojq"
+)
+
+const (
+	maxExpressionSteps = 200_000
+	// maxExpressionTime is a backstop for single steps that are slow.
+	maxExpressionTime = 2 * time.Second
+	maxQuoted         = 80
+)
+
+var errNeverEnds = errors.New("it was cut off because it does not end")
+
+// expression is a row's `ready` or `failed` argument. It sees the object and nothing else: gojq gives
+// no environment, modules or further input unless asked to.
+type expression struct {
+	argument, source string
+	code             *gojq.Code
+}
+
+func compileExpression(argument, source string) (*expression, error) {
+	if strings.TrimSpace(source) == "" {
+		return nil, nil
+	}
+	query, err := gojq.Parse(source)
+	var code *gojq.Code
+	if err == nil {
+		code, err = gojq.Compile(query)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("`%s` is not a valid jq expression: %w%s of %q (an example: .status.phase == \"Running\")",
+			argument, err, place(source, err), oneLine(source, maxMessage))
+	}
+	return &expression{argument, source, code}, nil
+}
+
+// place says where in source an error lies.
+func place(source string, err error) string {
+	// Errors past parsing have no offset, but end in the name at fault: "function not defined: f/0".
+	name, _, _ := strings.Cut(err.Error()[strings.LastIndex(err.Error(), " ")+1:], "/")
+	offset := strings.Index(source, name)
+	if syntax, ok := errors.AsType[*gojq.ParseError](err); ok {
+		offset = syntax.Offset - len(syntax.Token)
+	}
+	before := source[:min(max(offset, 0), len(source))]
+	column := utf8.RuneCountInString(before[strings.LastIndex(before, "\n")+1:]) + 1
+	if strings.Contains(source, "\n") {
+		return fmt.Sprintf(", at line %d, column %d", strings.Count(before, "\n")+1, column)
+	}
+	return fmt.Sprintf(", at column %d", column)
+}
+
+// answer is what an expression gave for one object.
+type answer struct {
+	anyTrue, allTrue bool
+	// faulty marks an error, or a value that is neither a boolean nor null.
+	faulty bool
+	text   string
+}
+
+func (e *expression) run(object any) answer {
+	timed, cancel := context.WithTimeout(context.Background(), maxExpressionTime)
+	defer cancel()
+	outputs := e.code.RunWithContext(&stepBudget{Context: timed, cancel: cancel, left: maxExpressionSteps}, object)
+
+	var a answer
+	gave := ""
+	for !a.faulty {
+		output, more := outputs.Next()
+		if !more {
+			break
+		}
+		switch value := output.(type) {
+		case error:
+			if timed.Err() != nil {
+				value = errNeverEnds
+			}
+			// Iterating over a field that is not there yet is no fault of the expression.
+			a.faulty = !strings.HasSuffix(value.Error(), "over: null")
+			gave = "an error: " + oneLine(value.Error(), maxQuoted)
+		case bool, nil:
+			if value == true {
+				a.anyTrue = true
+			} else if gave == "" {
+				gave = gojq.Preview(value)
+			}
+		default:
+			a.faulty, gave = true, gojq.Preview(value)+", but must give true or false"
+		}
+	}
+	switch {
+	case gave == "" && a.anyTrue:
+		a.allTrue, gave = true, "true"
+	case gave == "":
+		gave = "nothing"
+	}
+	a.text = e.gave(gave)
+	return a
+}
+
+func (e *expression) gave(what string) string {
+	return fmt.Sprintf("`%s` (%s) gave %s", e.argument, oneLine(e.source, maxQuoted), what)
+}
+
+// stepBudget ends a run after a number of steps, as gojq asks for Done once a step. Unlike a
+// deadline, that gives the same answer on a busy machine, and stops recursion before it takes much memory.
+type stepBudget struct {
+	context.Context
+	cancel context.CancelFunc
+	left   int
+}
+
+func (b *stepBudget) Done() <-chan struct{} {
+	if b.left--; b.left == 0 {
+		b.cancel()
+	}
+	return b.Context.Done()
+}
+
+// applyExpressions puts the row's expressions over the built-in result, whose message has the operator's reason.
+func (j *Judge) applyExpressions(root fields, builtIn Result) Result {
+	if j.ready == nil && j.failed == nil {
+		return builtIn
+	}
+	object := withIntegers[int](map[string]any(root))
+	reason := strings.TrimSuffix(builtIn.Message, "; "+settleIt)
+	if builtIn.Verdict == Unknown || blank(root["status"]) {
+		reason = "the status is " + sketch(root.child("status"))
+		if blank(root["status"]) {
+			reason = noStatusYet
+		}
+	}
+	withReason := func(v Verdict, text string) Result { return verdict(v, text+"; "+reason) }
+
+	var failed answer
+	if j.failed != nil {
+		if failed = j.failed.run(object); failed.anyTrue {
+			return withReason(Failed, j.failed.gave("true"))
+		}
+	}
+	result := builtIn
+	if j.ready != nil {
+		switch ready := j.ready.run(object); {
+		case ready.allTrue:
+			result = verdict(Ready, ready.text)
+		case ready.faulty:
+			result = withReason(Unknown, ready.text)
+		default:
+			result = withReason(Waiting, ready.text)
+		}
+	}
+	// A check for failure that cannot be made must not pass for one that found none.
+	if failed.faulty && result.Verdict == Ready {
+		return withReason(Unknown, failed.text)
+	}
+	return result
+}
