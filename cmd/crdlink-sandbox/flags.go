@@ -1,0 +1,45 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crdlink/crdlink/internal/sandbox"
+)
+
+// clusterFlags describe the cluster to start.
+type clusterFlags struct {
+	stages []string
+	nodes  int
+	binDir string
+}
+
+func (f *clusterFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.stages, "stages", nil, "`FILE` of Stages that replace the built-in ones for the kinds it covers (repeatable)")
+	cmd.Flags().IntVar(&f.nodes, "nodes", 1, "start with `N` simulated nodes")
+	cmd.Flags().StringVar(&f.binDir, "bin-dir", "",
+		"`DIR` that holds kube-apiserver, kube-controller-manager and kube-scheduler (default $"+sandbox.BinDirEnv+", else a search)")
+}
+
+func (f *clusterFlags) options() (sandbox.Options, error) {
+	if f.nodes < 0 || f.nodes > sandbox.MaxNodes {
+		return sandbox.Options{}, fmt.Errorf("--nodes %d: give a number from 0 to %d", f.nodes, sandbox.MaxNodes)
+	}
+	return sandbox.Options{StageFiles: f.stages, Nodes: cmp.Or(f.nodes, sandbox.NoNodes), BinDir: f.binDir}, nil
+}
+
+// given returns the flags that the user set, as arguments for another command.
+func (f *clusterFlags) given(cmd *cobra.Command) []string {
+	var args []string
+	for _, file := range f.stages {
+		args = append(args, "--stages="+file)
+	}
+	for _, name := range []string{"nodes", "bin-dir"} {
+		if flag := cmd.Flag(name); flag.Changed {
+			args = append(args, "--"+name+"="+flag.Value.String())
+		}
+	}
+	return args
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crdlink/crdlink/internal/sandbox/background"
+)
+
+const defaultName = "default"
+
+// named completes a command that acts on the sandbox of --name, until a signal ends ctx.
+func named(cmd *cobra.Command, run func(ctx context.Context, name string, s background.Sandbox) error) *cobra.Command {
+	name := cmd.Flags().String("name", defaultName, "`NAME` of the sandbox; several can run at once")
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("%s takes no arguments: to name a sandbox, use --name", cmd.Name())
+		}
+		return nil
+	}
+	cmd.RunE = func(*cobra.Command, []string) error {
+		s, err := background.Named(*name)
+		if err != nil {
+			return err
+		}
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		return run(ctx, *name, s)
+	}
+	return cmd
+}
+
+func upCommand() *cobra.Command {
+	var flags clusterFlags
+	cmd := &cobra.Command{
+		Use:     "up",
+		Short:   "Start a sandbox that runs in the background until `down`",
+		Long:    "Start a sandbox that runs in the background until `down`.\n" + noContainers,
+		Example: "  crdlink-sandbox up\n  export KUBECONFIG=\"$(crdlink-sandbox kubeconfig)\"",
+	}
+	flags.register(cmd)
+	return named(cmd, func(ctx context.Context, name string, s background.Sandbox) error {
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		nameFlag := ""
+		if name != defaultName {
+			nameFlag = " --name " + name
+		}
+
+		given, state := flags.given(cmd), "ready"
+		err = s.Up(ctx, exec.Command(self, append([]string{"serve", "--name=" + name}, given...)...))
+		switch {
+		case errors.Is(err, background.ErrRunning) && len(given) > 0:
+			return fmt.Errorf("%w, so the flags cannot take effect: run `crdlink-sandbox down%s` first, or choose another --name", err, nameFlag)
+		case errors.Is(err, background.ErrRunning):
+			state = "already running"
+		case err != nil:
+			return err
+		}
+		say("sandbox %q is %s. %s To use it:\n  export KUBECONFIG=\"$(%s kubeconfig%s)\"", name, state, noContainers, os.Args[0], nameFlag)
+		return nil
+	})
+}
+
+// serveCommand is the background process of `up`.
+func serveCommand() *cobra.Command {
+	var flags clusterFlags
+	cmd := &cobra.Command{Use: "serve", Hidden: true}
+	flags.register(cmd)
+	return named(cmd, func(ctx context.Context, _ string, s background.Sandbox) error {
+		opts, err := flags.options()
+		if err != nil {
+			return err
+		}
+		return s.Serve(ctx, opts)
+	})
+}
+
+func downCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "down", Short: "Stop a background sandbox and remove everything in it"}
+	return named(cmd, func(ctx context.Context, name string, s background.Sandbox) error {
+		wasRunning, err := s.Down(ctx)
+		switch {
+		case err != nil:
+			return err
+		case wasRunning:
+			say("sandbox %q is stopped and removed", name)
+		default:
+			say("sandbox %q was not running", name)
+		}
+		return nil
+	})
+}
+
+func kubeconfigCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "kubeconfig", Short: "Print the path of a background sandbox's kubeconfig"}
+	return named(cmd, func(_ context.Context, _ string, s background.Sandbox) error {
+		path, err := s.Kubeconfig()
+		if err == nil {
+			_, err = fmt.Println(path)
+		}
+		return err
+	})
+}
