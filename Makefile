@@ -1,0 +1,45 @@
+export CGO_ENABLED := 0
+export PATH := $(CURDIR)/bin:$(CURDIR)/.tools/bin:$(PATH)
+export TILT_DISABLE_ANALYTICS := 1
+
+# auto, conda or releases
+TOOLS_SOURCE ?= auto
+# Most tests wait on a cluster, so two cores carry more than two at a time.
+TEST_FLAGS ?= -p 2 -parallel 4 -timeout 15m
+PACKAGES ?= ./...
+
+FREE_PORT = go run ./internal/tools/freeport
+CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -path ./bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort
+
+.PHONY: help tools build demo up test lint generate
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s%s\n", $$1, $$2 }' Makefile
+
+tools: ## Install the pinned Tilt, control plane and other tools into .tools/bin
+	@go run ./internal/tools/install -dir .tools/bin -source $(TOOLS_SOURCE)
+
+build: ## Build the programs into bin/
+	go build -buildvcs=false -o bin/ ./cmd/...
+
+demo: tools build ## Run the demo under `tilt ci`, in a sandbox
+	bin/crdlink-sandbox run -- tilt ci --port "$${TILT_PORT:-$$($(FREE_PORT))}"
+
+up: tools build ## Run the demo under `tilt up`, in a sandbox
+	bin/crdlink-sandbox run -- tilt up --port "$${TILT_PORT:-$$($(FREE_PORT) -prefer 10350)}"
+
+# Go's test cache does not see the programs and tools that tests run, hence -count=1.
+test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
+	go test -count=1 $(TEST_FLAGS) $(PACKAGES)
+
+lint: tools ## Check the code, go.mod, and that generated files are current
+	go build ./...
+	go vet ./...
+	.tools/bin/golangci-lint run --allow-serial-runners ./...
+	go mod tidy -diff
+	@$(CHECKSUMS) > .tools/before-generate
+	@$(MAKE) --no-print-directory generate
+	@$(CHECKSUMS) | diff .tools/before-generate - || { echo 'These generated files were out of date: commit them.' >&2; exit 1; }
+
+generate: ## Regenerate the CRDs and deep-copy code
+	go generate ./...

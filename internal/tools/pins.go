@@ -1,0 +1,96 @@
+package tools
+
+import "fmt"
+
+const (
+	tiltVersion       = "0.36.3"
+	kubernetesVersion = "1.34.3"
+	linterVersion     = "2.12.2"
+	helmVersion       = "4.2.0"
+	kustomizeVersion  = "5.8.1"
+)
+
+// Tool is one pinned executable, and the two places to get it.
+type Tool struct {
+	Name, Version string
+
+	condaPackage string
+	// url is the maker's download, or empty if there is none for the platform.
+	url string
+	// checksumsURL holds the download's SHA-256, alone or in the format of sha256sum.
+	checksumsURL string
+	// member is the executable's path if the download is a .tar.gz.
+	member string
+}
+
+// ControlPlane lists what a sandbox runs.
+func ControlPlane(goos, goarch string) []Tool {
+	var tools []Tool
+	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+		tool := kubernetes(name, "kubernetes-server", goos, goarch)
+		if goos != "linux" {
+			tool.url = ""
+		}
+		tools = append(tools, tool)
+	}
+	return tools
+}
+
+// All lists what this repository's demo, tests and lint need.
+func All(goos, goarch string) []Tool {
+	return append(ControlPlane(goos, goarch),
+		kubernetes("kubectl", "kubernetes-client", goos, goarch),
+		tilt(goos, goarch), linter(goos, goarch), helm(goos, goarch), kustomize(goos, goarch))
+}
+
+func kubernetes(name, condaPackage, goos, goarch string) Tool {
+	url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/%s/%s/%s", kubernetesVersion, goos, goarch, name)
+	return Tool{Name: name, Version: kubernetesVersion, condaPackage: condaPackage, url: url, checksumsURL: url + ".sha256"}
+}
+
+func tilt(goos, goarch string) Tool {
+	if goos == "darwin" {
+		goos = "mac"
+	}
+	if goarch == "amd64" {
+		goarch = "x86_64"
+	}
+	release := "https://github.com/tilt-dev/tilt/releases/download/v" + tiltVersion + "/"
+	return Tool{
+		Name: "tilt", Version: tiltVersion, condaPackage: "tilt",
+		url:          release + fmt.Sprintf("tilt.%s.%s.%s.tar.gz", tiltVersion, goos, goarch),
+		checksumsURL: release + "checksums.txt",
+		member:       "tilt",
+	}
+}
+
+func linter(goos, goarch string) Tool {
+	release := "https://github.com/golangci/golangci-lint/releases/download/v" + linterVersion + "/"
+	archive := fmt.Sprintf("golangci-lint-%s-%s-%s", linterVersion, goos, goarch)
+	return Tool{
+		Name: "golangci-lint", Version: linterVersion, condaPackage: "golangci-lint",
+		url:          release + archive + ".tar.gz",
+		checksumsURL: release + "golangci-lint-" + linterVersion + "-checksums.txt",
+		member:       archive + "/golangci-lint",
+	}
+}
+
+func helm(goos, goarch string) Tool {
+	url := fmt.Sprintf("https://get.helm.sh/helm-v%s-%s-%s.tar.gz", helmVersion, goos, goarch)
+	return Tool{
+		Name: "helm", Version: helmVersion, condaPackage: "kubernetes-helm",
+		url:          url,
+		checksumsURL: url + ".sha256sum",
+		member:       goos + "-" + goarch + "/helm",
+	}
+}
+
+func kustomize(goos, goarch string) Tool {
+	release := "https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv" + kustomizeVersion + "/"
+	return Tool{
+		Name: "kustomize", Version: kustomizeVersion, condaPackage: "kustomize",
+		url:          release + fmt.Sprintf("kustomize_v%s_%s_%s.tar.gz", kustomizeVersion, goos, goarch),
+		checksumsURL: release + "checksums.txt",
+		member:       "kustomize",
+	}
+}
