@@ -51,6 +51,9 @@ func builtIn(kind schema.GroupKind, root fields) Result {
 		if c, _ := all.get("DisruptionAllowed"); c.reason == "SyncFailed" {
 			return verdict(Failing, c.String())
 		}
+		if blank(root["status"]) {
+			return verdict(Waiting, "its controller has not counted the pods yet")
+		}
 	case "CertificateSigningRequest.certificates.k8s.io":
 		if c, found := all.first(func(c condition) bool { return c.is("Denied") || c.is("Failed") }); found {
 			return verdict(Failed, c.String())

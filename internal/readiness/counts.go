@@ -45,19 +45,19 @@ func replicas(spec, status fields) (class, string) {
 		measure, subject := countKey(key)
 		have, isNumber := whole(status[key])
 		var want int64
-		comparable := false
+		compared := false
 		parts := fraction.FindStringSubmatch(status.text(key))
 		switch {
-		case parts != nil && (upWords.Has(measure) || measure == "" && unitWords.Has(subject)):
+		case parts != nil && (upWords.Has(measure) || measure == "" && subject != ""):
 			have, _ = strconv.ParseInt(parts[1], 10, 64)
 			want, _ = strconv.ParseInt(parts[2], 10, 64)
-			comparable = true
+			compared = true
 		case isNumber && downWords.Has(measure) && have > 0:
 			return busy, fmt.Sprintf("%s=%d", key, have)
 		case isNumber && (upWords.Has(measure) || updatedWords.Has(measure)):
-			want, comparable = wanted(spec, status, subject)
+			want, compared = wanted(spec, status, subject)
 		}
-		if !comparable {
+		if !compared {
 			continue
 		}
 		text := fmt.Sprintf("%s %d/%d", key, have, want)

@@ -21,7 +21,7 @@ func (f fields) child(path ...string) fields {
 
 // children returns the objects in a list.
 func (f fields) children(key string) []fields {
-	return itemsOf[fields, map[string]any](f[key], func(item map[string]any) fields { return item })
+	return itemsOf(f[key], func(item map[string]any) fields { return item })
 }
 
 // texts returns the strings in a list.

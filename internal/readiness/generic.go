@@ -21,10 +21,39 @@ func generic(root fields, contract *Contract) Result {
 	if text := root.text("status"); text != "" {
 		status = fields{"status": text}
 	}
-	if result := judgeStatus(root.child("spec"), status, 0); result.Verdict != Unknown && result.Verdict != "" {
+	switch result := judgeStatus(root.child("spec"), status, 0); {
+	case result.Verdict == Unknown || result.Verdict == "":
+		return verdict(Unknown, "no readiness signal recognised in the status "+sketch(status)+"; "+settleIt)
+	case result.Verdict == Ready && runsToAnEnd(root.text("kind")) && stillRunning(status):
+		return verdict(Waiting, "not finished", result.Message)
+	default:
 		return result
 	}
-	return verdict(Unknown, "no readiness signal recognised in the status "+sketch(status)+"; "+settleIt)
+}
+
+var (
+	oneOffWords    = wordSet("job run workflow task backup restore migration build test experiment request operation")
+	recurringWords = wordSet("cron scheduled periodic")
+)
+
+// runsToAnEnd guesses from its name that a kind is like a Job, for which running is not ready.
+func runsToAnEnd(kind string) bool {
+	return oneOffWords.Has(lastWord(kind)) && !recurringWords.HasAny(words(kind)...)
+}
+
+func stillRunning(status fields) bool {
+	all := conditionsOf(status)
+	if summary, _ := all.summary(); summary.status == isTrue && (upWords.Has(lastWord(summary.kind)) || doneWords.Has(lastWord(summary.kind))) {
+		return false
+	}
+	if c, running := all.holds("Running"); running && !doneWords.Has(lastWord(c.reason)) {
+		return true
+	}
+	if phases := phasesOf(status); len(phases) > 0 {
+		return lastWord(phases[0].text) == "running"
+	}
+	_, created := all.holds("Created")
+	return created && len(all) == 1
 }
 
 const settleIt = "say what ready means with the `ready` argument"
@@ -61,6 +90,9 @@ func judgeStatus(spec, status fields, depth int) Result {
 		return result
 	}
 	result := r.success()
+	if result.Verdict == Ready && depth == 0 && !upWords.Has(lastWord(r.summary.kind)) {
+		result = worse(result, healthOfParts(status))
+	}
 	if len(r.conditions) > 0 || len(r.phases.main()) > 0 || len(r.flags.main()) > 0 {
 		if result.Verdict == "" {
 			result.Verdict = Unknown
@@ -98,12 +130,16 @@ func (r reading) reportsFailure(c condition) bool {
 }
 
 func (r reading) hasBadReason(c condition) bool {
-	if classOf(c.reason) != bad || classOfType(c.kind) == bad {
+	if classOf(c.reason) != bad && c.severity != "Error" || classOfType(c.kind) == bad || isAdvice(c.kind) {
 		return false
 	}
 	if c.status == isTrue {
 		// Complete=True with the reason Failed: it ended, but not well.
-		return c.kind == r.summary.kind
+		return classOf(c.reason) == bad && (c.kind == r.summary.kind || r.summary.kind == "")
+	}
+	// Knative marks every condition that counts with the severity Error, whatever its status.
+	if c.status != isFalse && classOf(c.reason) != bad {
+		return false
 	}
 	return r.summary.status != isTrue || c.gate() || c.is("Progressing")
 }
@@ -125,7 +161,9 @@ func (r reading) work() (Result, bool) {
 func underWay(c condition) bool {
 	// A Deployment leaves Progressing True once it is done, and many operators copy that.
 	done := c.is("Progressing") && classOfPhase(c.reason) == good && lastWord(c.reason) != "created" && lastWord(c.reason) != "updated"
-	return c.status == isTrue && classOfType(c.kind) == busy && !done
+	// Operators built on Ansible keep Running True, and say by its reason whether a run is under way.
+	playing := c.is("Running") && (c.reason == "Running" && classOfPhase(c.message) == busy || classOf(c.reason) == busy)
+	return c.status == isTrue && (classOfType(c.kind) == busy && !done || playing)
 }
 
 // why finds the operator's words to go with a phase, a flag or a count.
@@ -150,13 +188,13 @@ func (r reading) success() Result {
 	if s, found := r.flags.main().first(good); found {
 		return verdict(Ready, s.text, r.explanation)
 	}
-	if c, found := r.conditions.first(func(c condition) bool { return classOfType(c.kind) == good && c.status != isTrue }); found {
+	if c, found := r.conditions.first(unmet); found {
 		return verdict(Waiting, c.String())
 	}
 	if s, found := r.phases.main().first(good); found {
 		return verdict(Ready, s.text, r.explanation)
 	}
-	if c, found := r.conditions.first(func(c condition) bool { return classOfType(c.kind) == good }); found {
+	if c, found := r.conditions.first(achieved); found {
 		return verdict(Ready, c.String())
 	}
 	if len(r.phases.main()) > 0 {
@@ -169,6 +207,18 @@ func (r reading) success() Result {
 		return verdict(Ready, s.text, r.explanation)
 	}
 	return r.absenceOfTrouble()
+}
+
+// unmet and achieved go by a condition's reason where its type says nothing either way.
+func unmet(c condition) bool {
+	says := classOfType(c.kind)
+	return c.status != isTrue && (says == good || says == neutral && !isAdvice(c.kind) && classOf(c.reason) == busy)
+}
+
+func achieved(c condition) bool {
+	says := classOfType(c.kind)
+	return c.status == isTrue && !milestones.Has(lastWord(c.kind)) &&
+		(says == good || says == neutral && doneWords.Has(lastWord(c.reason)))
 }
 
 // holdsBack reports whether a condition keeps an object waiting although its summary is True.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // maxDepth is how many levels below the status the generic rules look.
@@ -34,6 +35,28 @@ func judgeParts(status fields, depth int) Result {
 		}
 	}
 	return result
+}
+
+// healthOfParts catches an object that calls itself Created or Applied while what it made is unwell.
+func healthOfParts(status fields) Result {
+	for _, key := range status.keys() {
+		if otherTimeWords.HasAny(words(key)...) {
+			continue
+		}
+		for _, part := range append(status.children(key), status.child(key)) {
+			health := part.text("health")
+			if key == "health" {
+				health = part.text("status", "state")
+			}
+			switch says := classOfPhase(health); {
+			case says == bad:
+				return verdict(Failing, key, "health="+health)
+			case says == busy && !strings.EqualFold(health, "unknown"):
+				return verdict(Waiting, key, "health="+health)
+			}
+		}
+	}
+	return Result{}
 }
 
 var bestFirst = []Verdict{"", Ready, Unknown, Waiting, Failing, Failed}

@@ -28,6 +28,7 @@ var (
 	// Fields with these words describe another time than now.
 	otherTimeWords = wordSet("previous prev old prior desired target requested expected next history initial")
 	wholeWords     = wordSet("current overall cluster")
+	outcomeKeys    = wordSet("result outcome compliant compliance condition ready healthy")
 )
 
 func isPhaseKey(key string) bool {
@@ -39,11 +40,11 @@ func phasesOf(status fields) signals {
 	var main, others signals
 	for _, key := range status.keys() {
 		value := status.text(key)
-		if _, isFlag := truth(value); value == "" || isFlag || !isPhaseKey(key) {
+		if _, isFlag := truth(value); value == "" || isFlag || !isPhaseKey(key) && !outcomeKeys.Has(key) {
 			continue
 		}
 		phase := signal{class: classOfPhase(value), text: key + "=" + value}
-		if all := words(key); len(all) == 1 || len(all) == 2 && wholeWords.Has(all[0]) {
+		if all := words(key); phaseWords.Has(strings.ToLower(key)) || len(all) == 2 && wholeWords.Has(all[0]) {
 			phase.main = true
 			main = append(main, phase)
 		} else {
@@ -64,6 +65,8 @@ func flagsOf(status fields) signals {
 		}
 		flag := signal{text: fmt.Sprintf("%s=%t", key, is), main: isReadyKey(key)}
 		switch says := classOfType(key); {
+		case says == good && is && milestones.Has(lastWord(key)):
+			continue
 		case (flag.main || says == good) && is:
 			flag.class = good
 		case flag.main || says == good:

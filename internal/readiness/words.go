@@ -27,7 +27,8 @@ var (
 		timeout timedout exceeded expired lost corrupt corrupted conflict conflicted conflicting mismatch
 		unreachable unschedulable unsupported unsuccessful unrecoverable irrecoverable unresolvable unable cannot
 		misconfigured misconfiguration incompatible noncompliant violated violation violations insufficient
-		critical red dead bad malformed revoked terminal problem problems abnormal evicted illegal unhappy exhausted`)
+		critical red dead bad malformed revoked terminal problem problems abnormal evicted illegal unhappy exhausted
+		orphan orphaned`)
 
 	// Waiting words stay busy whatever follows them: WaitingForPodsReady.
 	waitingWords = wordSet(`pending waiting wait awaiting await queued paused pause suspended suspend blocked
@@ -42,19 +43,26 @@ var (
 		synchronizing scaling resizing rolling migrating restoring recovering bootstrapping building preparing
 		configuring reconfiguring applying issuing binding connecting scheduling deleting terminating stopping
 		draining promoting rebalancing importing cloning loading pulling validating verifying finalizing finalising
-		modifying pausing resuming suspending submitted requested`)
+		modifying pausing resuming suspending submitted requested disrupting expanding switchover`)
 
 	goodWords = wordSet(`ready running available healthy active bound succeeded success successful successfully
 		complete completed done finished ok okay green online up established programmed synced synchronized
 		reconciled accepted admitted approved installed deployed provisioned created applied configured connected
 		valid validated verified resolved issued serving stable normal operational live alive passed passing
-		compliant published registered attached updated uptodate insync current initialized initialised
-		processed satisfied met fulfilled loaded exists reachable functional ensured launched restored promoted`)
+		compliant published registered attached updated uptodate insync initialized initialised
+		processed satisfied met fulfilled loaded exists reachable functional ensured launched restored promoted
+		succeed listening streaming watching`)
+
+	// Milestones are good news on the way, but do not say that the end was reached.
+	milestones = wordSet("initialized initialised launched registered")
+
+	// These are good as a whole phase, and say little as part of a name: MetricsEnabled.
+	restingPhases = wordSet("enabled idle current")
 
 	negations = wordSet("not no non never without isn didn doesn")
 
 	// Pairs of words that mean more than their parts.
-	badPairs  = wordSet("timed-out back-off not-allowed not-supported not-permitted not-valid non-compliant not-compliant rolled-back")
+	badPairs  = wordSet("timed-out back-off not-allowed not-supported not-permitted not-valid non-compliant not-compliant rolled-back already-exists")
 	busyPairs = wordSet("not-found of-sync of-date set-up setting-up starting-up scaling-up scale-up backing-up spinning-up shut-down")
 
 	// Conditions on these subjects are advice, and never hold an object back.
@@ -138,17 +146,26 @@ func classOfPhase(text string) class {
 	}
 	last := all[len(all)-1]
 	switch {
+	case len(all) == 1 && restingPhases.Has(last):
+		return good
+	case milestones.Has(last) && last != "registered" && known == good:
+		return neutral
 	case known == neutral && slices.ContainsFunc(all, ongoing),
 		ongoing(last),
 		ongoing(all[0]) && !doneWords.Has(last),
 		slices.Contains(all, "running") && activities.HasAny(all...),
-		known == neutral && (last == "new" || last == "started" || last == "scheduled" || last == "down"):
+		known == neutral && earlyPhases.Has(last):
 		return busy
 	}
 	return known
 }
 
-var doneWords = wordSet("complete completed done finished succeeded success successful successfully")
+var (
+	earlyPhases = wordSet("new started scheduled down")
+	doneWords   = wordSet("complete completed done finished succeeded success successful successfully")
+)
+
+func isAdvice(conditionType string) bool { return adviceWords.HasAny(words(conditionType)...) }
 
 // classOfType classes what a condition asserts when it is True.
 func classOfType(text string) class {

@@ -50,3 +50,14 @@ def number(value, default):
 def applied(obj):
     """The rule for configuration that normally gets no status."""
     return None if obj.status.conditions else APPLIED
+
+def crossplane_resource(obj):
+    """The rule for any Crossplane provider. Synced alone says only that the remote API answered."""
+    if obj.kind.endswith(("ProviderConfig", "ProviderConfigUsage")):
+        return applied(obj)
+    if not (obj.spec.forProvider or obj.spec.providerConfigRef):
+        return None
+    refused = denied(obj.status, "Synced") or denied(obj.status, "LastAsyncOperation")
+    if refused:
+        return (waiting if refused.reason == "ReconcilePaused" else failing)(refused)
+    return all_true(obj.status, "Ready")

@@ -1,0 +1,3 @@
+"""Upbound's providers for Crossplane."""
+
+any_kind = crossplane_resource
