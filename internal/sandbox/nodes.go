@@ -4,13 +4,36 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
+	"github.com/crdlink/crdlink/config/crd"
+	"github.com/crdlink/crdlink/controllers/stages"
+)
+
+const (
+	// nodeLeaseDuration is a kubelet's.
+	nodeLeaseDuration = 40 * time.Second
+	// nodeTimeout is how long the Node Stages get to make a node Ready.
+	nodeTimeout = time.Minute
 )
 
 // stageSet is the Stages that a sandbox plays.
-type stageSet struct{}
+type stageSet = stages.Set
 
 // nodeSetup is what the simulated nodes need from the control plane.
 type nodeSetup struct {
@@ -29,15 +52,103 @@ type nodeSetup struct {
 }
 
 // loadStages reads and checks the Stage files, before any process starts.
-// It loads nothing yet.
-func loadStages([]string) (stageSet, error) {
-	return stageSet{}, nil
+func loadStages(files []string) (stageSet, error) {
+	set, err := stages.Load(files...)
+	for _, warning := range set.Warnings {
+		fmt.Fprintln(os.Stderr, "warning:", warning)
+	}
+	return set, err
 }
 
 // startNodes creates the nodes and plays them until ctx ends. It returns once
 // they are Ready; Start then waits for their not-ready taints to be lifted.
-// wait blocks until the playing has ended: before ctx ends, that ends the sandbox.
-// It creates nothing yet.
-func startNodes(ctx context.Context, _ nodeSetup) (wait func() error, err error) {
-	return func() error { <-ctx.Done(); return nil }, nil
+// ended blocks until the playing has ended: before ctx ends, that ends the sandbox.
+func startNodes(ctx context.Context, setup nodeSetup) (ended func() error, err error) {
+	client, err := kubernetes.NewForConfig(setup.config)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
+	if err != nil {
+		return nil, fmt.Errorf("finding a free port for the kubelet endpoint: %w", err)
+	}
+	endpoint := &stages.KubeletEndpoint{Listener: listener, Certificate: setup.servingCert, ClientCAs: setup.clientCAs}
+
+	ctx, cancel := context.WithCancel(logr.NewContext(ctx, setup.log))
+	result := make(chan error, 1)
+	go func() {
+		defer cancel()
+		result <- stages.Run(ctx, setup.config, stages.Options{
+			Stages: setup.stages, NodeIP: loopback, NodeName: "localhost", LeaseDuration: nodeLeaseDuration, Kubelet: endpoint,
+		})
+	}()
+	if err := populate(ctx, client, setup.options.Nodes, endpoint.Port()); err != nil {
+		cancel()
+		return nil, errors.Join(<-result, err)
+	}
+	return func() error { return <-result }, nil
+}
+
+// populate installs the Stage CRD and the nodes, and waits until both can be used.
+func populate(ctx context.Context, client kubernetes.Interface, count, kubeletPort int) error {
+	api := client.CoreV1().RESTClient()
+	if err := api.Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").
+		SetHeader("Content-Type", "application/yaml").Body(crd.Stages).Do(ctx).Error(); err != nil {
+		return fmt.Errorf("installing the Stage CRD: %w", err)
+	}
+	for i := range count {
+		if _, err := client.CoreV1().Nodes().Create(ctx, newNode(i, kubeletPort), metav1.CreateOptions{}); err != nil {
+			return fmt.Errorf("creating node %s: %w", nodeName(i), err)
+		}
+	}
+
+	until := func(done wait.ConditionWithContextFunc) error {
+		return wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, nodeTimeout, true, done)
+	}
+	for i := range count {
+		if err := until(func(ctx context.Context) (bool, error) {
+			node, err := client.CoreV1().Nodes().Get(ctx, nodeName(i), metav1.GetOptions{})
+			return err == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+				return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+			}), err
+		}); err != nil {
+			return fmt.Errorf("waiting for node %s to be Ready (Node Stages in a file replace the built-in ones, so one of them must set that): %w", nodeName(i), err)
+		}
+	}
+	if err := until(func(ctx context.Context) (bool, error) {
+		return api.Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).Do(ctx).Error() == nil, nil
+	}); err != nil {
+		return fmt.Errorf("waiting for the Stage CRD to be served: %w", err)
+	}
+	return nil
+}
+
+func nodeName(index int) string { return fmt.Sprintf("node-%d", index) }
+
+// newNode has its address and kubelet port from the start, so that logs work whatever the Node Stages write.
+func newNode(index, kubeletPort int) *corev1.Node {
+	name := nodeName(index)
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:              resource.MustParse("1k"),
+		corev1.ResourceMemory:           resource.MustParse("4Ti"),
+		corev1.ResourceEphemeralStorage: resource.MustParse("100Ti"),
+		corev1.ResourcePods:             resource.MustParse("8k"),
+	}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+			corev1.LabelHostname:    name,
+			corev1.LabelOSStable:    "linux",
+			corev1.LabelArchStable:  runtime.GOARCH,
+			"crdlink.dev/simulated": "true",
+		}},
+		// 10.128.0.0/9 holds 1,024 such ranges of 8,192 addresses.
+		Spec: corev1.NodeSpec{PodCIDR: fmt.Sprintf("10.%d.%d.0/19", 128+index/8, index%8*32)},
+		Status: corev1.NodeStatus{
+			Capacity:        capacity,
+			Allocatable:     capacity,
+			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: loopback}, {Type: corev1.NodeHostName, Address: name}},
+			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(kubeletPort)}},
+			NodeInfo:        corev1.NodeSystemInfo{OperatingSystem: "linux", Architecture: runtime.GOARCH},
+		},
+	}
 }

@@ -1,0 +1,142 @@
+// Package stages plays nodes, pods and objects of any other kind by Stages, as kwok does. It runs no containers.
+package stages
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/crdlink/crdlink/controllers/stages/internal/kubelet"
+	"github.com/crdlink/crdlink/controllers/stages/internal/language"
+	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+)
+
+// ManualStatusAnnotation, set to "true" on a pod or node, keeps the built-in Stages from writing its status. Such a
+// pod is still removed when it is deleted.
+const ManualStatusAnnotation = "crdlink.dev/manual-status"
+
+// Options configure Run.
+type Options struct {
+	// Stages replace the built-in ones for the kinds that they cover. Stage objects in the cluster add to both.
+	Stages Set
+	// NodeIP and NodeName are what the template functions of those names return.
+	NodeIP, NodeName string
+	// LeaseDuration is that of the nodes' Leases. With zero there are none, and nodes rely on a heartbeat Stage.
+	LeaseDuration time.Duration
+	// Kubelet, if set, serves the logs of simulated containers.
+	Kubelet *KubeletEndpoint
+}
+
+// KubeletEndpoint is where the API server reaches the simulated kubelets.
+type KubeletEndpoint struct {
+	// Listener is a TCP listener, which Run closes.
+	Listener    net.Listener
+	Certificate tls.Certificate
+	// ClientCAs must verify the API server's client certificate and no other: whoever it verifies is let in.
+	ClientCAs *x509.CertPool
+}
+
+// Port returns the port that nodes advertise, or 0 when there is no endpoint.
+func (k *KubeletEndpoint) Port() int {
+	if k == nil {
+		return 0
+	}
+	return k.Listener.Addr().(*net.TCPAddr).Port
+}
+
+type controller struct {
+	log     logr.Logger
+	client  objects.Client
+	catalog *objects.Catalog
+	events  record.EventRecorder
+	fleet   *fleet
+	tasks   sync.WaitGroup
+	// changed asks for another pass of the loop in roster.go.
+	changed chan struct{}
+
+	fixed   []*language.Stage
+	cluster clusterStages
+	// players holds one entry for each kind that has Stages. It is nil while the kind is not served.
+	players map[schema.GroupVersionKind]*player
+}
+
+// Run plays every node of a cluster, their pods, and the other kinds that Stages name, until ctx ends. It logs to the
+// logger in ctx.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	if endpoint := options.Kubelet; endpoint != nil {
+		defer endpoint.Listener.Close()
+		if endpoint.ClientCAs == nil {
+			return errors.New("the kubelet endpoint needs the authority of the API server's client certificate")
+		}
+	}
+	fixed, err := options.Stages.withBuiltins(options.LeaseDuration > 0)
+	if err != nil {
+		return err
+	}
+	config = rest.CopyConfig(config)
+	config.QPS, config.RateLimiter = -1, nil
+	clientset, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return fmt.Errorf("connecting to the cluster: %w", err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clientset.CoreV1().Events("")})
+
+	c := &controller{
+		log:     logr.FromContextOrDiscard(ctx),
+		client:  objects.Client{REST: clientset.CoreV1().RESTClient()},
+		events:  broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kwok_controller"}),
+		changed: make(chan struct{}, 1),
+		fixed:   fixed,
+		players: map[schema.GroupVersionKind]*player{},
+	}
+	c.catalog = objects.NewCatalog(c.client, c.notify)
+	c.fleet = newFleet(ctx, c, options, clientset)
+	c.players[language.Node], c.players[language.Pod] = c.fleet.nodePlayer, c.fleet.podPlayer
+	c.assign(fixed)
+	c.fleet.nodePlayer.start(ctx)
+	c.fleet.podPlayer.start(ctx)
+	c.tasks.Go(func() { c.catalog.Run(ctx) })
+	c.tasks.Go(func() { c.keepRoster(ctx) })
+
+	if endpoint := options.Kubelet; endpoint != nil {
+		server := kubelet.Server{Journal: &c.fleet.journal, Pod: c.readPod}
+		if err = server.Serve(ctx, endpoint.Listener, endpoint.Certificate, endpoint.ClientCAs); err != nil {
+			err = fmt.Errorf("serving the kubelet endpoint: %w", err)
+			cancel()
+		}
+	}
+	c.tasks.Wait()
+	return err
+}
+
+func (c *controller) notify() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (c *controller) readPod(ctx context.Context, namespace, name string) (*objects.Object, error) {
+	response, err := c.client.Get(ctx, objects.Target{Resource: objects.Pods, Namespace: namespace, Name: name})
+	if err != nil {
+		return nil, err
+	}
+	return objects.Decode(response)
+}

@@ -1,0 +1,121 @@
+package language
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"text/template"
+
+	yaml "go.yaml.in/yaml/v2"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+)
+
+// maxRendered is the API server's own limit on a request.
+const maxRendered = 3 << 20
+
+// yamlTemplate renders YAML from an object.
+type yamlTemplate struct {
+	// renderers lets functions know the object at hand without a lock or a clone for each run.
+	renderers sync.Pool
+	// mutates is set when the template may write to its input, which must then be a copy.
+	mutates bool
+}
+
+type renderer struct {
+	template *template.Template
+	scope    scope
+	output   bytes.Buffer
+}
+
+var (
+	identifier       = regexp.MustCompile(`[A-Za-z_]\w*`)
+	mutatingFunction = regexp.MustCompile(`\b(set|unset|(merge|mustMerge)(Overwrite)?)\b`)
+)
+
+func (c *compiler) template(field, text string) *yamlTemplate {
+	text = strings.TrimSpace(text)
+	kind, words := c.kind, identifier.FindAllString(text, -1)
+	parsed, err := template.New("").Funcs(new(scope).functions(kind, words)).Parse(text)
+	if err != nil {
+		c.refuse(field, "%s", templateProblem(err))
+		return nil
+	}
+	compiled := &yamlTemplate{mutates: mutatingFunction.MatchString(text)}
+	compiled.renderers.New = func() any {
+		r := &renderer{}
+		r.template = template.Must(parsed.Clone()).Funcs(r.scope.functions(kind, words))
+		return r
+	}
+	return compiled
+}
+
+func templateProblem(err error) string {
+	return strings.NewReplacer("template: :", "template line ", ` executing "" at`, " at").Replace(err.Error())
+}
+
+// render returns the template's output in the form of an object's fields, or nil when the output is empty.
+func (t *yamlTemplate) render(env Environment, object *objects.Object) (any, error) {
+	r := t.renderers.Get().(*renderer)
+	defer func() {
+		r.scope = scope{}
+		r.output.Reset()
+		t.renderers.Put(r)
+	}()
+	r.scope = scope{env, object}
+	dot := object.Object
+	if t.mutates {
+		dot = runtime.DeepCopyJSON(dot)
+	}
+	if err := r.template.Execute(r, dot); err != nil {
+		return nil, fmt.Errorf("rendering: %s", templateProblem(err))
+	}
+	var document any
+	if err := yaml.Unmarshal(r.output.Bytes(), &document); err != nil {
+		return nil, fmt.Errorf("the rendered text is not YAML: %w", err)
+	}
+	return asJSON(document)
+}
+
+func (r *renderer) Write(text []byte) (int, error) {
+	if r.output.Len()+len(text) > maxRendered {
+		return 0, fmt.Errorf("the output exceeds %d MiB", maxRendered>>20)
+	}
+	return r.output.Write(text)
+}
+
+// asJSON gives parsed YAML the types of decoded JSON, without a trip through text.
+func asJSON(value any) (_ any, err error) {
+	switch typed := value.(type) {
+	case nil, string, bool:
+		return value, nil
+	case map[any]any:
+		fields := make(map[string]any, len(typed))
+		for key, field := range typed {
+			name, ok := key.(string)
+			if !ok {
+				name = fmt.Sprint(key)
+			}
+			if fields[name], err = asJSON(field); err != nil {
+				return nil, err
+			}
+		}
+		return fields, nil
+	case []any:
+		for i, item := range typed {
+			if typed[i], err = asJSON(item); err != nil {
+				return nil, err
+			}
+		}
+		return typed, nil
+	case int, int64, uint64, float64:
+		text, err := json.Marshal(value)
+		return json.Number(text), err
+	default:
+		return nil, fmt.Errorf("the rendered YAML holds a %T, which JSON cannot", value)
+	}
+}

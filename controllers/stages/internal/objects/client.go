@@ -1,0 +1,123 @@
+package objects
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
+)
+
+// Resource is a kind as the API server serves it.
+type Resource struct {
+	schema.GroupVersionKind
+	Plural     string
+	Namespaced bool
+	// Definition is the UID of the CRD, if any. It tells a kind that came back from the one that was deleted.
+	Definition types.UID
+}
+
+// The resources that every cluster has.
+var (
+	Pods  = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Pod"}, Plural: "pods", Namespaced: true}
+	Nodes = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Node"}, Plural: "nodes"}
+)
+
+// Target is where a request goes, and as whom.
+type Target struct {
+	Resource                     Resource
+	Namespace, Name, Subresource string
+	User                         string
+}
+
+// Client sends and receives plain JSON.
+type Client struct {
+	REST rest.Interface
+}
+
+// fieldManager is kwok's, so that either controller can carry on from the other.
+const fieldManager = "kwok"
+
+func apiPath(version schema.GroupVersion) string {
+	if version.Group == "" {
+		return "/api/" + version.Version
+	}
+	return "/apis/" + version.String()
+}
+
+func (c Client) request(verb string, to Target) *rest.Request {
+	request := c.REST.Verb(verb).AbsPath(apiPath(to.Resource.GroupVersion())).
+		NamespaceIfScoped(to.Namespace, to.Resource.Namespaced && to.Namespace != "").
+		Resource(to.Resource.Plural).
+		SetHeader("Accept", runtime.ContentTypeJSON).SetHeader("Content-Type", runtime.ContentTypeJSON)
+	if to.Name != "" {
+		request.Name(to.Name)
+	}
+	if to.Subresource != "" {
+		request.SubResource(to.Subresource)
+	}
+	if to.User != "" {
+		request.SetHeader(transport.ImpersonateUserHeader, to.User)
+	}
+	return request
+}
+
+// Response is an answer that is decoded only as far as its reader needs.
+type Response []byte
+
+// Version returns the resource version of the object in the answer, or "".
+func (r Response) Version() string {
+	var head struct {
+		Metadata struct {
+			ResourceVersion string `json:"resourceVersion"`
+		} `json:"metadata"`
+	}
+	if json.Unmarshal(r, &head) != nil {
+		return ""
+	}
+	return head.Metadata.ResourceVersion
+}
+
+func send(ctx context.Context, request *rest.Request) (Response, error) {
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	return result.Raw()
+}
+
+// Get reads an object.
+func (c Client) Get(ctx context.Context, to Target) (Response, error) {
+	return send(ctx, c.request(http.MethodGet, to))
+}
+
+// Create makes the object in body.
+func (c Client) Create(ctx context.Context, to Target, body []byte) error {
+	to.Name = ""
+	_, err := send(ctx, c.request(http.MethodPost, to).Param("fieldManager", fieldManager).Body(body))
+	return err
+}
+
+// Patch changes an object. A server-side apply is forced.
+func (c Client) Patch(ctx context.Context, to Target, patchType types.PatchType, body []byte) (Response, error) {
+	request := c.request(http.MethodPatch, to).SetHeader("Content-Type", string(patchType)).Param("fieldManager", fieldManager)
+	if patchType == types.ApplyPatchType {
+		request.Param("force", "true")
+	}
+	return send(ctx, request.Body(body))
+}
+
+// Delete deletes an object with no grace period, unless another has taken its name.
+func (c Client) Delete(ctx context.Context, to Target, uid types.UID) (Response, error) {
+	body, err := json.Marshal(metav1.DeleteOptions{GracePeriodSeconds: new(int64), Preconditions: &metav1.Preconditions{UID: &uid}})
+	if err != nil {
+		return nil, fmt.Errorf("encoding delete options: %w", err)
+	}
+	return send(ctx, c.request(http.MethodDelete, to).Body(body))
+}

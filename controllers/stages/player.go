@@ -1,0 +1,225 @@
+package stages
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/crdlink/crdlink/controllers/stages/internal/language"
+	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+)
+
+// workers is the number of objects of one kind that are played at a time.
+const workers = 8
+
+// role is what sets the objects of one kind apart. It hears of each change before the player acts on it.
+type role interface {
+	objects.Handler
+	// admits reports whether an object is this controller's to play.
+	admits(object *objects.Object) bool
+}
+
+type anyObject struct{}
+
+func (anyObject) Changed(*objects.Object)     {}
+func (anyObject) Deleted(types.UID)           {}
+func (anyObject) Listed()                     {}
+func (anyObject) admits(*objects.Object) bool { return true }
+
+// player schedules the Stages of one kind. Its queue hands an object to one worker at a time.
+type player struct {
+	*controller
+	resource objects.Resource
+	role     role
+	queue    workqueue.TypedDelayingInterface[types.UID]
+	cancel   context.CancelFunc
+	// startWorkers waits for the first listing, so that the role knows every object before any is played.
+	startWorkers func()
+
+	mu     sync.Mutex
+	stages []*language.Stage
+	// edition counts the changes to stages.
+	edition int
+	entries map[types.UID]*entry
+}
+
+type entry struct {
+	// latest is guarded by player.mu. The other fields belong to the worker that holds the object.
+	latest *objects.Object
+	// version and edition are those for which run was chosen.
+	version string
+	edition int
+	// written is the version that the last request made. Earlier ones still on their way are out of date.
+	written string
+	run     run
+}
+
+// run is one playing of a Stage.
+type run struct {
+	stage *language.Stage
+	// snapshot is what every action sees. It is nil when nothing is left to do.
+	snapshot         *objects.Object
+	due              time.Time
+	action, failures int
+}
+
+func newPlayer(c *controller, resource objects.Resource, role role) *player {
+	return &player{
+		controller: c, resource: resource, role: role,
+		queue:   workqueue.NewTypedDelayingQueue[types.UID](),
+		entries: map[types.UID]*entry{},
+	}
+}
+
+func (p *player) start(ctx context.Context) {
+	ctx, p.cancel = context.WithCancel(ctx)
+	p.startWorkers = sync.OnceFunc(func() {
+		for range workers {
+			p.tasks.Go(func() { p.work(ctx) })
+		}
+	})
+	p.tasks.Go(func() {
+		defer p.queue.ShutDown()
+		p.client.Watch(ctx, p.resource, p)
+	})
+}
+
+func (p *player) stop() {
+	if p != nil {
+		p.cancel()
+	}
+}
+
+func (p *player) setStages(stages []*language.Stage) {
+	p.mu.Lock()
+	same := slices.Equal(p.stages, stages)
+	if !same {
+		p.stages = stages
+		p.edition++
+	}
+	p.mu.Unlock()
+	if !same {
+		p.revisit(func(*objects.Object) bool { return true })
+	}
+}
+
+// revisit looks again at objects that have not changed themselves.
+func (p *player) revisit(wanted func(*objects.Object) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for uid, e := range p.entries {
+		if wanted(e.latest) {
+			p.queue.Add(uid)
+		}
+	}
+}
+
+// Changed implements objects.Handler.
+func (p *player) Changed(object *objects.Object) {
+	p.role.Changed(object)
+	p.mu.Lock()
+	e := p.entries[object.GetUID()]
+	if e == nil {
+		e = &entry{latest: object}
+		p.entries[object.GetUID()] = e
+	}
+	p.mu.Unlock()
+	p.offer(e, object)
+}
+
+// offer takes a version from the watch or from the answer to a patch, whichever comes first.
+func (p *player) offer(e *entry, object *objects.Object) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !objects.Older(object.GetResourceVersion(), e.latest.GetResourceVersion()) {
+		e.latest = object
+		p.queue.Add(object.GetUID())
+	}
+}
+
+// Deleted implements objects.Handler.
+func (p *player) Deleted(uid types.UID) {
+	p.mu.Lock()
+	delete(p.entries, uid)
+	p.mu.Unlock()
+	p.role.Deleted(uid)
+}
+
+// Listed implements objects.Handler.
+func (p *player) Listed() {
+	p.role.Listed()
+	p.startWorkers()
+}
+
+func (p *player) work(ctx context.Context) {
+	random := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
+	for {
+		uid, closed := p.queue.Get()
+		if closed || ctx.Err() != nil {
+			return
+		}
+		p.visit(ctx, uid, random)
+		p.queue.Done(uid)
+	}
+}
+
+func (p *player) visit(ctx context.Context, uid types.UID, random *rand.Rand) {
+	p.mu.Lock()
+	e := p.entries[uid]
+	if e == nil {
+		p.mu.Unlock()
+		return
+	}
+	object, stages, edition := e.latest, p.stages, p.edition
+	p.mu.Unlock()
+
+	version := object.GetResourceVersion()
+	switch {
+	case objects.Older(version, e.written):
+		return
+	case !p.role.admits(object):
+		e.version, e.run = "", run{}
+	case version != e.version || edition != e.edition:
+		next := p.choose(stages, object, random)
+		// A change to other Stages neither restarts this one's clock nor plays it again.
+		if version != e.version || next.stage != e.run.stage {
+			e.run = next
+		}
+		e.version, e.edition = version, edition
+	}
+	if e.run.snapshot == nil {
+		return
+	}
+	if wait := time.Until(e.run.due); wait > 0 {
+		p.queue.AddAfter(uid, wait)
+		return
+	}
+	p.play(ctx, e)
+
+	p.mu.Lock()
+	gone := p.entries[uid] == nil
+	p.mu.Unlock()
+	if gone {
+		// A template may have taken an address after the deletion freed the pod's.
+		p.role.Deleted(uid)
+	}
+}
+
+func (p *player) choose(stages []*language.Stage, object *objects.Object, random *rand.Rand) run {
+	stage := language.Choose(stages, object, random, func(stage *language.Stage, err error) { p.report(object, stage, err) })
+	if stage == nil {
+		return run{}
+	}
+	now := time.Now()
+	delay, err := stage.Delay(object, now, random)
+	if err != nil {
+		p.report(object, stage, err)
+		return run{}
+	}
+	return run{stage: stage, snapshot: object, due: now.Add(delay)}
+}

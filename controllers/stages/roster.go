@@ -1,0 +1,94 @@
+package stages
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdlink/crdlink/controllers/stages/internal/language"
+	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+)
+
+// keepRoster keeps one player running for each served kind that has Stages. It passes again whenever a Stage or a
+// CRD changes.
+func (c *controller) keepRoster(ctx context.Context) {
+	for {
+		var retry <-chan time.Time
+		if err := c.updateRoster(ctx); err != nil && ctx.Err() == nil {
+			c.log.Error(err, "Could not bring every Stage into force; trying again")
+			retry = time.After(time.Second)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.changed:
+		case <-retry:
+		}
+	}
+}
+
+func (c *controller) updateRoster(ctx context.Context) error {
+	problems := []error{c.cluster.follow(ctx, c)}
+	loaded := c.cluster.snapshot()
+	stages := slices.Clone(c.fixed)
+	for _, entry := range loaded {
+		if entry.stage != nil {
+			stages = append(stages, entry.stage)
+		}
+	}
+
+	wanted := map[schema.GroupVersionKind]bool{language.Pod: true, language.Node: true}
+	for _, stage := range stages {
+		if !wanted[stage.Kind] {
+			wanted[stage.Kind] = true
+			problems = append(problems, c.recruit(ctx, stage.Kind))
+		}
+	}
+	for kind, player := range c.players {
+		if !wanted[kind] {
+			player.stop()
+			delete(c.players, kind)
+		}
+	}
+	c.assign(stages)
+
+	// Only now, so that whoever sees a Stage Ready can count on it.
+	for _, entry := range loaded {
+		problems = append(problems, c.cluster.publish(ctx, c.client, entry))
+	}
+	return errors.Join(problems...)
+}
+
+// recruit starts, replaces or stops the player of a kind, to suit what the cluster serves.
+func (c *controller) recruit(ctx context.Context, kind schema.GroupVersionKind) error {
+	resource, err := c.catalog.Resolve(ctx, kind)
+	if err != nil && !errors.Is(err, objects.ErrNotServed) {
+		return err
+	}
+	served := err == nil
+	current, seen := c.players[kind]
+	if current != nil && current.resource == resource || seen && current == nil && !served {
+		return nil
+	}
+	current.stop()
+	c.players[kind] = nil
+	if !served {
+		c.log.Info("Stages are waiting for a kind that the cluster does not serve", "apiVersion", kind.GroupVersion().String(), "kind", kind.Kind)
+		return nil
+	}
+	c.log.Info("Playing a kind", "apiVersion", kind.GroupVersion().String(), "kind", resource.Kind)
+	c.players[kind] = newPlayer(c, resource, anyObject{})
+	c.players[kind].start(ctx)
+	return nil
+}
+
+func (c *controller) assign(stages []*language.Stage) {
+	for kind, player := range c.players {
+		if player != nil {
+			player.setStages(slices.DeleteFunc(slices.Clone(stages), func(stage *language.Stage) bool { return stage.Kind != kind }))
+		}
+	}
+}
