@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -47,6 +48,9 @@ func upCommand() *cobra.Command {
 	}
 	flags.register(cmd)
 	return named(cmd, func(ctx context.Context, name string, s background.Sandbox) error {
+		if slices.Contains(flags.stages, "-") || slices.Contains(flags.stages, "/dev/stdin") {
+			return errors.New("--stages: a background sandbox cannot read standard input; save the Stages to a file")
+		}
 		self, err := os.Executable()
 		if err != nil {
 			return err
@@ -57,7 +61,7 @@ func upCommand() *cobra.Command {
 		}
 
 		given, state := flags.given(cmd), "ready"
-		err = s.Up(ctx, exec.Command(self, append([]string{"serve", "--name=" + name}, given...)...))
+		err = s.Up(ctx, exec.Command(self, append([]string{"serve", "--name=" + name}, given...)...), os.Stderr)
 		switch {
 		case errors.Is(err, background.ErrRunning) && len(given) > 0:
 			return fmt.Errorf("%w, so the flags cannot take effect: run `crdlink-sandbox down%s` first, or choose another --name", err, nameFlag)

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// NoNodes, as Options.Nodes, asks for a cluster without nodes.
+	// NoNodes is the Options.Nodes of a cluster without nodes.
 	NoNodes = -1
 	// MaxNodes is the most nodes that a sandbox starts with.
 	MaxNodes = 1000

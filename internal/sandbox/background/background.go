@@ -74,8 +74,9 @@ func (s Sandbox) Kubeconfig() (string, error) {
 	return "", errors.New(message)
 }
 
-// Up starts server, a command that calls Serve, and leaves it running once it is ready.
-func (s Sandbox) Up(ctx context.Context, server *exec.Cmd) error {
+// Up starts server, a command that calls Serve, and leaves it running once it is
+// ready. What the server printed until then goes to warnings.
+func (s Sandbox) Up(ctx context.Context, server *exec.Cmd, warnings io.Writer) error {
 	lock, err := s.lockFolder(ctx)
 	if err != nil {
 		return err
@@ -89,6 +90,10 @@ func (s Sandbox) Up(ctx context.Context, server *exec.Cmd) error {
 	}
 	if err := s.spawn(ctx, server); err != nil {
 		return errors.Join(err, os.RemoveAll(s.dir))
+	}
+	if printed := s.lastWords(); printed != "" {
+		fmt.Fprintln(warnings, printed)
+		return os.Truncate(s.path(errorLog), 0)
 	}
 	return nil
 }

@@ -58,7 +58,7 @@ func Run(opts sandbox.Options, argv []string, onReady func()) (status int, err e
 	return status, nil
 }
 
-func startUnlessInterrupted(opts sandbox.Options, signals <-chan os.Signal) (*sandbox.Cluster, syscall.Signal, error) {
+func startUnlessInterrupted(opts sandbox.Options, signals chan os.Signal) (*sandbox.Cluster, syscall.Signal, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var (
@@ -75,6 +75,8 @@ func startUnlessInterrupted(opts sandbox.Options, signals <-chan os.Signal) (*sa
 	case <-returned:
 		return cluster, 0, err
 	case sig := <-signals:
+		// Reading Stages from a pipe cannot be cancelled, so a second signal must be able to kill us.
+		signal.Stop(signals)
 		cancel()
 		<-returned
 		var stopErr error
