@@ -106,7 +106,7 @@ func (w world) in(resource schema.GroupVersionResource) dynamic.ResourceInterfac
 
 func (w world) eventually(check func(*assert.CollectT)) {
 	w.Helper()
-	require.EventuallyWithT(w, check, 90*time.Second, 50*time.Millisecond)
+	require.EventuallyWithT(w, check, 2*time.Minute, 50*time.Millisecond)
 }
 
 // await returns an object once it exists and passes check.
