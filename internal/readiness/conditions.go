@@ -121,13 +121,14 @@ var summaryTypes = []string{
 	"Succeeded", "Successful", "Complete", "Completed", "Accepted", "Admitted",
 }
 
-func (all conditions) summary() (condition, bool) {
+// summary returns the zero condition if there is none.
+func (all conditions) summary() condition {
 	for _, kind := range summaryTypes {
 		if c, found := all.get(kind); found {
-			return c, true
+			return c
 		}
 	}
-	return condition{}, false
+	return condition{}
 }
 
 // gates must be True, where present, whatever the summary says.

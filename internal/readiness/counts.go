@@ -56,6 +56,10 @@ func replicas(spec, status fields) (class, string) {
 			return busy, fmt.Sprintf("%s=%d", key, have)
 		case isNumber && (upWords.Has(measure) || updatedWords.Has(measure)):
 			want, compared = wanted(spec, status, subject)
+			// A rollout is not over while old replicas run beside the new.
+			if existing, _ := status.count("replicas"); key == "updatedReplicas" {
+				want = max(want, existing)
+			}
 		}
 		if !compared {
 			continue

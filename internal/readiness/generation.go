@@ -44,7 +44,7 @@ func observe(root fields) observation {
 // addConditions goes by the summary. Other conditions are often left as they were when nothing
 // about them changed, so they are a last resort and only the newest counts.
 func (o *observation) addConditions(all conditions, summaryOnly bool) {
-	summary, _ := all.summary()
+	summary := all.summary()
 	if o.add(summary.generation) || summaryOnly {
 		return
 	}

@@ -26,9 +26,18 @@ func generic(root fields, contract *Contract) Result {
 		return verdict(Unknown, "no readiness signal recognised in the status "+sketch(status)+"; "+settleIt)
 	case result.Verdict == Ready && runsToAnEnd(root.text("kind")) && stillRunning(status):
 		return verdict(Waiting, "not finished", result.Message)
+	case result.Verdict == Ready && awaitsComposition(root.child("spec"), status):
+		return verdict(Waiting, "no Ready condition yet", result.Message)
 	default:
 		return result
 	}
+}
+
+// awaitsComposition knows Crossplane's composites and claims by their spec, as their groups are the
+// user's own. They are Synced before they are Ready.
+func awaitsComposition(spec, status fields) bool {
+	_, hasReady := conditionsOf(status).get("Ready")
+	return !hasReady && (spec["compositionRef"] != nil || spec["crossplane"] != nil || spec["forProvider"] != nil)
 }
 
 var (
@@ -43,7 +52,7 @@ func runsToAnEnd(kind string) bool {
 
 func stillRunning(status fields) bool {
 	all := conditionsOf(status)
-	if summary, _ := all.summary(); summary.status == isTrue && (upWords.Has(lastWord(summary.kind)) || doneWords.Has(lastWord(summary.kind))) {
+	if summary := all.summary(); summary.status == isTrue && (upWords.Has(lastWord(summary.kind)) || doneWords.Has(lastWord(summary.kind))) {
 		return false
 	}
 	if c, running := all.holds("Running"); running && !doneWords.Has(lastWord(c.reason)) {
@@ -75,7 +84,7 @@ func read(spec, status fields) reading {
 		errors:      errorsOf(status),
 		explanation: explanation(status),
 	}
-	r.summary, _ = r.conditions.summary()
+	r.summary = r.conditions.summary()
 	r.counts.class, r.counts.text = replicas(spec, status)
 	return r
 }
@@ -163,7 +172,8 @@ func underWay(c condition) bool {
 	done := c.is("Progressing") && classOfPhase(c.reason) == good && lastWord(c.reason) != "created" && lastWord(c.reason) != "updated"
 	// Operators built on Ansible keep Running True, and say by its reason whether a run is under way.
 	playing := c.is("Running") && (c.reason == "Running" && classOfPhase(c.message) == busy || classOf(c.reason) == busy)
-	return c.status == isTrue && (classOfType(c.kind) == busy && !done || playing)
+	undecided := c.is("Progressing") && c.status == "Unknown"
+	return undecided || c.status == isTrue && (classOfType(c.kind) == busy && !done || playing)
 }
 
 // why finds the operator's words to go with a phase, a flag or a count.

@@ -2,6 +2,7 @@ package readiness
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdlink/crdlink/internal/manifest"
 )
@@ -42,25 +43,34 @@ func (j *Judge) Object(obj *unstructured.Unstructured, contract *Contract) Resul
 	if metadata := root.child("metadata"); !blank(metadata["deletionTimestamp"]) {
 		return deleting(metadata.texts("finalizers"))
 	}
-	seen := observe(root)
-	if seen.stale() {
-		return seen.waiting()
-	}
 	kind := obj.GroupVersionKind().GroupKind()
-	if manifest.BuiltIn(kind.Group) {
-		return builtIn(kind, root)
-	}
-
-	result, decided := Result{}, false
-	if !j.withoutRules {
-		result, decided = operatorRules.judge(kind, root)
-	}
-	if !decided {
-		result = generic(root, contract)
+	seen := observe(root)
+	result := j.asItStands(kind, root, contract)
+	switch {
+	case seen.stale() && (result.Verdict == Ready || result.Verdict == Unknown || manifest.BuiltIn(kind.Group)):
+		return seen.waiting()
+	case seen.stale():
+		// Some operators move observedGeneration only on success, so the old status holds the cause.
+		return verdict(Waiting, seen.waiting().Message+"; last seen", result.Message)
+	case manifest.BuiltIn(kind.Group):
+		return result
 	}
 	result = j.applyExpressions(root, result)
 	result.Unversioned = !seen.known && !blank(root["status"])
 	return result
+}
+
+// asItStands judges the status without asking which generation it describes.
+func (j *Judge) asItStands(kind schema.GroupKind, root fields, contract *Contract) Result {
+	if manifest.BuiltIn(kind.Group) {
+		return builtIn(kind, root)
+	}
+	if !j.withoutRules {
+		if result, decided := operatorRules.judge(kind, root); decided {
+			return result
+		}
+	}
+	return generic(root, contract)
 }
 
 func deleting(finalizers []string) Result {

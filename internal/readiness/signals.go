@@ -40,11 +40,11 @@ func phasesOf(status fields) signals {
 	var main, others signals
 	for _, key := range status.keys() {
 		value := status.text(key)
-		if _, isFlag := truth(value); value == "" || isFlag || !isPhaseKey(key) && !outcomeKeys.Has(key) {
+		if _, isFlag := truth(value); len(words(value)) == 0 || isFlag || !isPhaseKey(key) && !outcomeKeys.Has(key) {
 			continue
 		}
 		phase := signal{class: classOfPhase(value), text: key + "=" + value}
-		if all := words(key); phaseWords.Has(strings.ToLower(key)) || len(all) == 2 && wholeWords.Has(all[0]) {
+		if all := words(key); len(all) == 1 || len(all) == 2 && wholeWords.Has(all[0]) {
 			phase.main = true
 			main = append(main, phase)
 		} else {

@@ -2,9 +2,13 @@
 
 def Subscription(obj):
     status = obj.status
-    for type in ["ResolutionFailed", "InstallPlanFailed", "InstallPlanMissing", "BundleUnpackFailed", "CatalogSourcesUnhealthy"]:
+    for type in ["ResolutionFailed", "InstallPlanFailed", "BundleUnpackFailed", "CatalogSourcesUnhealthy"]:
         if holds(status, type):
             return failing(condition(status, type))
+
+    # Old install plans are collected, which does no harm once the operator is in.
+    if holds(status, "InstallPlanMissing") and not status.installedCSV:
+        return failing(condition(status, "InstallPlanMissing"))
     pending = holds(status, "InstallPlanPending")
 
     # An upgrade that waits for approval leaves the installed version working.

@@ -4,6 +4,7 @@
 package main
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -100,13 +101,12 @@ type labelled struct {
 }
 
 func readCases(path string) ([]labelled, error) {
-	file, err := os.Open(path)
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
 	var cases []labelled
-	for decoder := json.NewDecoder(file); ; {
+	for decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff")))); ; {
 		c := labelled{number: len(cases) + 1}
 		switch err := decoder.Decode(&c); {
 		case errors.Is(err, io.EOF) && len(cases) > 0:
