@@ -25,8 +25,8 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-// ManualStatusAnnotation, set to "true" on a pod or node, keeps the built-in Stages from writing its status. Such a
-// pod is still removed when it is deleted.
+// ManualStatusAnnotation keeps the built-in Stages from writing the status of a pod or node on which it is "true".
+// Such a pod is still removed when it is deleted.
 const ManualStatusAnnotation = "crdlink.dev/manual-status"
 
 // Options configure Run.

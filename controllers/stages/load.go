@@ -73,7 +73,7 @@ func (s *Set) addDocument(document manifest.Object) error {
 	case kind.Kind == "Stage":
 		return fmt.Errorf("%s: apiVersion: %q is not supported; use %s", where, document.GetAPIVersion(), v1alpha1.GroupVersion)
 	case strings.HasSuffix(kind.Group, v1alpha1.GroupVersion.Group):
-		return fmt.Errorf("%s: this kind is not supported; of kwok's kinds only Stage is, so remove the document", where)
+		return fmt.Errorf("%s: this kind is not supported; of kwok's kinds only Stage is, so correct the kind or remove the document", where)
 	case kind.Kind == "ConfigMap" && kind.Group == "":
 		return s.addConfigMap(where, document)
 	default:

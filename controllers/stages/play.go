@@ -107,7 +107,8 @@ func (p *player) patch(ctx context.Context, patch *language.Patch, object *objec
 	}
 	switch typed := body.(type) {
 	case []any:
-		body = append(typed, sameObject(object))
+		typed = append(typed, sameObject(object))
+		body = typed
 	case map[string]any:
 		// A UID cannot be changed, so the API server refuses this patch for a successor of the same name.
 		if metadata := objects.Map(typed, "metadata"); metadata != nil {

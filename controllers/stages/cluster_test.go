@@ -1,0 +1,126 @@
+package stages_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+)
+
+// onConfigMaps starts the spec of a Stage for the test's ConfigMaps whose data.state has a given value.
+func onConfigMaps(state string) string {
+	return `
+  resourceRef: {kind: configmap}
+  selector:
+    matchExpressions:
+      - {key: .metadata.namespace, operator: In, values: [NAMESPACE]}
+      - {key: .data.state, operator: In, values: [` + state + `]}`
+}
+
+func (w world) configMap(name, data string) {
+	w.Helper()
+	w.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}, data: {" + data + "}}")
+}
+
+func TestStagesComeChangeAndGo(t *testing.T) {
+	w := sharedWorld(t)
+	w.stage("keeps-the-kind-watched", onConfigMaps("witness")+"\n  next: {delete: true}")
+	w.configMap("idle", "state: new")
+	for _, value := range []string{"first", "second"} {
+		w.stage("mark", onConfigMaps("new")+"\n  next: {patches: [{root: data, template: 'mark: "+value+"'}]}")
+		w.awaitField(configMaps, "idle", value, "data", "mark")
+	}
+
+	w.delete(stageResource, w.namespace+"-mark")
+	w.stage("seen-after-the-deletion", onConfigMaps("none"))
+	w.configMap("later", "state: new")
+	w.configMap("witness", "state: witness")
+	w.awaitGone(configMaps, "witness")
+	w.awaitField(configMaps, "later", nil, "data", "mark")
+}
+
+func TestBadStageObjectSaysWhyAndRecovers(t *testing.T) {
+	w := sharedWorld(t)
+	w.apply("apiVersion: kwok.x-k8s.io/v1alpha1\nkind: Stage\nmetadata: {name: NAMESPACE-bad}\nspec:" + onConfigMaps("x") + "\n  weightFrom: {cel: {expression: '1'}}")
+	stage := w.awaitCondition(stageResource, w.namespace+"-bad", "Stalled", "True")
+	assert.Equal(t, "False", condition(stage.Object, "Ready")["status"])
+	assert.Contains(t, condition(stage.Object, "Ready")["message"], "spec.weightFrom.cel: CEL is not supported")
+
+	w.stage("bad", onConfigMaps("x"))
+	assert.Nil(t, condition(w.awaitCondition(stageResource, w.namespace+"-bad", "Ready", "True").Object, "Stalled"))
+}
+
+func TestPendingStageIsCancelledWhenNothingMatches(t *testing.T) {
+	w := sharedWorld(t)
+	w.stage("expire", onConfigMaps("doomed")+"\n  delay: {durationFrom: {expressionFrom: .data.after}}\n  next: {delete: true}")
+	w.configMap("spared", "state: doomed, after: 3s")
+	w.configMap("seen", "state: doomed, after: 0s")
+	w.awaitGone(configMaps, "seen")
+	w.configMap("spared", "state: spared")
+	w.configMap("witness", "state: doomed, after: 3s")
+	w.awaitGone(configMaps, "witness")
+	w.awaitField(configMaps, "spared", "spared", "data", "state")
+}
+
+func TestStageWithSeveralRequestsPlaysOnce(t *testing.T) {
+	w := sharedWorld(t)
+	w.stage("count", onConfigMaps("new")+`
+  steps:
+    - finalizers: {add: [{value: example.com/a}, {value: example.com/b}]}
+    - patch: {root: data, template: 'runs: "{{ .data.runs }}x"'}
+    - apply: {template: '{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .metadata.name }}-child}, data: {saw: "{{ .data.runs }}"}}'}
+    - patch: {root: data, template: 'state: counted'}`)
+	w.stage("finish", onConfigMaps("counted")+`
+  next:
+    finalizers: {remove: [{value: example.com/a}]}
+    patches: [{type: json, root: data, template: '[{op: replace, path: /state, value: done}]'}]`)
+	w.configMap("parent-0-child", "saw: old, kept: 'yes'")
+	for i := range 10 {
+		w.configMap(fmt.Sprint("parent-", i), "state: new, runs: r")
+	}
+	for i := range 10 {
+		parent := w.awaitField(configMaps, fmt.Sprint("parent-", i), "done", "data", "state")
+		assert.Equal(t, "rx", objects.String(parent.Object, "data", "runs"))
+		assert.Equal(t, []string{"example.com/b"}, parent.GetFinalizers())
+		w.awaitField(configMaps, parent.GetName()+"-child", "r", "data", "saw")
+	}
+	w.awaitField(configMaps, "parent-0-child", "yes", "data", "kept")
+}
+
+func TestFailuresAreReportedOnTheObject(t *testing.T) {
+	w := sharedWorld(t)
+	w.stage("template", onConfigMaps("template")+"\n  next: {patches: [{template: '{{ fail \"no luck\" }}'}]}")
+	w.stage("endless", onConfigMaps("endless")+"\n      - {key: 'last(repeat(1))', operator: Exists}")
+	w.stage("subresource", onConfigMaps("subresource")+"\n  next: {statusTemplate: 'phase: Up'}")
+	w.stage("user", onConfigMaps("user")+"\n  next: {patches: [{root: data, template: 'a: b', impersonation: {username: guest}}]}")
+	w.stage("secret", onConfigMaps("secret")+"\n  steps: [{apply: {template: '{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {pin: 4711}}'}}]")
+	for state, want := range map[string]string{
+		"template":    "no luck",
+		"endless":     "spec.selector.matchExpressions[2].key: the jq expression was cut off",
+		"subresource": "if the kind has no status subresource",
+		"user":        `User "guest" cannot patch`,
+		"secret":      "the details are withheld",
+	} {
+		w.configMap(state, "state: "+state)
+		assert.Contains(t, w.awaitEvent(state, "StageFailed").Message, want)
+	}
+}
+
+func TestKindThatComesLateAndComesBack(t *testing.T) {
+	w := sharedWorld(t)
+	widgets := schema.GroupVersionResource{Group: w.namespace + ".example.com", Version: "v1", Resource: "widgets"}
+	w.stage("widget", `
+  resourceRef: {apiGroup: NAMESPACE.example.com/v1, kind: Widget}
+  selector: {matchExpressions: [{key: .spec.size, operator: In, values: ["3"]}]}
+  next: {statusTemplate: 'size: {{ add .spec.size 1 }}'}`)
+	for range 2 {
+		w.apply(definition(widgets.Group, "Widget", "widgets", "subresources: {status: {}}"))
+		w.apply("{apiVersion: NAMESPACE.example.com/v1, kind: Widget, metadata: {name: w}, spec: {size: 3}}")
+		w.awaitField(widgets, "w", 4, "status", "size")
+		w.delete(crds, "widgets."+widgets.Group)
+		w.awaitGone(crds, "widgets."+widgets.Group)
+	}
+}

@@ -1,0 +1,92 @@
+package stages
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crdlink/crdlink/controllers/stages/internal/language"
+)
+
+const (
+	stageHead = "apiVersion: kwok.x-k8s.io/v1alpha1\nkind: Stage\nmetadata: {name: mine}\nspec:\n"
+	podStage  = stageHead + "  resourceRef: {kind: Pod}\n"
+	goodStage = podStage + "  selector: {}\n"
+)
+
+func loadText(t *testing.T, text string) (Set, error) {
+	path := filepath.Join(t.TempDir(), "stages.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return Load(path)
+}
+
+func TestLoadNamesFileLineStageAndField(t *testing.T) {
+	expression := func(text string) string { return podStage + "  selector: {matchExpressions: [" + text + "]}" }
+	for want, text := range map[string]string{
+		`unknown field "spec.next.statusTemplat"`:                        goodStage + "  next: {statusTemplat: x}",
+		"spec.weight: expected a whole number, found string":             goodStage + "  weight: heavy",
+		"spec.selector.matchExpressions.values: expected a string":       expression("{key: .a, operator: In, values: [true]}"),
+		"spec.selector.matchExpressions[0].key: bad jq expression":       expression("{key: '.a |', operator: Exists}"),
+		"spec.selector.matchExpressions[0].jq.key: bad jq expression":    expression("{jq: {key: nosuch, operator: Exists}}"),
+		`spec.selector.matchExpressions[0].operator: "Is" is not`:        expression("{key: .a, operator: Is}"),
+		"spec.selector.matchExpressions[0].values: In needs":             expression("{key: .a, operator: In}"),
+		"spec.selector.matchExpressions[0].values: Exists takes no":      expression("{key: .a, operator: Exists, values: [a]}"),
+		"spec.selector.matchExpressions[0].cel: CEL is not supported":    expression("{cel: {expression: 'true'}}"),
+		"spec.delay.jitterDurationFrom.cel: CEL is not supported":        goodStage + "  delay: {jitterDurationFrom: {cel: {expression: '1'}}}",
+		"spec.delay.durationMilliseconds: 9999999999999999 is more":      goodStage + "  delay: {durationMilliseconds: 9999999999999999}",
+		`spec.next.statusTemplate: template line 1: function "NodePort"`: goodStage + "  next: {statusTemplate: '{{ NodePort }}'}",
+		`spec.steps[0].patch.type: "apply" is not`:                       goodStage + "  steps: [{patch: {type: apply}}]",
+		"spec.steps[0].apply.type: a subresource can only be patched":    goodStage + "  steps: [{apply: {type: create, subresource: status}}]",
+		`spec.resourceRef.apiGroup: "apps" is not an apiVersion`:         stageHead + "  resourceRef: {apiGroup: apps, kind: Deployment}",
+		`spec.resourceRef.kind: "" is not`:                               stageHead + "  selector: {}",
+		`apiVersion: "kwok.x-k8s.io/v2" is not supported`:                strings.Replace(goodStage, "v1alpha1", "v2", 1),
+	} {
+		_, err := loadText(t, goodStage+"---\n"+text)
+		assert.ErrorContains(t, err, `stages.yaml:8: Stage "mine": `+want)
+	}
+}
+
+func TestLoadRefusesWhatItWouldNotHonour(t *testing.T) {
+	for text, want := range map[string]string{
+		"{apiVersion: kwok.x-k8s.io/v1alpha1, kind: ClusterLogs, metadata: {name: all}}":                `stages.yaml:1: ClusterLogs "all": this kind is not supported`,
+		"{apiVersion: config.kwok.x-k8s.io/v1alpha1, kind: KwokConfiguration, metadata: {name: flags}}": "this kind is not supported",
+		"{apiVersion: v1, kind: Service, metadata: {name: web}}":                                        "stages.yaml: no Stage found",
+	} {
+		_, err := loadText(t, text)
+		assert.ErrorContains(t, err, want)
+	}
+	_, err := Load("missing.yaml")
+	assert.ErrorContains(t, err, "missing.yaml")
+}
+
+func TestLoadReadsConfigMapsAndWarns(t *testing.T) {
+	inner := goodStage + "  delay: {durationMilliseconds: 500, jitterDurationMilliseconds: 100}\n"
+	text := "\ufeff{apiVersion: v1, kind: Service, metadata: {name: web}}\n---\n---\n" +
+		"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: config}\ndata:\n  note: '{ not yaml'\n  stages.yaml: |\n    " + strings.ReplaceAll(inner, "\n", "\n    ")
+	set, err := loadText(t, strings.ReplaceAll(text, "\n", "\r\n"))
+	require.NoError(t, err)
+	assert.Len(t, set.stages, 1)
+	require.Len(t, set.Warnings, 2)
+	assert.Contains(t, set.Warnings[0], `Service "web": skipped`)
+	assert.Contains(t, set.Warnings[1], `ConfigMap "config": stages.yaml:1: Stage "mine": spec.delay.jitterDurationMilliseconds`)
+}
+
+func TestFilesReplaceBuiltinsByKind(t *testing.T) {
+	set, err := loadText(t, goodStage)
+	require.NoError(t, err)
+	names := func(leases bool) (names []string) {
+		stages, err := set.withBuiltins(leases)
+		require.NoError(t, err)
+		for _, stage := range stages {
+			names = append(names, stage.Name)
+		}
+		return names
+	}
+	assert.Equal(t, language.Pod, set.stages[0].Kind)
+	assert.ElementsMatch(t, []string{"mine", "builtin-node-ready"}, names(true))
+	assert.ElementsMatch(t, []string{"mine", "builtin-node-ready", "builtin-node-heartbeat"}, names(false))
+}
