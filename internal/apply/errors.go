@@ -1,0 +1,70 @@
+package apply
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Error is a failed request, fit to be shown.
+type Error struct {
+	Message string
+	// Curable is set when the same request may succeed later with nobody's help.
+	Curable bool
+	// KindMissing and NamespaceMissing say what the server did not find.
+	KindMissing, NamespaceMissing bool
+	// Immutable is set when only a new object can take the change.
+	Immutable bool
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// The status code cannot tell these apart, so the API server's wording has to.
+var (
+	// It reports a schema violation in an apply as an internal error.
+	schemaViolations = []string{"failed to create typed patch object", "failed to create manager for existing fields", "failed to convert new object", "error decoding patch"}
+	// It refuses these as forbidden, though each passes by itself.
+	passingRefusals = []string{
+		"because it is being terminated",
+		"while custom resource definition is terminating",
+		"no new finalizers can be added if the object is being deleted",
+		"error looking up service account",
+		"no PriorityClass with name",
+		"status unknown for quota",
+		"not yet ready to handle request",
+		"failed to configure binding: no params found",
+		"failed to find resource referenced by paramKind",
+	}
+	immutable = []string{"field is immutable", "pod updates may not change fields", "updates to statefulset spec for fields other than", "spec is immutable", "may not change once set", "cannot change roleRef"}
+)
+
+// Classify decides what a failed write means.
+func Classify(err error) *Error {
+	failure := &Error{Message: strings.Join(strings.Fields(err.Error()), " ")}
+	says := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(failure.Message, phrase) })
+	}
+	var answer apierrors.APIStatus
+	if !errors.As(err, &answer) {
+		failure.Curable = true // the server was not reached
+		return failure
+	}
+	switch status := answer.Status(); {
+	case says("denied the request", "denied request") && !says(passingRefusals...), says(schemaViolations...):
+	case says(passingRefusals...):
+		failure.Curable = true
+	case says(immutable...):
+		failure.Immutable = true
+	case status.Code == http.StatusNotFound:
+		failure.Curable = true
+		failure.NamespaceMissing = status.Details != nil && status.Details.Kind == "namespaces"
+		failure.KindMissing = !failure.NamespaceMissing
+	default:
+		failure.Curable = status.Code >= http.StatusInternalServerError ||
+			slices.Contains([]int32{http.StatusConflict, http.StatusTooManyRequests, http.StatusRequestTimeout}, status.Code)
+	}
+	return failure
+}

@@ -1,0 +1,143 @@
+// Package inventory records in the cluster which objects each row has applied.
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/manifest"
+)
+
+const (
+	// OwnerAnnotation holds, on each applied object, the ID of the row that applied it last.
+	OwnerAnnotation = "crdlink.dev/owner"
+
+	label  = "crdlink.dev/inventory"
+	format = "1"
+)
+
+// Owner is a row of a project.
+type Owner struct {
+	Project string `json:"project"`
+	Row     string `json:"row"`
+}
+
+// ID is short enough for a name or a label. It is stored in clusters, so it must never change.
+func (o Owner) ID() string {
+	sum := sha256.Sum256([]byte(o.Project + "\x00" + o.Row))
+	return hex.EncodeToString(sum[:8])
+}
+
+func (o Owner) String() string { return fmt.Sprintf("row %q of %s", o.Row, o.Project) }
+
+// Inventory lists what a row may have applied. An object is entered before it is applied,
+// so that a kill between the two loses nothing.
+type Inventory struct {
+	Owner Owner
+	// Namespace is where the inventory is stored.
+	Namespace string
+	Objects   []manifest.Ref
+}
+
+// Name is that of the ConfigMap that stores the inventory.
+func (i Inventory) Name() string { return "crdlink-" + i.Owner.ID() }
+
+// FormatError says that an inventory cannot be read. Going on without it could delete another row's objects.
+type FormatError struct{ message string }
+
+func (e *FormatError) Error() string { return e.message }
+
+// List returns the inventories of the whole cluster or, for a user who may not list so widely, those of namespaces.
+// With only set, it returns just those of that owner.
+func List(ctx context.Context, client *cluster.Client, namespaces []string, only *Owner) ([]Inventory, error) {
+	query := cluster.Query{Resource: cluster.ConfigMaps, Labels: label}
+	if only != nil {
+		query.Labels += "=" + only.ID()
+	}
+	all, err := list(ctx, client, query)
+	if !apierrors.IsForbidden(err) {
+		return all, err
+	}
+	for _, query.Namespace = range namespaces {
+		some, err := list(ctx, client, query)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		all = append(all, some...)
+	}
+	return all, nil
+}
+
+func list(ctx context.Context, client *cluster.Client, query cluster.Query) ([]Inventory, error) {
+	var found []Inventory
+	var unreadable error
+	_, err := client.List(ctx, query, func(item cluster.Item) {
+		inventory, err := decode(item)
+		found, unreadable = append(found, inventory), cmp.Or(unreadable, err)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading inventories: %w", err)
+	}
+	return found, unreadable
+}
+
+func decode(item cluster.Item) (Inventory, error) {
+	var stored corev1.ConfigMap
+	err := item.Into(&stored)
+	inventory := Inventory{Owner: Owner{stored.Data["project"], stored.Data["row"]}, Namespace: item.Namespace}
+	if err == nil && stored.Data["format"] != format {
+		return inventory, &FormatError{fmt.Sprintf("the inventory in ConfigMap %s/%s has format %q, and this crdlink reads only format %s; upgrade crdlink",
+			item.Namespace, item.Name, stored.Data["format"], format)}
+	}
+	if err = cmp.Or(err, json.Unmarshal([]byte(stored.Data["objects"]), &inventory.Objects)); err != nil {
+		return inventory, &FormatError{fmt.Sprintf("the inventory in ConfigMap %s/%s is damaged (%v); delete it, and the row will write a new one",
+			item.Namespace, item.Name, err)}
+	}
+	return inventory, nil
+}
+
+// Save writes the inventory.
+func (i Inventory) Save(ctx context.Context, client *cluster.Client) error {
+	objects, err := json.Marshal(sorted(i.Objects))
+	if err != nil {
+		return err
+	}
+	body, err := json.Marshal(corev1.ConfigMap{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+		ObjectMeta: metav1.ObjectMeta{Name: i.Name(), Labels: map[string]string{label: i.Owner.ID()}},
+		Data:       map[string]string{"format": format, "project": i.Owner.Project, "row": i.Owner.Row, "objects": string(objects)},
+	})
+	if err == nil {
+		err = client.Apply(ctx, cluster.ConfigMaps, i.Namespace, i.Name(), body, nil)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the inventory to namespace %s: %w", i.Namespace, err)
+	}
+	return nil
+}
+
+// Delete removes the inventory, and none of its objects.
+func (i Inventory) Delete(ctx context.Context, client *cluster.Client) error {
+	if err := client.Delete(ctx, cluster.ConfigMaps, i.Namespace, i.Name(), nil); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("deleting the inventory in namespace %s: %w", i.Namespace, err)
+	}
+	return nil
+}
+
+func sorted(refs []manifest.Ref) []manifest.Ref {
+	refs = append([]manifest.Ref{}, refs...)
+	slices.SortFunc(refs, func(a, b manifest.Ref) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return slices.Compact(refs)
+}

@@ -1,0 +1,55 @@
+// Package pods links pods to a row, by ownership at any depth and by selector.
+package pods
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/readiness"
+)
+
+// Pod is a linked pod.
+type Pod struct {
+	Namespace, Name string
+	UID             types.UID
+	Created         time.Time
+	readiness.Result
+	Phase       corev1.PodPhase
+	Terminating bool
+	// Selected is set when one of the row's selectors matches the pod.
+	Selected bool
+	// Ports are the TCP ports that its containers declare.
+	Ports []int32
+}
+
+// Ref names the pod.
+func (p Pod) Ref() manifest.Ref {
+	return manifest.Ref{Kind: "Pod", Namespace: p.Namespace, Name: p.Name}
+}
+
+// Active reports whether the pod is neither finished nor terminating.
+func (p Pod) Active() bool {
+	return !p.Terminating && p.Phase != corev1.PodSucceeded && p.Phase != corev1.PodFailed
+}
+
+func summarise(item cluster.Item, selected bool) Pod {
+	summary := Pod{Namespace: item.Namespace, Name: item.Name, UID: item.UID, Terminating: item.DeletedAt != nil, Selected: selected}
+	var pod corev1.Pod
+	if err := item.Into(&pod); err != nil {
+		summary.Result = readiness.Result{Verdict: readiness.Unknown, Message: "cannot be decoded: " + err.Error()}
+		return summary
+	}
+	summary.Created, summary.Phase, summary.Result = pod.CreationTimestamp.Time, pod.Status.Phase, readiness.Pod(&pod)
+	for _, container := range append(pod.Spec.Containers, pod.Spec.InitContainers...) {
+		for _, port := range container.Ports {
+			if port.Protocol == "" || port.Protocol == corev1.ProtocolTCP {
+				summary.Ports = append(summary.Ports, port.ContainerPort)
+			}
+		}
+	}
+	return summary
+}

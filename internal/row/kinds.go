@@ -1,0 +1,113 @@
+package row
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/crdlink/crdlink/internal/kinds"
+	"github.com/crdlink/crdlink/internal/readiness"
+)
+
+// resolution is a kind, or the reason why it cannot be used.
+type resolution struct {
+	kind    kinds.Kind
+	problem *Item
+	// absent is set when the cluster has certainly lost, or never had, the kind's objects.
+	absent bool
+}
+
+// resolveKinds brings each object's kind up to date, and returns an item for each kind that the user listed.
+func (r *Row) resolveKinds(ctx context.Context) []Item {
+	resolved := map[kinds.Name]resolution{}
+	for _, o := range r.objects {
+		found, known := resolved[o.name]
+		if !known {
+			found = r.resolve(ctx, o.name)
+			resolved[o.name] = found
+		}
+		if o.kindProblem = found.problem; found.problem == nil {
+			o.kind, o.ref.Group, o.ref.Kind = found.kind, found.kind.Group, found.kind.Kind
+			if !o.kind.Namespaced {
+				o.ref.Namespace = ""
+			}
+		}
+		// Objects go with their CRD, and come back with it.
+		if o.applied != nil && (found.absent || found.problem == nil && o.applied.crd != o.kind.CRD) {
+			o.applied = nil
+		}
+	}
+	items := make([]Item, len(r.required))
+	for i, name := range r.required {
+		items[i] = Item{Verdict: readiness.Ready, Message: "served"}
+		if problem := r.resolve(ctx, name).problem; problem != nil {
+			items[i] = *problem
+		}
+		items[i].Subject = "kind " + name.String()
+	}
+	return items
+}
+
+func (r *Row) resolve(ctx context.Context, name kinds.Name) resolution {
+	kind, err := r.catalog.Resolve(ctx, name)
+	problem := func(item Item) resolution {
+		return resolution{problem: &item, absent: kinds.Absent(err) || kind.Terminating}
+	}
+	if kind.Terminating {
+		return problem(Item{}.with(readiness.Waiting, "its CRD is being deleted, which lasts until an operator has removed the finalizers of all its objects"))
+	}
+	if crd, definition := r.definer(name); crd != nil {
+		switch {
+		case !definition.Serves(name):
+			return problem(Item{}.with(readiness.Failed, (&kinds.UnservedError{Name: name, Served: definition.Versions}).Error()))
+		case crd.applied == nil || kinds.Absent(err):
+			return problem(Item{}.with(readiness.Waiting, "waiting for its CRD, "+crd.ref.Name))
+		case kind.CRD == crd.applied.uid && kind.Generation < crd.applied.generation:
+			return problem(Item{}.briefly("its CRD is being updated"))
+		}
+	}
+
+	var unserved *kinds.UnservedError
+	switch {
+	case err == nil:
+		return resolution{kind: kind}
+	case errors.As(err, new(*kinds.AmbiguousError)):
+		return problem(Item{}.with(readiness.Failed, err.Error()))
+	case !kinds.Absent(err):
+		r.wakeAt(time.Now().Add(time.Second))
+		return problem(Item{}.unreadable(err))
+	}
+	provider, provided := r.provider(ctx, name)
+	if errors.As(err, &unserved) && (!provided || provider.Disabled || !provider.Serves(name)) {
+		return problem(Item{}.with(readiness.Failed, err.Error()))
+	}
+	message := "kind " + name.String() + " is not served yet"
+	if unserved == nil {
+		message += ": " + err.Error()
+	}
+	switch {
+	case provided && provider.Disabled:
+		message += fmt.Sprintf("; %q defines it, and is disabled: enable it", provider.Row)
+	case provided:
+		message += fmt.Sprintf("; %q defines it", provider.Row)
+	}
+	return problem(Item{}.with(readiness.Waiting, message))
+}
+
+// definer returns the row's own CRD for a kind, if it has one.
+func (r *Row) definer(name kinds.Name) (*object, kinds.Definition) {
+	for crd, definition := range r.definers {
+		if !name.AnyGroup && definition.Defines(name) {
+			return crd, definition
+		}
+	}
+	return nil, kinds.Definition{}
+}
+
+func (r *Row) provider(ctx context.Context, name kinds.Name) (Provider, bool) {
+	if r.Project == nil {
+		return Provider{}, false
+	}
+	return r.Project.Provider(ctx, name, r.changed.Ring)
+}

@@ -1,0 +1,186 @@
+package row
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/crdlink/crdlink/internal/apply"
+	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/inventory"
+	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/readiness"
+	"github.com/crdlink/crdlink/internal/teardown"
+)
+
+// prunePatience is how long a finalizer may hold a pruned object before the row calls that a failure.
+const prunePatience = 30 * time.Second
+
+// ledger readies a row's namespace and inventory before it applies, and prunes after.
+type ledger struct {
+	row      *Row
+	declared inventory.Inventory
+
+	opened   bool
+	failure  error
+	failures int
+	retryAt  time.Time
+	// lost is set when the row's namespace has vanished, and its inventory with it.
+	lost atomic.Bool
+
+	// stale lists the objects on record that the YAML no longer has, and moved the records kept in other namespaces.
+	stale []manifest.Ref
+	moved []inventory.Inventory
+	// pruning is nil until pruning starts, and holds a ready item once it has ended.
+	pruning atomic.Pointer[Item]
+}
+
+func newLedger(r *Row, written []manifest.Ref) *ledger {
+	var owner inventory.Owner
+	if r.Owner != nil {
+		owner = *r.Owner
+	}
+	return &ledger{row: r, declared: inventory.Declare(owner, written, r.spec.Namespace, r.client.Namespace)}
+}
+
+// marks returns the annotations that tie an object to the row.
+func (l *ledger) marks() map[string]string {
+	if l.row.Owner == nil {
+		return nil
+	}
+	return map[string]string{inventory.OwnerAnnotation: l.row.Owner.ID()}
+}
+
+// open reports whether objects may be applied.
+func (l *ledger) open(ctx context.Context) bool {
+	if l.lost.Swap(false) && l.opened {
+		l.opened, l.retryAt = false, time.Now().Add(time.Second)
+	}
+	if !l.opened && !time.Now().Before(l.retryAt) {
+		l.failure = l.record(ctx)
+		if l.opened = l.failure == nil; !l.opened {
+			l.retryAt = time.Now().Add(cluster.Backoff(l.failures, 50*time.Millisecond, 2*time.Second))
+			l.failures++
+		}
+	}
+	if !l.opened {
+		l.row.wakeAt(l.retryAt)
+	}
+	// A terminating namespace may be waiting for an operator that this row has yet to apply elsewhere.
+	return l.opened || apierrors.HasStatusCause(l.failure, corev1.NamespaceTerminatingCause)
+}
+
+func (l *ledger) record(ctx context.Context) error {
+	r := l.row
+	if len(l.declared.Objects) > 0 && l.declared.Namespace == r.namespace {
+		if err := apply.EnsureNamespace(ctx, r.client, r.namespace, l.marks()); err != nil {
+			return err
+		}
+	}
+	if r.Owner == nil {
+		return nil
+	}
+	stored, err := inventory.List(ctx, r.client, l.declared.Namespaces(), r.Owner)
+	if err != nil {
+		return err
+	}
+	declared, recorded, here := sets.New(l.declared.Objects...), sets.New[manifest.Ref](), sets.New[manifest.Ref]()
+	l.moved = nil
+	for _, record := range slices.DeleteFunc(stored, func(record inventory.Inventory) bool { return !l.declared.Continues(record) }) {
+		recorded.Insert(record.Objects...)
+		if record.Namespace == l.declared.Namespace {
+			here.Insert(record.Objects...)
+		} else {
+			l.moved = append(l.moved, record)
+		}
+	}
+	l.stale = recorded.Difference(declared).UnsortedList()
+
+	ahead := l.declared
+	ahead.Objects = recorded.Union(declared).UnsortedList()
+	if here.HasAll(ahead.Objects...) {
+		return nil
+	}
+	err = ahead.Save(ctx, r.client)
+	if apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		r.Log("warning: objects that leave the YAML will not be pruned: " + err.Error())
+		l.stale, l.moved = nil, nil
+		return nil
+	}
+	return err
+}
+
+// pending returns what the ledger still has to do. Pruning starts only once all is applied,
+// so that a broken edit never leaves the user with neither the old object nor the new.
+func (l *ledger) pending(ctx context.Context, applied bool) (Item, bool) {
+	item := Item{Subject: "inventory"}
+	switch {
+	case !l.opened && l.failure == nil:
+		return item.with(readiness.Waiting, "not written yet"), applied && len(l.declared.Objects) > 0
+	case !l.opened && (errors.As(l.failure, new(*inventory.FormatError)) || !apply.Classify(l.failure).Curable):
+		return item.with(readiness.Failed, l.failure.Error()), true
+	case !l.opened:
+		item = item.with(readiness.Waiting, l.failure.Error())
+		item.Fleeting = l.failures == 1
+		return item, true
+	case !applied || len(l.stale)+len(l.moved) == 0:
+		return item, false
+	}
+	if l.pruning.CompareAndSwap(nil, new(Item{Subject: "pruning"}.briefly("deleting what left the YAML"))) {
+		go l.pruneUntilDone(ctx, l.stale, l.moved)
+	}
+	item = *l.pruning.Load()
+	return item, item.Verdict != readiness.Ready
+}
+
+func (l *ledger) pruneUntilDone(ctx context.Context, stale []manifest.Ref, moved []inventory.Inventory) {
+	for failures := 0; ; failures++ {
+		item := Item{Subject: "pruning", Verdict: readiness.Ready}
+		err := l.prune(ctx, stale, moved)
+		if err != nil {
+			failure := apply.Classify(err)
+			item = item.with(readiness.Waiting, failure.Message)
+			if !failure.Curable || errors.Is(err, teardown.ErrStuck) || errors.As(err, new(*inventory.FormatError)) {
+				item.Verdict = readiness.Failed
+			}
+		}
+		l.pruning.Store(&item)
+		l.row.changed.Ring()
+		if err == nil || !cluster.Pause(ctx, cluster.Backoff(failures, 250*time.Millisecond, 5*time.Second)) {
+			return
+		}
+	}
+}
+
+func (l *ledger) prune(ctx context.Context, stale []manifest.Ref, moved []inventory.Inventory) error {
+	r := l.row
+	var neighbours teardown.Neighbours
+	all := l.declared
+	all.Objects = slices.Concat(all.Objects, stale)
+	stored, err := inventory.List(ctx, r.client, all.Namespaces(), nil)
+	if err == nil && r.Project != nil {
+		neighbours, err = r.Project.Neighbours(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	plan := teardown.Plan{Groups: []teardown.Group{{Objects: stale}}, Patience: prunePatience, Log: func(line string) { r.Log("pruning: " + line) }}
+	plan.Protect([]inventory.Inventory{l.declared}, stored, neighbours)
+	// A cluster-scoped object may be on record under another namespace than it is now declared with.
+	plan.Claims.AddInventory(l.declared)
+	if err := teardown.Run(ctx, r.client, r.catalog, plan); err != nil {
+		return err
+	}
+	for _, record := range moved {
+		if err := record.Delete(ctx, r.client); err != nil {
+			return err
+		}
+	}
+	return l.declared.Save(ctx, r.client)
+}
