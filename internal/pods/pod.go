@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/crdlink/crdlink/internal/cluster"
@@ -22,6 +23,10 @@ type Pod struct {
 	Terminating bool
 	// Selected is set when one of the row's selectors matches the pod.
 	Selected bool
+	// Controlled is set when a controller owns the pod, and so would replace it.
+	Controlled bool
+	Labels     map[string]string
+	Images     []string
 	// Ports are the TCP ports that its containers declare.
 	Ports []int32
 }
@@ -44,7 +49,9 @@ func summarise(item cluster.Item, selected bool) Pod {
 		return summary
 	}
 	summary.Created, summary.Phase, summary.Result = pod.CreationTimestamp.Time, pod.Status.Phase, readiness.Pod(&pod)
+	summary.Controlled, summary.Labels = metav1.GetControllerOf(&pod) != nil, pod.Labels
 	for _, container := range append(pod.Spec.Containers, pod.Spec.InitContainers...) {
+		summary.Images = append(summary.Images, container.Image)
 		for _, port := range container.Ports {
 			if port.Protocol == "" || port.Protocol == corev1.ProtocolTCP {
 				summary.Ports = append(summary.Ports, port.ContainerPort)

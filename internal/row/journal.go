@@ -45,7 +45,7 @@ func (j *Journal) Lines(state State) []string {
 
 // Census counts what a row holds, as in "3 objects, 1 pod".
 func (s State) Census() string {
-	objects := len(slices.DeleteFunc(slices.Clone(s.Items), func(item Item) bool { return item.Ref.Name == "" }))
+	objects := len(slices.DeleteFunc(slices.Clone(s.Items), func(item Item) bool { return item.Ref.Name == "" || item.linked }))
 	active := 0
 	for _, pod := range s.Pods {
 		if pod.Active() {

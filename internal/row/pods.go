@@ -32,7 +32,10 @@ func (r *Row) linkPods(ctx context.Context, state *State) {
 	for _, pod := range linked {
 		// One of the row's own objects has its item already.
 		if pod.Active() && !scope.Roots.Has(pod.UID) {
-			state.Items = append(state.Items, Item{Subject: pod.Ref().String(), Verdict: pod.Verdict, Message: pod.Message})
+			state.Items = append(state.Items, Item{
+				Subject: pod.Ref().String(), Verdict: pod.Verdict, Message: pod.Message,
+				Ref: pod.Ref(), APIVersion: "v1", UID: pod.UID, linked: true,
+			})
 		}
 	}
 	matched := slices.ContainsFunc(linked, func(pod pods.Pod) bool {

@@ -24,10 +24,12 @@ type Item struct {
 	// Fleeting marks a wait of a moment, such as for a first read, that is not worth a line in a log.
 	Fleeting bool
 
-	// Ref, APIVersion and UID are set for the row's objects, as far as they are known.
+	// Ref, APIVersion and UID are set for objects and pods, as far as they are known.
 	Ref        manifest.Ref
 	APIVersion string
 	UID        types.UID
+	// linked is set for a pod that is not one of the row's own objects.
+	linked bool
 }
 
 func (i Item) String() string {
@@ -69,6 +71,12 @@ func (s State) Awaited() []Item {
 	awaited := slices.DeleteFunc(slices.Clone(s.Items), func(item Item) bool { return item.Verdict == readiness.Ready })
 	slices.SortStableFunc(awaited, func(a, b Item) int { return slices.Index(severity, b.Verdict) - slices.Index(severity, a.Verdict) })
 	return awaited
+}
+
+// Unapplied returns the state without the objects and pods that exist, whose readiness is then of no concern.
+func (s State) Unapplied() State {
+	s.Items = slices.DeleteFunc(slices.Clone(s.Items), func(item Item) bool { return item.UID != "" })
+	return s
 }
 
 // Starting is the state of a row that has not looked at the cluster yet.

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crdlink/crdlink/internal/cli"
+	"github.com/crdlink/crdlink/internal/tilt"
+)
+
+// tiltCommand holds what the extension runs. It is private to the two, and changes with them.
+func tiltCommand() *cobra.Command {
+	parent := &cobra.Command{Use: "tilt", Hidden: true}
+	add := func(name string, args int, run func(ctx context.Context, args []string) error) {
+		parent.AddCommand(&cobra.Command{Use: name, Args: cobra.ExactArgs(args), RunE: func(cmd *cobra.Command, args []string) error {
+			return run(cmd.Context(), args)
+		}})
+	}
+	addInSession := func(name string, args int, run func(ctx context.Context, session tilt.Session, args []string) error) {
+		add(name, args, func(ctx context.Context, args []string) error {
+			session, err := tilt.SessionFromEnvironment()
+			if err != nil {
+				return err
+			}
+			return run(ctx, session, args)
+		})
+	}
+
+	add("load", 0, func(context.Context, []string) error { return tilt.Load(os.Stdin, os.Stdout) })
+	add("objects", 0, func(context.Context, []string) error { return tilt.Objects(os.Stdin, os.Stdout) })
+	add("down", 0, func(ctx context.Context, _ []string) error { return tilt.Down(ctx, os.Stdin, os.Stdout) })
+	add("nothing", 0, func(context.Context, []string) error { return nil })
+	add("probe", 1, func(ctx context.Context, args []string) error {
+		signal.Reset(os.Interrupt, syscall.SIGTERM) // it has nothing to tidy
+		if !tilt.Probe(ctx, args[0]) {
+			return cli.ErrReported
+		}
+		return nil
+	})
+	addInSession("start", 2, func(ctx context.Context, session tilt.Session, args []string) error {
+		return tilt.Start(ctx, session, args[0], args[1])
+	})
+	addInSession("serve", 1, func(ctx context.Context, session tilt.Session, args []string) error {
+		debug.SetGCPercent(50) // there is one of these for each row
+		// One stream, so that the cause of a failure is the last thing in the log.
+		return tilt.Serve(ctx, session, args[0], os.Stderr)
+	})
+	addInSession("cleanup", 2, func(ctx context.Context, session tilt.Session, args []string) error {
+		return tilt.Cleanup(ctx, session, args[0], args[1], os.Stderr)
+	})
+	return parent
+}

@@ -1,0 +1,53 @@
+"""Declares a row. For this repository's extensions only."""
+
+load("./helper.star", "ask", "drain_once", "helper", "refuse", "sources")
+
+version_settings(constraint = ">=0.36.0")
+
+_HELPER_ARGUMENTS = ["namespace", "kinds", "extra_pod_selectors", "pod_namespaces", "attach", "ready", "failed", "timeout", "image_deps", "port_forwards", "native"]
+
+def as_list(value):
+    """Returns a list, whether `value` is one, a single item or None."""
+    if value == None:
+        return []
+    return list(value) if type(value) in ("list", "tuple") else [value]
+
+def declare(function, name, yaml = [], resource_deps = [], links = [], labels = [], auto_init = True, trigger_mode = None, **arguments):
+    """Does what k8s_link does, and names `function` in its errors."""
+    for argument in arguments:
+        if argument not in _HELPER_ARGUMENTS:
+            refuse(function, name, "there is no argument %r" % argument)
+    arguments["yaml"] = sources(function, name, yaml)
+    reply = ask("load", function, name, arguments)
+    drain_once()
+
+    shared = {"labels": labels, "auto_init": auto_init}
+    if trigger_mode != None:
+        shared["trigger_mode"] = trigger_mode
+    resource_deps = as_list(resource_deps)
+    if reply["images"]:
+        # Tilt builds an image only for a Kubernetes resource, so this one deploys nothing.
+        nothing = [helper(), "tilt", "nothing"]
+        k8s_custom_deploy(reply["images_row"], apply_cmd = nothing, delete_cmd = nothing, deps = [], image_deps = reply["images"])
+        k8s_resource(reply["images_row"], pod_readiness = "ignore", **shared)
+        resource_deps.append(reply["images_row"])
+
+    local_resource(
+        name,
+        cmd = reply["cmd"],
+        env = reply["env"],
+        serve_cmd = reply["serve_cmd"],
+        serve_env = reply["env"],
+        readiness_probe = probe(
+            exec = exec_action(reply["probe"]),
+            period_secs = 1,
+            timeout_secs = int(reply["probe_timeout"]),
+            failure_threshold = 1,
+        ),
+        allow_parallel = True,
+        resource_deps = resource_deps,
+        links = as_list(links) + as_list(reply["links"]),
+        **shared
+    )
+    for config_map in reply["config_maps"]:
+        v1alpha1.config_map(config_map["metadata"]["name"], labels = config_map["metadata"]["labels"], data = config_map["data"])

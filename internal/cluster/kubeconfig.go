@@ -1,0 +1,37 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// FromKubeconfig returns a client for the cluster that config selects. Each distinct warning of the API server goes to warn once.
+func FromKubeconfig(config clientcmd.ClientConfig, warn func(string)) (*Client, error) {
+	rest, err := config.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no Kubernetes context is set; set KUBECONFIG, or get a cluster with `crdlink-sandbox run -- COMMAND`")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	namespace, _, err := config.Namespace()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	rest.WarningHandler = &warnings{warn: warn}
+	return New(rest, namespace)
+}
+
+type warnings struct {
+	warn func(string)
+	seen sync.Map
+}
+
+func (w *warnings) HandleWarningHeader(_ int, _, text string) {
+	if _, repeated := w.seen.LoadOrStore(text, true); !repeated {
+		w.warn("warning: " + text)
+	}
+}

@@ -1,0 +1,118 @@
+package tilt
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/crdlink/crdlink/internal/images"
+	"github.com/crdlink/crdlink/internal/manifest"
+)
+
+// source is one item of the yaml argument.
+type source struct {
+	Path *string `json:"path"`
+	Text string  `json:"text"`
+}
+
+// oneOrMany is an argument that takes a value or a list of values, as Tilt's own do.
+type oneOrMany[T any] struct{ into *[]T }
+
+func (o oneOrMany[T]) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("[")) {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return json.Unmarshal(data, o.into)
+}
+
+func many[T any](into *[]T) *oneOrMany[T] { return &oneOrMany[T]{into} }
+
+func parseArguments(name string, arguments map[string]json.RawMessage) (declaration, error) {
+	d := declaration{Row: name}
+	var sources []source
+	var forwards []json.RawMessage
+	var timeout *string
+	for _, argument := range []struct {
+		name, expected string
+		into           any
+	}{
+		{"yaml", "paths and blobs", &sources},
+		{"namespace", "a string", &d.Spec.Namespace},
+		{"kinds", "a string or a list of strings", many(&d.Spec.Kinds)},
+		{"extra_pod_selectors", "a dict of strings, or a list of such dicts", many(&d.Spec.Selectors)},
+		{"pod_namespaces", "a string or a list of strings", many(&d.Spec.PodNamespaces)},
+		{"attach", "a string or a list of strings", many(&d.Spec.Attach)},
+		{"ready", "a jq expression in a string", &d.Spec.Ready},
+		{"failed", "a jq expression in a string", &d.Spec.Failed},
+		{"timeout", "a duration in a string, such as '90s' or '4m'", &timeout},
+		{"image_deps", "a string or a list of strings", many(&d.Images)},
+		{"port_forwards", "ints and strings", many(&forwards)},
+		{"native", "a bool", &d.Native},
+	} {
+		raw := arguments[argument.name]
+		if raw != nil && string(raw) != "null" && json.Unmarshal(raw, argument.into) != nil {
+			return d, fmt.Errorf("%s: expected %s", argument.name, argument.expected)
+		}
+	}
+	if timeout != nil {
+		duration, err := time.ParseDuration(*timeout)
+		if err != nil || duration < 0 {
+			return d, fmt.Errorf("timeout: %q is not a duration; write it as '90s' or '4m'", *timeout)
+		}
+		d.Timeout = &duration
+	}
+	var err error
+	if d.Forwards, err = parseForwards(forwards); err != nil {
+		return d, fmt.Errorf("port_forwards: %w", err)
+	}
+	if d.Spec.Objects, err = readSources(sources); err != nil {
+		return d, err
+	}
+	if err := checkImages(d.Images, d.Spec.Objects); err != nil {
+		return d, fmt.Errorf("image_deps: %w", err)
+	}
+	return d, d.Spec.Validate()
+}
+
+func readSources(sources []source) ([]manifest.Object, error) {
+	var all []manifest.Object
+	for i, from := range sources {
+		var objects []manifest.Object
+		var err error
+		switch {
+		case from.Path == nil && len(sources) == 1:
+			objects, err = manifest.Read("yaml", []byte(from.Text))
+		case from.Path == nil:
+			objects, err = manifest.Read(fmt.Sprintf("yaml[%d]", i), []byte(from.Text))
+		case strings.Contains(*from.Path, "\n"):
+			err = errors.New("yaml: a string is taken for a path; to pass YAML itself, wrap it in blob()")
+		case *from.Path == "":
+			err = errors.New("yaml: a path is empty; remove it")
+		default:
+			objects, err = manifest.ReadPath(*from.Path)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+// checkImages refuses an image whose builds could never reach a pod.
+func checkImages(selectors []string, objects []manifest.Object) error {
+	for _, selector := range selectors {
+		rule, err := images.NewRule(selector, selector)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(objects, func(obj manifest.Object) bool { return rule.Replace(obj.DeepCopy().Object) > 0 }) {
+			return fmt.Errorf("nothing in yaml refers to the image %q; use the same name in both", selector)
+		}
+	}
+	return nil
+}

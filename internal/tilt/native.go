@@ -1,0 +1,5 @@
+package tilt
+
+import "context"
+
+func (h *helper) watchNative(ctx context.Context) {}

@@ -1,0 +1,135 @@
+package tilt
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/inventory"
+	"github.com/crdlink/crdlink/internal/kinds"
+	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/internal/teardown"
+)
+
+var allOutlines = cluster.Query{Resource: configMaps, Labels: roleLabel + "=" + roleOutline}
+
+// project answers a row's questions about the rest of its Tiltfile.
+type project struct {
+	tilt *api
+	self string
+
+	// The watches start when a kind is first found missing.
+	definers []*cluster.Mirror[definer]
+	switches map[string]*cluster.Mirror[configMap]
+}
+
+// definer is a row, or one of Tilt's own resources, that holds CRDs.
+type definer struct {
+	name        string
+	definitions []kinds.Definition
+}
+
+// Provider implements row.Project.
+func (p *project) Provider(ctx context.Context, kind kinds.Name, changed func()) (row.Provider, bool) {
+	if p.definers == nil {
+		p.switches = map[string]*cluster.Mirror[configMap]{}
+		p.definers = []*cluster.Mirror[definer]{
+			cluster.Watch(ctx, p.tilt.Client, allOutlines, rowDefiner, changed),
+			cluster.Watch(ctx, p.tilt.Client, cluster.Query{Resource: applies}, nativeDefiner, changed),
+		}
+	}
+	var found []row.Provider
+	for _, mirror := range p.definers {
+		_ = mirror.Reach(ctx, "") // without an answer, the log merely names no row
+		definers, _ := mirror.Items()
+		for _, d := range definers {
+			if i := slices.IndexFunc(d.definitions, func(one kinds.Definition) bool { return one.Defines(kind) }); i >= 0 && d.name != p.self {
+				found = append(found, row.Provider{Row: d.name, Definition: d.definitions[i], Disabled: p.disabled(ctx, d.name, changed)})
+			}
+		}
+	}
+	if len(found) == 0 {
+		return row.Provider{}, false
+	}
+	// An enabled row comes first, as it is the one that will deliver.
+	rank := func(provider row.Provider) string { return fmt.Sprint(provider.Disabled, provider.Row) }
+	return slices.MinFunc(found, func(a, b row.Provider) int { return strings.Compare(rank(a), rank(b)) }), true
+}
+
+func (p *project) disabled(ctx context.Context, resource string, changed func()) bool {
+	name := disableName(resource)
+	if p.switches[name] == nil {
+		p.switches[name] = watch[configMap](ctx, p.tilt, cluster.Query{Resource: configMaps, Fields: cluster.Named(name)}, changed)
+	}
+	_ = p.switches[name].Reach(ctx, "")
+	return p.switches[name].Get("", name).Item.disabled()
+}
+
+func rowDefiner(item cluster.Item) (definer, bool) {
+	var stored configMap
+	if item.Gone || item.Into(&stored) != nil {
+		return definer{}, false
+	}
+	o, _ := stored.outline()
+	return definer{o.Row, o.Definitions}, len(o.Definitions) > 0
+}
+
+func nativeDefiner(item cluster.Item) (definer, bool) {
+	var native kubernetesApply
+	if item.Gone || item.Into(&native) != nil || !strings.Contains(native.Spec.YAML, manifest.CRDKind.Kind) {
+		return definer{}, false
+	}
+	objects, _ := manifest.Read(item.Name, []byte(native.Spec.YAML))
+	definitions := row.Spec{Objects: objects}.Definitions()
+	return definer{native.resource(), definitions}, len(definitions) > 0
+}
+
+func (k kubernetesApply) resource() string {
+	if name := k.Metadata.Annotations[resourceAnnotation]; name != "" {
+		return name
+	}
+	return k.Metadata.Name
+}
+
+// Neighbours implements row.Project. A disabled resource counts too: its objects are its own to delete.
+func (p *project) Neighbours(ctx context.Context) (teardown.Neighbours, error) {
+	return p.tilt.neighbours(ctx, func(other inventory.Inventory) bool { return other.Owner.Row != p.self })
+}
+
+// neighbours returns what Tilt's own resources declare, and the rows that stay.
+func (a *api) neighbours(ctx context.Context, stays func(inventory.Inventory) bool) (teardown.Neighbours, error) {
+	neighbours := teardown.Neighbours{Complete: true, Others: map[string][]manifest.Ref{}}
+	stored, err := list[configMap](ctx, a, allOutlines)
+	if err != nil {
+		return neighbours, err
+	}
+	for _, one := range stored {
+		o, err := one.outline()
+		if err != nil {
+			return neighbours, err
+		}
+		if declared := o.inventory(a.session); stays(declared) {
+			neighbours.Rows = append(neighbours.Rows, declared)
+		}
+	}
+	natives, err := list[kubernetesApply](ctx, a, cluster.Query{Resource: applies})
+	if err != nil {
+		return neighbours, err
+	}
+	for _, native := range natives {
+		refs, err := nativeRefs(native.resource(), native.Spec.YAML+"\n---\n"+native.Status.ResultYAML, a.session.Namespace)
+		if err != nil {
+			return neighbours, err
+		}
+		neighbours.Others[native.resource()] = refs
+	}
+	return neighbours, nil
+}
+
+func nativeRefs(resource, yaml, namespace string) ([]manifest.Ref, error) {
+	objects, err := manifest.Read("resource "+resource, []byte(yaml))
+	return inventory.Declare(inventory.Owner{}, row.Spec{Objects: objects}.Refs(), namespace, "").Objects, err
+}

@@ -1,0 +1,142 @@
+// Package tilt shows a row in Tilt. No other package knows that Tilt exists.
+package tilt
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/inventory"
+)
+
+const (
+	// sessionVariable carries the session to a row's commands. A change restarts every row, so it holds only what a reload leaves alone.
+	sessionVariable = "CRDLINK_SESSION"
+	defaultPort     = "10350"
+)
+
+// invocation is what a Tiltfile knows of the Tilt that runs it.
+type invocation struct {
+	Argv       []string `json:"argv"`
+	Executable string   `json:"executable"`
+	Subcommand string   `json:"subcommand"`
+	Tiltfile   string   `json:"tiltfile"`
+	Context    string   `json:"context"`
+	Namespace  string   `json:"namespace"`
+}
+
+// commandLine is the part of Tilt's command line that matters here.
+type commandLine struct {
+	port, host       string
+	deleteNamespaces bool
+	// arguments are the resource names and the Tiltfile's own arguments.
+	arguments []string
+}
+
+func parseCommandLine(argv []string) commandLine {
+	var line commandLine
+	flags := pflag.NewFlagSet("tilt", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	// The environment counts second: one inherited from an outer Tilt names the wrong server.
+	flags.StringVar(&line.port, "port", os.Getenv("TILT_PORT"), "")
+	flags.StringVar(&line.host, "host", os.Getenv("TILT_HOST"), "")
+	flags.BoolVar(&line.deleteNamespaces, "delete-namespaces", false, "")
+	// An unknown flag swallows the word after it, so those of `tilt down` that take none are listed.
+	flags.Bool("delete-volumes", false, "")
+	flags.BoolP("debug", "d", false, "")
+	flags.BoolP("verbose", "v", false, "")
+	flags.StringP("file", "f", "", "")
+	_ = flags.Parse(argv) // Tilt has accepted it already
+	if flags.NArg() > 2 {
+		line.arguments = flags.Args()[2:] // after the program and its subcommand
+	}
+	if line.port == "" {
+		line.port = defaultPort
+	}
+	return line
+}
+
+// Session is one run of Tilt.
+type Session struct {
+	Executable string `json:"executable"`
+	Port       string `json:"port"`
+	Host       string `json:"host,omitempty"`
+	PID        int    `json:"pid"`
+	CI         bool   `json:"ci,omitempty"`
+	Project    string `json:"project"`
+	Context    string `json:"context"`
+	Namespace  string `json:"namespace"`
+}
+
+func (i invocation) session() Session {
+	line := parseCommandLine(i.Argv)
+	return Session{
+		Executable: i.Executable, Port: line.port, Host: line.host, PID: os.Getppid(), CI: i.Subcommand == "ci",
+		Project: inventory.ProjectAt(filepath.Dir(i.Tiltfile)), Context: i.Context, Namespace: i.Namespace,
+	}
+}
+
+// SessionFromEnvironment returns the session that started this process.
+func SessionFromEnvironment() (Session, error) {
+	var session Session
+	if err := json.Unmarshal([]byte(os.Getenv(sessionVariable)), &session); err != nil {
+		return session, errors.New("this command is for the crdlink extension to run; outside Tilt, use `crdlink apply`")
+	}
+	return session, nil
+}
+
+func (s Session) encode() string {
+	data, _ := json.Marshal(s) // plain fields
+	return string(data)
+}
+
+func (s Session) owner(row string) inventory.Owner {
+	return inventory.Owner{Project: s.Project, Row: row}
+}
+
+func (s Session) kubeconfig() clientcmd.ClientConfig {
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: s.Context, Context: clientcmdapi.Context{Namespace: s.Namespace}}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), overrides)
+}
+
+func (s Session) cluster(log func(string)) (*cluster.Client, error) {
+	return cluster.FromKubeconfig(s.kubeconfig(), log)
+}
+
+// runtimePath returns a path for one of a row's local files. It is short, as that of a socket must be.
+func (s Session) runtimePath(row, extension string) (string, error) {
+	base := os.TempDir()
+	if len(base) > 60 {
+		base = "/tmp"
+	}
+	dir := filepath.Join(base, fmt.Sprint("crdlink-", os.Getuid()))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return "", err
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || !info.IsDir() || int(stat.Uid) != os.Getuid() || info.Mode().Perm()&0o077 != 0 {
+		return "", fmt.Errorf("%s is not a private folder of yours; remove it, or set TMPDIR", dir)
+	}
+	return filepath.Join(dir, shortHash(fmt.Sprint(s.PID), s.Port, s.Project, row)+extension), nil
+}
+
+func shortHash(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:8])
+}
