@@ -11,7 +11,7 @@ PACKAGES ?= ./...
 FREE_PORT = go run ./internal/tools/freeport
 CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -path ./bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort
 
-.PHONY: help tools build demo up test lint generate
+.PHONY: help tools build demo up test score lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s%s\n", $$1, $$2 }' Makefile
@@ -31,6 +31,9 @@ up: tools build ## Run the demo under `tilt up`, in a sandbox
 # Go's test cache does not see the programs and tools that tests run, hence -count=1.
 test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
 	go test -count=1 $(TEST_FLAGS) $(PACKAGES)
+
+score: ## Score the judge on labelled objects (CASES=FILE)
+	go run ./internal/readiness/score $(CASES)
 
 lint: tools ## Check the code, go.mod, and that generated files are current
 	go build ./...

@@ -47,6 +47,7 @@ func (w world) applyFile(path string) {
 func (w world) installStandIn() {
 	w.Helper()
 	w.applyFile(filepath.Join(testenv.Root(), "extensions/kafka/standin/operator.yaml"))
+	w.applyFile(filepath.Join(testenv.Root(), "extensions/kafka/standin/stages.yaml"))
 }
 
 func (w world) awaitKafkaPods(cluster string, want ...string) {

@@ -82,3 +82,7 @@ def drain_once():
     if config.tilt_subcommand == "down" and not os.getenv(_DRAINED, ""):
         os.putenv(_DRAINED, "1")
         _run("down", "", {}, False)
+
+def in_sandbox():
+    """Tells, without asking the cluster, whether it is one of crdlink-sandbox."""
+    return k8s_context() == "crdlink-sandbox"

@@ -43,7 +43,7 @@ func (r *Request) With(objects []string) *Request {
 // flagNames turns the names of k8s_link's arguments, which a row's errors start with, into flags.
 var flagNames = map[string]string{
 	"namespace": "--namespace: ", "kinds": "--kind: ", "extra_pod_selectors": "--pod-selector: ",
-	"pod_namespaces": "--pod-namespace: ", "ready": "--ready: ", "failed": "--failed: ", "attach": "",
+	"pod_namespaces": "--pod-namespace: ", "attach": "",
 }
 
 func asFlagError(err error) error {

@@ -12,6 +12,8 @@ type Contract struct {
 	possible bool
 	// expected is true if the status is where readiness shows.
 	expected bool
+	// shown is true if a printer column says so, which its authors would not do of a status that never comes.
+	shown bool
 }
 
 // crdVersion decodes only the top of a schema, which can run to a megabyte.
@@ -47,8 +49,9 @@ func ParseContract(version []byte) (*Contract, error) {
 	status := root.Properties.Status
 	c := &Contract{possible: subresource || status != nil || root.FreeForm}
 	for _, column := range v.Columns {
-		c.expected = c.expected || c.possible && showsReadiness(column.Path)
+		c.shown = c.shown || c.possible && showsReadiness(column.Path)
 	}
+	c.expected = c.shown
 	freeForm := root.FreeForm
 	if status != nil {
 		freeForm = status.FreeForm && len(status.Properties) == 0

@@ -49,6 +49,15 @@ func TestObjectsWithNoStatus(t *testing.T) {
 	}
 }
 
+func TestAReadyColumnOutranksARuleThatExpectsNoStatus(t *testing.T) {
+	contract, err := ParseContract([]byte(`{"subresources": {"status": {}},
+		"additionalPrinterColumns": [{"jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"}]}`))
+	require.NoError(t, err)
+	stage := object(t, "Stage.kwok.x-k8s.io", "{}")
+	assert.Equal(t, Ready, (&Judge{}).Object(stage, nil).Verdict)
+	assert.Equal(t, Waiting, (&Judge{}).Object(stage, contract).Verdict)
+}
+
 func TestParseContractRefusesWhatIsNotAVersion(t *testing.T) {
 	_, err := ParseContract([]byte("[]"))
 	assert.ErrorContains(t, err, "version of a CRD")

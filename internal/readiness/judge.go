@@ -65,7 +65,8 @@ func (j *Judge) asItStands(kind schema.GroupKind, root fields, contract *Contrac
 	if manifest.BuiltIn(kind.Group) {
 		return builtIn(kind, root)
 	}
-	if !j.withoutRules {
+	awaited := contract != nil && contract.shown && blank(root["status"])
+	if !j.withoutRules && !awaited {
 		if result, decided := operatorRules.judge(kind, root); decided {
 			return result
 		}

@@ -231,10 +231,7 @@ k8s_yaml(encode_yaml({
 	defer cancel()
 	tilt := exec.CommandContext(ctx, testenv.Tool(t, "tilt"), "ci", "--port=0")
 	tilt.Dir = dir
-	tilt.Env = []string{
-		"PATH=/usr/bin:/bin", "HOME=" + dir, "TILT_DISABLE_ANALYTICS=1",
-		"KUBECONFIG=" + cluster.Kubeconfig, "DOCKER_HOST=unix:///dev/null/no-docker",
-	}
+	tilt.Env = append(testenv.TiltEnv(t, dir), "PATH=/usr/bin:/bin", "KUBECONFIG="+cluster.Kubeconfig)
 	out, err := tilt.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	assert.Contains(t, string(out), "context="+sandbox.ContextName+"\n")

@@ -16,15 +16,9 @@ func Processes(t testing.TB, texts ...string) map[int]string {
 		t.Errorf("listing processes with ps: %v", err)
 	}
 	found := map[int]string{}
-lines:
 	for line := range strings.Lines(string(out)) {
 		field, args, _ := strings.Cut(strings.TrimSpace(line), " ")
-		for _, text := range texts {
-			if !strings.Contains(args, text) {
-				continue lines
-			}
-		}
-		if pid, err := strconv.Atoi(field); err == nil {
+		if pid, err := strconv.Atoi(field); err == nil && containsAll(args, texts) {
 			found[pid] = args
 		}
 	}

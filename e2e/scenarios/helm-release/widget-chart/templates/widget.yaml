@@ -1,0 +1,6 @@
+apiVersion: example.test/v1
+kind: Widget
+metadata:
+  name: w
+spec:
+  size: {{ .Values.size | default 1 }}

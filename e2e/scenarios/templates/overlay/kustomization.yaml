@@ -1,0 +1,5 @@
+configMapGenerator:
+  - name: from-kustomize
+    literals: [a=b]
+generatorOptions:
+  disableNameSuffixHash: true

@@ -1,0 +1,106 @@
+package e2e
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/crdlink/crdlink/internal/testenv"
+)
+
+// tilt is a running `tilt ci` or `tilt up`.
+type tilt struct {
+	*testenv.Process
+	project *project
+	port    string
+	client  dynamic.Interface
+}
+
+// command runs one of Tilt's commands, such as trigger or disable, against this Tilt.
+func (t *tilt) command(name string, args ...string) {
+	t.project.t.Helper()
+	t.project.start("tilt", append([]string{name, "--port", t.port}, args...)...).Succeeds()
+}
+
+// list returns Tilt's objects of one resource, or none while its API is not up.
+func (t *tilt) list(plural string) []unstructured.Unstructured {
+	if t.client == nil {
+		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
+			&clientcmd.ClientConfigLoadingRules{ExplicitPath: filepath.Join(filepath.Dir(t.project.dir), "tilt", "config")},
+			&clientcmd.ConfigOverrides{CurrentContext: "tilt-" + t.port}).ClientConfig()
+		if err != nil {
+			return nil
+		}
+		config.QPS = -1
+		t.client = dynamic.NewForConfigOrDie(config)
+	}
+	list, err := t.client.Resource(schema.GroupVersionResource{Group: "tilt.dev", Version: "v1alpha1", Resource: plural}).List(context.Background(), metav1.ListOptions{})
+	if err != nil {
+		return nil
+	}
+	return list.Items
+}
+
+func (t *tilt) row(name string) map[string]any {
+	rows := t.list("uiresources")
+	if i := slices.IndexFunc(rows, func(row unstructured.Unstructured) bool { return row.GetName() == name }); i >= 0 {
+		return rows[i].Object
+	}
+	return nil
+}
+
+const (
+	green   = "green"
+	pending = "pending"
+	red     = "red"
+)
+
+// colour is the one in which Tilt shows a row.
+func (t *tilt) colour(name string) string {
+	row := t.row(name)
+	update, runtime := text(row, "status", "updateStatus"), text(row, "status", "runtimeStatus")
+	switch {
+	case update == "error" || runtime == "error" && update != "in_progress" && update != "pending":
+		return red
+	case (update == "ok" || update == "not_applicable") && (runtime == "ok" || runtime == "not_applicable"):
+		return green
+	}
+	return pending
+}
+
+func (t *tilt) await(name, colour string) {
+	t.project.t.Helper()
+	testenv.Until(t.project.t, name+" is "+colour, func() bool {
+		require.False(t.project.t, t.Exited(), "Tilt has exited")
+		return t.colour(name) == colour
+	})
+}
+
+// helperPID is that of the process behind a row.
+func (t *tilt) helperPID(name string) int {
+	pid, _, _ := unstructured.NestedInt64(t.row(name), "status", "localResourceInfo", "pid")
+	return int(pid)
+}
+
+// awaitRestart does something that makes Tilt start a row's helper again, and waits for the new one.
+func (t *tilt) awaitRestart(name string, cause func()) {
+	t.project.t.Helper()
+	before := t.helperPID(name)
+	cause()
+	testenv.Until(t.project.t, name+" has a new helper", func() bool {
+		now := t.helperPID(name)
+		return now != before && now != 0
+	})
+}
+
+func text(object map[string]any, path ...string) string {
+	value, _, _ := unstructured.NestedString(object, path...)
+	return value
+}
