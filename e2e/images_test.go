@@ -53,15 +53,17 @@ func TestABuildThatReusesItsTagRestartsThePods(t *testing.T) {
 	tilt.await("widget", green)
 }
 
-// The sandbox cannot run a live update, so it falls back to a build. Without the pods, Tilt would wait for them for ever.
+// The sandbox has no container to copy to, so this goes as far as the attempt. Without the pods, Tilt would wait for them for ever.
 func TestLiveUpdateFindsTheLinkedPods(t *testing.T) {
 	p := newProject(t, "images")
-	p.edit("Tiltfile", "disable_push = True,", "disable_push = True, live_update = [sync('src', '/app')],")
+	p.edit("Tiltfile", "disable_push = True,", "disable_push = True, live_update = [fall_back_on('src/version'), sync('src', '/app')],")
+	// The Deployment is as an earlier k8s_yaml left it.
+	p.Apply(strings.Replace(p.read("operator.yaml"), "labels: {app: operator}", "labels: {app: operator, tilt.dev/pod-template-hash: abc}", 1))
 	tilt, _ := p.upAndGreen()
-	pod := p.List("Pod", "app=operator")[0].GetName()
-	testenv.Until(t, "live update has a container", func() bool { return strings.Contains(fmt.Sprint(tilt.list("liveupdates")), pod) })
+	testenv.Until(t, "live update has a container", func() bool { return strings.Contains(fmt.Sprint(tilt.list("liveupdates")), "podName:operator-") })
 
+	p.write("src/page", "edited")
+	tilt.AwaitOutput("Will copy 1 file(s) to container", "operator-")
 	p.write("src/version", "two")
-	tilt.AwaitOutput("Will copy 1 file(s) to container", pod)
 	p.Await("Deployment", "operator", hasImage("two"))
 }

@@ -58,6 +58,9 @@ type Client struct {
 	rest *rest.RESTClient
 	// Namespace is the one for objects that name none.
 	Namespace string
+	// WatchesFromNow is for a server whose watches ignore the resource version to start from, as Tilt's do.
+	// Mirrors then open the watch before they list, so that no deletion falls between the two.
+	WatchesFromNow bool
 }
 
 // New returns a client. It does not contact the server.
@@ -76,7 +79,7 @@ func New(config *rest.Config, namespace string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up a client for %s: %w", config.Host, err)
 	}
-	return &Client{client, namespace}, nil
+	return &Client{rest: client, Namespace: namespace}, nil
 }
 
 // Get reads one object.

@@ -121,37 +121,48 @@ func (m *Mirror[T]) run(ctx context.Context) {
 }
 
 func (m *Mirror[T]) listAndWatch(ctx context.Context) error {
+	ctx, closeStreams := context.WithCancel(ctx)
+	defer closeStreams()
+	var stream io.ReadCloser
+	var err error
+	if m.client.WatchesFromNow {
+		if stream, err = m.open(ctx, ""); err != nil {
+			return err
+		}
+	}
 	items := map[types.NamespacedName]T{}
 	version, err := m.client.List(ctx, m.query, func(item Item) {
 		if summary, keep := m.summarise(item); keep {
 			items[keyOf(item)] = summary
 		}
 	})
+	if err == nil && stream == nil {
+		stream, err = m.open(ctx, version)
+	}
 	if err != nil {
 		return err
 	}
-	for first := true; ; first = false {
+	// The list counts only from here: without a watch, nothing would keep it true.
+	m.update(func() bool { m.items, m.version, m.err = items, version, nil; return true })
+	for {
 		opened := time.Now()
-		request := m.client.query(m.query, "PartialObjectMetadata").
-			Param("watch", "true").Param("allowWatchBookmarks", "true").Param("resourceVersion", version)
-		stream, err := request.Stream(ctx)
-		if err != nil {
-			return err
-		}
-		// The list counts only from here: without a watch, nothing would keep it true.
-		if first {
-			m.update(func() bool { m.items, m.version, m.err = items, version, nil; return true })
-		}
-		err = m.follow(stream)
+		err := m.follow(stream)
 		_ = stream.Close()
 		if !errors.Is(err, io.EOF) {
 			return err
 		}
-		if time.Since(opened) < time.Second {
+		if m.client.WatchesFromNow || time.Since(opened) < time.Second {
 			return ErrSyncing
 		}
-		version = m.Get("", "").Version
+		if stream, err = m.open(ctx, m.Get("", "").Version); err != nil {
+			return err
+		}
 	}
+}
+
+func (m *Mirror[T]) open(ctx context.Context, version string) (io.ReadCloser, error) {
+	request := m.client.query(m.query, "PartialObjectMetadata")
+	return request.Param("watch", "true").Param("allowWatchBookmarks", "true").Param("resourceVersion", version).Stream(ctx)
 }
 
 func (m *Mirror[T]) follow(stream io.Reader) error {

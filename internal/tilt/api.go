@@ -35,6 +35,7 @@ func (s Session) connect(ctx context.Context) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
+	client.WatchesFromNow = true
 	// Every other port belongs to one Tilt at a time.
 	if s.Port == "0" {
 		var running tiltSession
@@ -70,11 +71,11 @@ func typeOf(resource cluster.Resource) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: resource.GroupVersion().String(), Kind: resource.Kind}
 }
 
-// metaFor returns the metadata of an object whose logs belong on row.
-func metaFor(name, row string) metav1.ObjectMeta {
+// metaFor returns the metadata of an object that goes when row does, and whose logs belong on the resource shownOn.
+func metaFor(name, row, shownOn string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: name, Labels: map[string]string{madeForLabel: rowID(row)},
-		Annotations: map[string]string{resourceAnnotation: row, "tilt.dev/log-span-id": name},
+		Annotations: map[string]string{resourceAnnotation: shownOn, "tilt.dev/log-span-id": name},
 	}
 }
 

@@ -38,7 +38,7 @@ func (h *helper) handOver(declared inventory.Inventory) error {
 	if err != nil {
 		return err
 	}
-	meta := metaFor(cleanupName(h.Row), h.Row)
+	meta := metaFor(cleanupName(h.Row), h.Row, h.Row)
 	if h.tilt.Get(ctx, configMaps, "", disableName(h.Row), nil) != nil {
 		meta.Annotations[resourceAnnotation] = "(Tiltfile)" // the row's own log is gone
 	}

@@ -17,33 +17,38 @@ import (
 // resources, and one made here under that name would hang a later reload.
 const clusterName = "crdlink"
 
-// podDisplay has Tilt stream the logs of a set of pods onto a row.
+// podDisplay has Tilt stream the logs of a set of pods onto a resource.
 type podDisplay struct {
 	tilt *api
-	row  string
+	// row is the one that keeps the display, and shownOn the resource that gets the logs.
+	row, shownOn string
 
 	since *metav1.Time
 	// shown holds the spec last written under each name.
 	shown map[string]discoverySpec
 }
 
-func newPodDisplay(tilt *api, row string) *podDisplay {
-	return &podDisplay{tilt: tilt, row: row, shown: map[string]discoverySpec{}}
+func newPodDisplay(tilt *api, row, shownOn string) *podDisplay {
+	return &podDisplay{tilt: tilt, row: row, shownOn: shownOn, shown: map[string]discoverySpec{}}
 }
 
 // showPods keeps Tilt's log streams and port-forwards on the row's pods.
 func (h *helper) showPods(ctx context.Context, changed cluster.Signal) {
-	display := newPodDisplay(h.tilt, h.Row)
+	display := newPodDisplay(h.tilt, h.Row, h.Row)
 	forwarder := &forwarder{display: display, wanted: h.Forwards, log: h.log}
+	_ = display.connect(ctx) // a head start; an error will recur where it matters
 	lastError := ""
 	for changed.Wait(ctx) {
 		state := h.latest()
 		if len(state.Pods) == 0 && !state.Settled() {
 			continue // keep what an earlier helper showed
 		}
-		err := errors.Join(display.showLogs(ctx, state.Pods), forwarder.update(ctx, state))
-		if len(h.Images) > 0 {
-			err = errors.Join(err, h.showToLiveUpdate(ctx, display, state.Pods))
+		err := display.showLogs(ctx, state.Pods)
+		if err == nil {
+			err = forwarder.update(ctx, state)
+		}
+		if err == nil && len(h.Images) > 0 {
+			err = h.showToLiveUpdate(ctx, display, state.Pods)
 		}
 		if err == nil || ctx.Err() != nil {
 			lastError = ""
@@ -63,7 +68,7 @@ func (d *podDisplay) showLogs(ctx context.Context, linked []pods.Pod) error {
 	for _, pod := range linked {
 		spec.Watches = append(spec.Watches, watchRef{pod.Namespace, pod.Name, pod.UID})
 	}
-	return d.discover(ctx, metaFor("crdlink-"+rowID(d.row), d.row), spec)
+	return d.discover(ctx, metaFor("crdlink-"+shortHash(d.row, d.shownOn), d.row, d.shownOn), spec)
 }
 
 func (d *podDisplay) discover(ctx context.Context, meta metav1.ObjectMeta, spec discoverySpec) error {
@@ -74,15 +79,34 @@ func (d *podDisplay) discover(ctx context.Context, meta metav1.ObjectMeta, spec 
 	if len(spec.Watches) == 0 {
 		err = d.tilt.remove(ctx, discoveries, meta.Name)
 	} else if err = d.connect(ctx); err == nil {
-		if spec.Cluster = clusterName; spec.LogStreams != nil {
-			spec.LogStreams.SinceTime = d.since
-		}
-		err = put(ctx, d.tilt, discoveries, meta, spec)
+		spec.Cluster, spec.LogStreams.SinceTime = clusterName, d.since
+		err = d.start(ctx, meta, spec)
 	}
 	if err == nil {
 		d.shown[meta.Name] = spec
 	}
 	return err
+}
+
+// start writes a discovery, and writes it afresh if Tilt's controller saw it before it saw the cluster connect.
+func (d *podDisplay) start(ctx context.Context, meta metav1.ObjectMeta, spec discoverySpec) error {
+	for attempt := 0; ; attempt++ {
+		var last discovery
+		err := put(ctx, d.tilt, discoveries, meta, spec)
+		if err == nil {
+			err = await(ctx, d.tilt, discoveries, meta.Name, func(seen discovery, exists bool) bool {
+				last = seen
+				return !exists || seen.Status.Running != nil || seen.Status.Waiting != nil
+			})
+		}
+		if err != nil || last.Status.Waiting == nil {
+			return err
+		}
+		if err := d.tilt.remove(ctx, discoveries, meta.Name); err != nil || attempt == 3 {
+			return errors.Join(errors.New(last.Status.Waiting.Reason), err)
+		}
+		cluster.Pause(ctx, 100*time.Millisecond)
+	}
 }
 
 // connect returns once Tilt has reached the cluster. A discovery made before that stays dead.

@@ -101,7 +101,7 @@ func (f *forwarder) point(ctx context.Context, name string, wanted forward, pod 
 	if err := errors.Join(f.display.connect(ctx), f.drop(ctx, name)); err != nil {
 		return err
 	}
-	meta := metaFor(name, f.display.row)
+	meta := metaFor(name, f.display.row, f.display.row)
 	meta.Annotations[targetAnnotation] = string(pod.UID)
 	wanted.Host = cmp.Or(wanted.Host, f.display.tilt.session.Host)
 	if err := put(ctx, f.display.tilt, portForwards, meta, portForwardSpec{clusterName, pod.Namespace, pod.Name, []forward{wanted}}); err != nil {

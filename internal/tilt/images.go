@@ -141,19 +141,22 @@ func (h *helper) announce(ctx context.Context, before, now build, linked []pods.
 // showToLiveUpdate tells Tilt which containers live_update may write to. It looks at the
 // discovery that is named after the images' row, and only at pods that this matches by label.
 func (h *helper) showToLiveUpdate(ctx context.Context, display *podDisplay, linked []pods.Pod) error {
-	var spec discoverySpec
+	// The pods' logs are on the row already. Finished pods count: from them Tilt learns that only a new build will do.
+	spec := discoverySpec{LogStreams: &logStreamTemplate{OnlyContainers: []string{"-none-"}}}
 	for _, pod := range linked {
-		if !pod.Active() {
+		if pod.Terminating {
 			continue
 		}
-		selector := metav1.LabelSelector{MatchLabels: pod.Labels}
-		if len(pod.Labels) == 0 {
-			selector.MatchLabels = map[string]string{"crdlink.dev/live-update": rowID(h.Row)}
-			patch := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: pod.UID, Labels: selector.MatchLabels}}
+		// Tilt cannot match a pod that has no labels, and passes over one that still has the hash of a k8s_yaml deploy.
+		if _, hashed := pod.Labels[templateHashLabel]; hashed || len(pod.Labels) == 0 {
+			labels := map[string]*string{templateHashLabel: nil, "crdlink.dev/live-update": new(rowID(h.Row))}
+			patch := map[string]any{"metadata": map[string]any{"uid": pod.UID, "labels": labels}}
 			if err := h.cluster.Merge(ctx, cluster.Pods, pod.Namespace, pod.Name, patch); err != nil && !apierrors.IsNotFound(err) {
 				return fmt.Errorf("labelling %s for live update: %w", pod.Ref(), err)
 			}
+			continue // until the watch brings its new labels
 		}
+		selector := metav1.LabelSelector{MatchLabels: pod.Labels}
 		if !slices.ContainsFunc(spec.ExtraSelectors, func(other metav1.LabelSelector) bool { return maps.Equal(other.MatchLabels, selector.MatchLabels) }) {
 			spec.ExtraSelectors = append(spec.ExtraSelectors, selector)
 		}
@@ -161,7 +164,5 @@ func (h *helper) showToLiveUpdate(ctx context.Context, display *podDisplay, link
 			spec.Watches = append(spec.Watches, namespace)
 		}
 	}
-	meta := metaFor(imagesRow(h.Row), h.Row)
-	meta.Annotations = nil // the pods' logs are on the row already
-	return display.discover(ctx, meta, spec)
+	return display.discover(ctx, metaFor(imagesRow(h.Row), h.Row, imagesRow(h.Row)), spec)
 }

@@ -1,5 +1,196 @@
 package tilt
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
 
-func (h *helper) watchNative(ctx context.Context) {}
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/kinds"
+	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/pods"
+	"github.com/crdlink/crdlink/internal/readiness"
+	"github.com/crdlink/crdlink/internal/row"
+)
+
+// missedAfter is how long Tilt gets to find a pod by itself.
+const missedAfter = time.Second
+
+// nativeWatch is the row of watch_crds. It judges the custom resources that Tilt's own resources have applied.
+type nativeWatch struct {
+	*helper
+	changed cluster.Signal
+	retrier *retrier
+	judged  map[string]*judgedResource
+}
+
+// judgedResource follows the result of one apply.
+type judgedResource struct {
+	appliedAt time.Time
+	stop      func()
+	state     atomic.Pointer[row.State]
+	display   *podDisplay
+	// firstSeen holds when each linked pod was first found.
+	firstSeen map[types.UID]time.Time
+	hinted    bool
+}
+
+func (h *helper) watchNative(ctx context.Context) {
+	w := &nativeWatch{helper: h, changed: cluster.NewSignal(), judged: map[string]*judgedResource{}}
+	w.retrier = &retrier{tilt: h.tilt, row: h.Row, log: h.log, changed: w.changed.Ring, catalog: kinds.NewCatalog(ctx, h.cluster, w.changed.Ring)}
+	applied := watch[kubernetesApply](ctx, h.tilt, cluster.Query{Resource: applies}, w.changed.Ring)
+	shown := watch[uiResource](ctx, h.tilt, cluster.Query{Resource: uiResources}, w.changed.Ring)
+	found := watch[discovery](ctx, h.tilt, cluster.Query{Resource: discoveries}, w.changed.Ring)
+	for w.changed.Wait(ctx) {
+		natives, applyErr := applied.Items()
+		resources, resourceErr := shown.Items()
+		if errors.Join(applyErr, resourceErr) != nil {
+			h.publish(row.Starting())
+			continue
+		}
+		h.publish(w.pass(ctx, natives, resources))
+		for name, judged := range w.judged {
+			w.showMissedPods(ctx, judged, found.Get("", name).Item)
+		}
+	}
+}
+
+func (w *nativeWatch) pass(ctx context.Context, natives []kubernetesApply, resources []uiResource) row.State {
+	shown := map[string]uiResource{}
+	for _, resource := range resources {
+		shown[resource.Metadata.Name] = resource
+	}
+	slices.SortFunc(natives, func(a, b kubernetesApply) int { return strings.Compare(a.Metadata.Name, b.Metadata.Name) })
+	var state row.State
+	current := sets.New[string]()
+	for _, native := range natives {
+		name := native.resource()
+		resource, item := shown[name], row.Item{Subject: name, Verdict: readiness.Waiting}
+		hasResult := !native.Status.LastApplyTime.IsZero()
+		switch status := resource.Status.UpdateStatus; {
+		case resource.Status.DisableStatus.State == "Disabled", !hasResult && (status == "none" && resource.startsByHand() || waitsFor(shown, name, w.Row, sets.New[string]())):
+			continue
+		case native.Status.Error != "":
+			state.Items = append(state.Items, w.retrier.consider(ctx, native))
+			continue
+		case !hasResult, status == "in_progress", status == "pending" && !resource.manual():
+			item.Message = "Tilt has yet to apply it"
+			state.Items = append(state.Items, item)
+		}
+		if hasResult {
+			current.Insert(name)
+			own := *w.follow(ctx, native).state.Load()
+			state.Pods = append(state.Pods, own.Pods...)
+			for _, item := range own.Items {
+				item.Subject += " (" + name + ")"
+				state.Items = append(state.Items, item)
+			}
+		}
+	}
+	for name := range w.judged {
+		if !current.Has(name) {
+			w.drop(ctx, name)
+		}
+	}
+	return state
+}
+
+// waitsFor reports whether a resource cannot start before target is green. To wait for it in turn would be a deadlock.
+func waitsFor(shown map[string]uiResource, name, target string, seen sets.Set[string]) bool {
+	seen.Insert(name)
+	for _, on := range shown[name].Status.Waiting.On {
+		if on.Name == target || !seen.Has(on.Name) && waitsFor(shown, on.Name, target, seen) {
+			return true
+		}
+	}
+	return false
+}
+
+// follow starts afresh for each apply, so that no verdict is older than what Tilt last wrote.
+func (w *nativeWatch) follow(ctx context.Context, native kubernetesApply) *judgedResource {
+	name, appliedAt := native.resource(), native.Status.LastApplyTime.Time
+	if judged := w.judged[name]; judged != nil && judged.appliedAt.Equal(appliedAt) {
+		return judged
+	}
+	w.drop(ctx, name)
+	judged := &judgedResource{appliedAt: appliedAt, stop: func() {}, display: newPodDisplay(w.tilt, w.Row, name)}
+	w.judged[name] = judged
+
+	spec, err := customResourcesOf(native)
+	if err == nil && len(spec.Objects) == 0 {
+		judged.state.Store(&row.State{})
+		return judged
+	}
+	var observer *row.Row
+	if err == nil {
+		observer, err = row.New(w.cluster, spec, row.Options{Observe: true, Log: w.log})
+	}
+	if err != nil {
+		judged.state.Store(&row.State{Items: []row.Item{{Subject: "result", Verdict: readiness.Failed, Message: err.Error()}}})
+		return judged
+	}
+	judged.state.Store(new(row.Starting()))
+	judged.stop = runRow(ctx, observer, func(state row.State) {
+		judged.state.Store(&state)
+		w.changed.Ring()
+	})
+	return judged
+}
+
+func customResourcesOf(native kubernetesApply) (row.Spec, error) {
+	objects, err := manifest.Read(native.resource(), []byte(native.Status.ResultYAML))
+	spec := row.Spec{Objects: slices.DeleteFunc(objects, func(obj manifest.Object) bool { return manifest.BuiltIn(obj.GroupVersionKind().Group) })}
+	for _, selector := range native.Spec.Discovery.ExtraSelectors {
+		if len(selector.MatchLabels) > 0 {
+			spec.Selectors = append(spec.Selectors, selector.MatchLabels)
+		}
+	}
+	return spec, err
+}
+
+func (w *nativeWatch) drop(ctx context.Context, name string) {
+	if judged := w.judged[name]; judged != nil {
+		judged.stop()
+		w.warn(ctx, judged.display.showLogs(ctx, nil))
+		delete(w.judged, name)
+	}
+}
+
+// showMissedPods adds to a resource's row the linked pods that Tilt's own discovery does not have.
+func (w *nativeWatch) showMissedPods(ctx context.Context, judged *judgedResource, own discovery) {
+	found := sets.New[types.UID]()
+	for _, pod := range own.Status.Pods {
+		found.Insert(pod.UID)
+	}
+	var missed []pods.Pod
+	before := judged.firstSeen
+	judged.firstSeen = map[types.UID]time.Time{}
+	for _, pod := range judged.state.Load().Pods {
+		since, known := before[pod.UID]
+		if !known {
+			since = time.Now()
+			time.AfterFunc(missedAfter, w.changed.Ring)
+		}
+		if judged.firstSeen[pod.UID] = since; !found.Has(pod.UID) && time.Since(since) >= missedAfter {
+			missed = append(missed, pod)
+		}
+	}
+	if len(missed) > 0 && len(found) == 0 && !judged.hinted {
+		judged.hinted = true
+		w.log(fmt.Sprintf("Tilt sees none of the pods of %s. Their logs are now on its row; if it stays pending, give it pod_readiness='ignore'.", judged.display.shownOn))
+	}
+	w.warn(ctx, judged.display.showLogs(ctx, missed))
+}
+
+func (w *nativeWatch) warn(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil {
+		w.log("warning: cannot show the pods in Tilt: " + err.Error())
+	}
+}

@@ -28,6 +28,7 @@ var (
 
 const (
 	resourceAnnotation = "tilt.dev/resource"
+	templateHashLabel  = "tilt.dev/pod-template-hash"
 	// roleLabel marks the ConfigMaps that the extension declares.
 	roleLabel = "crdlink.dev/role"
 	// madeForLabel marks, with a row's ID, what its helper made through the API.
@@ -87,6 +88,7 @@ type watchRef struct {
 type logStreamTemplate struct {
 	SinceTime        *metav1.Time `json:"sinceTime,omitempty"`
 	IgnoreContainers []string     `json:"ignoreContainers,omitempty"`
+	OnlyContainers   []string     `json:"onlyContainers,omitempty"`
 }
 
 type discovery struct {
@@ -95,6 +97,10 @@ type discovery struct {
 		Pods []struct {
 			UID types.UID `json:"uid"`
 		} `json:"pods"`
+		Running *struct{} `json:"running"`
+		Waiting *struct {
+			Reason string `json:"reason"`
+		} `json:"waiting"`
 	} `json:"status"`
 }
 
@@ -175,6 +181,11 @@ type uiResource struct {
 			} `json:"on"`
 		} `json:"waiting"`
 	} `json:"status"`
+}
+
+// startsByHand covers the two modes with auto_init=False. The update status alone does not tell: it is "none" for every resource at first.
+func (u uiResource) startsByHand() bool {
+	return u.Status.TriggerMode == 2 || u.Status.TriggerMode == 3
 }
 
 // manual covers Tilt's two manual modes, with and without a first automatic run.
