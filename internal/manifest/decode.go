@@ -36,6 +36,9 @@ func decode(name string, text []byte) ([]document, error) {
 			if doc.value, err = decodeYAML(doc.text); err != nil {
 				return nil, doc.syntaxError(err)
 			}
+			if err := doc.checkIsOneObject(); err != nil {
+				return nil, err
+			}
 		}
 		if doc.value, err = values.normalise(doc.value, 0); err != nil {
 			return nil, fmt.Errorf("%s: %w", doc.origin, err)
@@ -118,6 +121,29 @@ func decodeYAML(text []byte) (any, error) {
 		return nil, err
 	}
 	return nil, errors.New(`a second document starts without a "---" line`)
+}
+
+// checkIsOneObject catches files that were joined without a marker. Charts often repeat a key, so the last
+// wins as in kubectl; but with a second apiVersion or kind at the top, a whole object would be lost.
+func (d document) checkIsOneObject() error {
+	seen := map[string]bool{}
+	var margin []byte
+	number := d.firstLine - 1
+	for line := range bytes.Lines(d.text) {
+		if number++; number == d.origin.Line {
+			margin = line[:len(line)-len(bytes.TrimLeft(line, " "))]
+		}
+		for _, key := range []string{"apiVersion", "kind"} {
+			if rest, found := bytes.CutPrefix(line, margin); !found || !bytes.HasPrefix(rest, []byte(key+":")) {
+				continue
+			}
+			if seen[key] {
+				return fmt.Errorf(`%s: %q is given twice; put a "---" line between two objects`, Origin{d.origin.Source, number}, key)
+			}
+			seen[key] = true
+		}
+	}
+	return nil
 }
 
 var (

@@ -4,10 +4,10 @@ package manifest
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 const (
@@ -100,6 +100,8 @@ func listItems(value any) ([]any, bool) {
 	return items, true
 }
 
+var apiVersionPattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9.-]*/)?[A-Za-z0-9][A-Za-z0-9-]*$`)
+
 // checkIdentity refuses what the accessors of Unstructured would silently read as empty.
 func checkIdentity(fields map[string]any) error {
 	kind, _ := fields["kind"].(string)
@@ -110,7 +112,7 @@ func checkIdentity(fields map[string]any) error {
 	if apiVersion == "" {
 		return fmt.Errorf(`the %s has no apiVersion; add an "apiVersion:" line`, kind)
 	}
-	if gv, err := schema.ParseGroupVersion(apiVersion); err != nil || gv.Version == "" || strings.ContainsAny(apiVersion, " %?#") {
+	if !apiVersionPattern.MatchString(apiVersion) {
 		return fmt.Errorf("the %s has apiVersion %q; write it as group/version, or v1", kind, apiVersion)
 	}
 	metadata, isMap := fields["metadata"].(map[string]any)

@@ -105,7 +105,11 @@ func (w *nativeWatch) pass(ctx context.Context, natives []kubernetesApply, resou
 // waitsFor reports whether a resource cannot start before target is green. To wait for it in turn would be a deadlock.
 func waitsFor(shown map[string]uiResource, name, target string, seen sets.Set[string]) bool {
 	seen.Insert(name)
-	for _, on := range shown[name].Status.Waiting.On {
+	waiting := shown[name].Status.Waiting
+	if waiting.Reason != "waiting-for-dep" { // any other hold passes by itself
+		return false
+	}
+	for _, on := range waiting.On {
 		if on.Name == target || !seen.Has(on.Name) && waitsFor(shown, on.Name, target, seen) {
 			return true
 		}
