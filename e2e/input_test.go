@@ -16,6 +16,7 @@ import (
 
 func TestBadInputIsNamedAndNothingOfItsRowIsApplied(t *testing.T) {
 	p := newProject(t, "one-row")
+	p.write("empty.yaml")
 	p.write("good.yaml", testenv.ConfigMap("good"))
 	p.write("broken.yaml", testenv.ConfigMap("first"), "kind: ConfigMap\nmetadata:\n  name: a\n   labels: b")
 	p.write("kindless.yaml", testenv.ConfigMap("first"), "apiVersion: v1\nmetadata: {name: a}")
@@ -23,6 +24,7 @@ func TestBadInputIsNamedAndNothingOfItsRowIsApplied(t *testing.T) {
 		"['good.yaml', 'missing.yaml']":                "missing.yaml: no such file",
 		"['good.yaml', 'broken.yaml']":                 "broken.yaml:10: not valid YAML",
 		"['good.yaml', 'kindless.yaml']":               "kindless.yaml:7: the object has no kind",
+		"['good.yaml', 'empty.yaml']":                  "empty.yaml: the file is empty",
 		"['good.yaml', 7]":                             "yaml: expected paths and blobs, not int",
 		"'good.yaml', ready='.status |'":               "`ready` is not a valid jq expression",
 		"'good.yaml', kinds=['Kafka/v1']":              `kinds: "Kafka/v1" is not a kind`,

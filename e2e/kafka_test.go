@@ -47,6 +47,7 @@ func TestTheDemo(t *testing.T) {
 	kafka := p.In("kafka")
 	assert.Nil(t, kafka.Get(kafkaKind, "events"))
 	assert.Empty(t, kafka.List("Deployment", ""))
+	assert.Empty(t, kafka.List("StatefulSet", ""))
 	assert.Empty(t, kafka.List("kwok.x-k8s.io/v1alpha1/Stage", ""))
 }
 

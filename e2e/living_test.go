@@ -266,3 +266,36 @@ func TestAnOperatorFromAHelmReleaseIsAsGoodAsOneFromARow(t *testing.T) {
 	down.Succeeds()
 	assert.Nil(t, p.Get("Deployment", "operator"))
 }
+
+func TestALoadThatFailsHalfWayChangesNoRow(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.write("widget.yaml", testenv.WidgetCRD, testenv.Widget("w", 1), testenv.ConfigMap("moving"))
+	p.write("second.yaml", testenv.ConfigMap("second"))
+	p.tiltfile("k8s_link('widget', 'widget.yaml')", "k8s_link('second', 'second.yaml')")
+	tilt, _ := p.upAndGreen()
+	moving := p.Get("ConfigMap", "moving")
+
+	p.write("second.yaml", "kind: [")
+	tilt.AwaitOutput("second.yaml:1: not valid YAML")
+	p.write("widget.yaml", testenv.WidgetCRD, testenv.Widget("w", 1))
+	tilt.AwaitOutput("File Changed", "widget.yaml")
+	tilt.AwaitOutput("second.yaml:1: not valid YAML")
+	tilt.awaitRestart("widget", func() { tilt.command("trigger", "widget") })
+	tilt.await("widget", green)
+	p.Report("Widget", "w", "Stalled=True", "the disk is full")
+	tilt.await("widget", red)
+	assert.Equal(t, moving.GetUID(), p.Get("ConfigMap", "moving").GetUID())
+}
+
+func TestARowWhoseJobHasExpiredStillRecovers(t *testing.T) {
+	p := newProject(t, "two-rows")
+	p.write("widget.yaml", testenv.Widget("w", 1),
+		"{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {ttlSecondsAfterFinished: 0, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}")
+	tilt, _ := p.upAndGreen()
+	p.AwaitGone("Job", "j")
+	p.Report("Widget", "w", "Stalled=True", "the disk is full")
+	tilt.await("widget", red)
+	p.MakeReady("w")
+	tilt.await("widget", green)
+	assert.False(t, tilt.Printed("something deleted it"))
+}

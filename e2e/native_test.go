@@ -89,3 +89,10 @@ func TestTheReportedTiltfileComesUpWithOneMoreLine(t *testing.T) {
 	assert.Equal(t, first.GetUID(), kafka.Get(kafkaKind, "cluster").GetUID())
 	assert.False(t, tilt.Printed("Deleting"))
 }
+
+func TestWatchCRDsRefusesToVouchForItsOwnDependents(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.Apply(testenv.WidgetCRD)
+	p.tiltfile("k8s_yaml('widget.yaml')", "k8s_resource(new_name='late', objects=['w'], resource_deps=['custom-resources'])", "watch_crds()")
+	assert.Contains(t, p.ci().Fails().LastLines(2), "late: it holds custom resources and depends on this row")
+}

@@ -218,3 +218,71 @@ func TestARowThatIsRenamedMovedOrRemoved(t *testing.T) {
 	tilt.Stop()
 	p.operatorRuns()
 }
+
+func TestDownKeepsWhatTheYAMLAsksToKeepEvenIfThatWasNeverApplied(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.Apply(testenv.WidgetCRD)
+	p.write("data.yaml", testenv.ConfigMap("kept"))
+	p.tiltfile("k8s_link('data', 'data.yaml', namespace='NAMESPACE-made')", "k8s_yaml('widget.yaml')")
+	p.ci().Succeeds()
+
+	p.write("data.yaml", kept)
+	p.edit("widget.yaml", "name: w", "name: w\n  annotations: {tilt.dev/down-policy: keep}")
+	p.down("--delete-namespaces").Succeeds()
+	assert.NotNil(t, p.Get("Widget", "w"))
+	assert.NotNil(t, p.In("NAMESPACE-made").Get("ConfigMap", "kept"))
+	assert.False(t, testenv.Terminating(p.Get("Namespace", "NAMESPACE-made")))
+}
+
+func TestDownRespectsATiltfileThatLeavesThingsOutOfIt(t *testing.T) {
+	p := newProject(t, "two-rows")
+	p.write("database.yaml", testenv.ConfigMap("database"))
+	p.write("native.yaml", testenv.Widget("native", 1))
+	p.Apply(testenv.CRD("Gadget"))
+	p.edit("native.yaml", "Widget", "Gadget")
+	p.write("guard.tilt", "load('./common.star', 'k8s_link')\nif config.tilt_subcommand != 'down':\n  k8s_link('database', 'database.yaml')\n  k8s_yaml('native.yaml')")
+	p.write("Tiltfile", p.read("Tiltfile")+"include('guard.tilt')")
+	p.passCI()
+	p.Hold("Widget", "w")
+
+	down := p.down()
+	p.Finalize("Widget", "w", p.operatorRuns)
+	assert.True(t, down.Succeeds().Printed("warning", "guard.tilt"))
+	assert.Nil(t, p.Get("Deployment", "operator"))
+	assert.NotNil(t, p.Get("ConfigMap", "database"))
+	assert.NotNil(t, p.Get("Gadget", "native"))
+}
+
+func TestTwoTiltfilesInOneFolderAreTwoProjects(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.write("other.yaml", testenv.ConfigMap("other"))
+	p.tiltfile("k8s_link('app', 'operator.yaml')")
+	p.write("Tiltfile.test", strings.Replace(p.read("Tiltfile"), "operator.yaml", "other.yaml", 1))
+	p.ci().Succeeds()
+	p.ci("--file", "Tiltfile.test").Succeeds()
+	p.down("--file", "Tiltfile.test").Succeeds()
+	assert.NotNil(t, p.Get("Deployment", "operator"))
+}
+
+func TestTwoRowsRenamedAtOnceDoNotWaitForEachOther(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.Apply(testenv.WidgetCRD)
+	rows := func(prefix string, extra bool) {
+		for _, name := range []string{"w", "x"} {
+			if p.write(prefix+name+".yaml", testenv.Widget(name, 1)); extra {
+				p.write(prefix+name+".yaml", testenv.Widget(name, 1), testenv.ConfigMap(name))
+			}
+		}
+		p.tiltfile("k8s_link('"+prefix+"w', '"+prefix+"w.yaml')", "k8s_link('"+prefix+"x', '"+prefix+"x.yaml')")
+	}
+	rows("old-", true)
+	tilt := p.up()
+	w, x := p.MakeReady("w"), p.MakeReady("x")
+	tilt.await("old-w", green)
+	tilt.await("old-x", green)
+	rows("new-", false)
+	p.AwaitGone("ConfigMap", "w")
+	p.AwaitGone("ConfigMap", "x")
+	assert.Equal(t, w.GetUID(), p.Get("Widget", "w").GetUID())
+	assert.Equal(t, x.GetUID(), p.Get("Widget", "x").GetUID())
+}

@@ -95,14 +95,26 @@ func TestDeleteKeepsACRDWithOthersInstancesAndWaitsForOwnedOnes(t *testing.T) {
 	s.Apply(testenv.Widget("theirs", 1), testenv.Custom("Part", "p", 1))
 	s.Patch("Part", "p", `{"metadata": {"ownerReferences": [`+testenv.OwnerReference(s.Get("Widget", "w"))+`]}}`)
 	s.Hold("Part", "p")
+	s.Apply(testenv.Pod{Name: "member", Owner: s.Get("Part", "p")}.String())
 
 	deleting := s.run("delete -f -", all...)
 	deleting.AwaitOutput("waiting for Part")
-	s.Delete("Part", "p") // as the garbage collector would, once it has learnt the new kind
 	s.Finalize("Part", "p", func() { assert.False(t, testenv.Terminating(s.Get("Pod", "operator"))) })
 	assert.True(t, deleting.Succeeds().Printed("keeping CustomResourceDefinition widgets", "/theirs still exists"))
 	assert.NotNil(t, s.Get("Widget", "theirs"))
 	assert.Nil(t, s.Get("CRD", "parts.example.test"))
+	s.AwaitGone("Pod", "member") // though its owner's kind went before the garbage collector knew it
+}
+
+func TestDeleteKeepsTheOperatorForAnotherObjectsFinalizerAndDoesNotWaitForIt(t *testing.T) {
+	s := newShell(t)
+	all := []string{testenv.WidgetCRD, testenv.Widget("w", 1), testenv.Pod{Name: "operator"}.String()}
+	s.run("apply -f - --wait=false", all...).Succeeds()
+	s.Apply(testenv.Widget("theirs", 1))
+	s.Hold("Widget", "theirs")
+	s.Patch("Widget", "theirs", `{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "gone", "uid": "gone"}]}}`)
+	assert.True(t, s.run("delete -f -", all...).Succeeds().Printed("/theirs still exists", "needs the operator"))
+	assert.False(t, testenv.Terminating(s.Get("Pod", "operator")))
 }
 
 func TestStatusSaysWhyNot(t *testing.T) {
@@ -144,17 +156,17 @@ items:
 func TestBadInputExitsWithTwoAndChangesNothing(t *testing.T) {
 	s := newShell(t)
 	for args, want := range map[string]string{
-		"apply -f - -f missing.yaml":   "missing.yaml: no such file",
-		"apply -f - --kind Kafka":      `--kind: "Kafka" names no group`,
-		"apply -f - --ready .[":        "`ready` is not a valid jq expression",
-		"apply -f - --pod-selector a":  "--pod-selector:",
-		"apply -f - --context nowhere": `context "nowhere" does not exist`,
-		"apply -f - --timout 1s":       "unknown flag: --timout",
-		"aply":                         `there is no command "aply"`,
-		"wait":                         "nothing to work on",
-		"status -f - -o yaml":          "use table or json",
-		"status --offline widgets.example.test/w":    "--offline judges only files",
-		"delete configmap/a":           "delete takes no arguments",
+		"apply -f - -f missing.yaml":                   "missing.yaml: no such file",
+		"apply -f - --kind Kafka":                      `--kind: "Kafka" names no group`,
+		"apply -f - --ready .[ widgets.example.test/w": "`ready` is not a valid jq expression",
+		"apply -f - --pod-selector a":                  "--pod-selector:",
+		"apply -f - --context nowhere":                 `context "nowhere" does not exist`,
+		"apply -f - --timout 1s":                       "unknown flag: --timout",
+		"aply":                                         `there is no command "aply"`,
+		"wait":                                         "nothing to work on",
+		"status -f - -o yaml":                          "use table or json",
+		"status --offline widgets.example.test/w":      "--offline judges only files",
+		"delete configmap/a":                           "delete takes no arguments",
 	} {
 		process := s.run(args, testenv.ConfigMap("a"))
 		assert.Equal(t, 2, process.Wait(), args)

@@ -33,7 +33,9 @@ func tiltCommand() *cobra.Command {
 
 	add("load", 0, func(context.Context, []string) error { return tilt.Load(os.Stdin, os.Stdout) })
 	add("objects", 0, func(context.Context, []string) error { return tilt.Objects(os.Stdin, os.Stdout) })
-	add("down", 0, func(ctx context.Context, _ []string) error { return tilt.Down(ctx, os.Stdin, os.Stdout) })
+	add("down", 0, func(ctx context.Context, _ []string) error { return tilt.Down(ctx, os.Stdin, os.Stdout, os.Stderr) })
+	add("down-row", 1, func(ctx context.Context, args []string) error { return tilt.DownRow(ctx, args[0], os.Stdout) })
+	add("defer-down", 0, func(context.Context, []string) error { return tilt.DeferDown(os.Stdin, os.Stdout) })
 	add("nothing", 0, func(context.Context, []string) error { return nil })
 	add("probe", 1, func(ctx context.Context, args []string) error {
 		signal.Reset(os.Interrupt, syscall.SIGTERM) // it has nothing to tidy
@@ -50,8 +52,8 @@ func tiltCommand() *cobra.Command {
 		// One stream, so that the cause of a failure is the last thing in the log.
 		return tilt.Serve(ctx, session, args[0], os.Stderr)
 	})
-	addInSession("cleanup", 2, func(ctx context.Context, session tilt.Session, args []string) error {
-		return tilt.Cleanup(ctx, session, args[0], args[1], os.Stderr)
+	addInSession("cleanup", 1, func(ctx context.Context, session tilt.Session, args []string) error {
+		return tilt.Cleanup(ctx, session, args[0], os.Stderr)
 	})
 	return parent
 }

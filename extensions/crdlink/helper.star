@@ -78,10 +78,15 @@ def objects(function, row, yaml):
     return [dict({"group": "", "namespace": ""}, **ref) for ref in found]
 
 def drain_once():
-    """Under `tilt down`, tears down every row before Tilt deletes anything."""
-    if config.tilt_subcommand == "down" and not os.getenv(_DRAINED, ""):
-        os.putenv(_DRAINED, "1")
-        _run("down", "", {}, False)
+    """Under `tilt down`, tears down every row before Tilt deletes anything. Returns True if that is left to Tilt."""
+    if config.tilt_subcommand != "down":
+        return False
+    if not os.getenv(_DRAINED, ""):
+        refusal = str(_run("down", "", {}, False))
+        if refusal.startswith("crdlink:"):
+            fail(refusal.strip())
+        os.putenv(_DRAINED, "deferred" if refusal else "done")
+    return os.getenv(_DRAINED) == "deferred"
 
 def in_sandbox():
     """Tells, without asking the cluster, whether it is one of crdlink-sandbox."""

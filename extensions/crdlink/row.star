@@ -4,7 +4,7 @@ load("./helper.star", "ask", "drain_once", "helper", "refuse", "sources")
 
 version_settings(constraint = ">=0.36.0")
 
-_HELPER_ARGUMENTS = ["namespace", "kinds", "extra_pod_selectors", "pod_namespaces", "attach", "ready", "failed", "timeout", "image_deps", "port_forwards", "native"]
+_HELPER_ARGUMENTS = ["namespace", "kinds", "extra_pod_selectors", "pod_namespaces", "attach", "ready", "failed", "timeout", "image_deps", "port_forwards"]
 
 def as_list(value):
     """Returns a list, whether `value` is one, a single item or None."""
@@ -17,20 +17,23 @@ def declare(function, name, yaml = [], resource_deps = [], links = [], labels = 
     for argument in arguments:
         if argument not in _HELPER_ARGUMENTS:
             refuse(function, name, "there is no argument %r" % argument)
-    arguments["yaml"] = sources(function, name, yaml)
+    arguments.update(yaml = sources(function, name, yaml), native = function == "watch_crds")
     reply = ask("load", function, name, arguments)
-    drain_once()
-
+    nothing = [helper(), "tilt", "nothing"]
     shared = {"labels": labels, "auto_init": auto_init}
     if trigger_mode != None:
         shared["trigger_mode"] = trigger_mode
     resource_deps = as_list(resource_deps)
     if reply["images"]:
         # Tilt builds an image only for a Kubernetes resource, so this one deploys nothing.
-        nothing = [helper(), "tilt", "nothing"]
         k8s_custom_deploy(reply["images_row"], apply_cmd = nothing, delete_cmd = nothing, deps = [], image_deps = reply["images"])
         k8s_resource(reply["images_row"], pod_readiness = "ignore", **shared)
         resource_deps.append(reply["images_row"])
+
+    if drain_once():
+        k8s_custom_deploy(name, apply_cmd = nothing, delete_cmd = ask("defer-down", function, name, arguments)["cmd"], deps = [])
+        k8s_resource(name, resource_deps = resource_deps)
+        return
 
     local_resource(
         name,

@@ -3,6 +3,7 @@ package apply
 import (
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,6 +42,8 @@ var (
 	immutable = []string{"field is immutable", "pod updates may not change fields", "updates to statefulset spec for fields other than", "spec is immutable", "may not change once set", "cannot change roleRef"}
 )
 
+var patchPreamble = regexp.MustCompile(`^failed to create typed patch object \(.*?\): `)
+
 // Classify decides what a failed write means.
 func Classify(err error) *Error {
 	failure := &Error{Message: strings.Join(strings.Fields(err.Error()), " ")}
@@ -53,7 +56,9 @@ func Classify(err error) *Error {
 		return failure
 	}
 	switch status := answer.Status(); {
-	case says("denied the request", "denied request") && !says(passingRefusals...), says(schemaViolations...):
+	case says(schemaViolations...):
+		failure.Message = patchPreamble.ReplaceAllString(failure.Message, "does not fit its schema: ")
+	case says("denied the request", "denied request") && !says(passingRefusals...):
 	case says(passingRefusals...):
 		failure.Curable = true
 	case says(immutable...):

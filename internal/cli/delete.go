@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/crdlink/crdlink/internal/inventory"
 	"github.com/crdlink/crdlink/internal/kinds"
+	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/teardown"
 )
 
@@ -23,7 +25,7 @@ func (r *Request) Delete(ctx context.Context, namespaces bool) error {
 	if err != nil {
 		return err
 	}
-	owner, err := r.owner()
+	dir, err := project()
 	if err != nil {
 		return err
 	}
@@ -32,12 +34,11 @@ func (r *Request) Delete(ctx context.Context, namespaces bool) error {
 		quiet = false
 		display.log(line)
 	}}
-	var leavers []teardown.Leaver
-	if owner != nil {
-		leavers = []teardown.Leaver{{Inventory: inventory.Declare(*owner, spec.Refs(), spec.Namespace, client.Namespace)}}
-	} else {
-		objects := inventory.Declare(inventory.Owner{}, spec.Refs(), spec.Namespace, client.Namespace).Objects
-		plan.Groups = []teardown.Group{{Objects: objects, Unmarked: true}}
+	declared := inventory.Declare(inventory.Owner{Project: dir, Row: r.Name, Namespace: cmp.Or(spec.Namespace, client.Namespace)}, spec.Refs())
+	plan.Claims.AddKept(manifest.Qualify(teardown.Kept(spec.Objects), declared.Owner.Namespace))
+	leavers := []teardown.Leaver{{Inventory: declared}}
+	if r.Name == "" {
+		leavers, plan.Groups = nil, []teardown.Group{{Objects: declared.Objects, Unmarked: true}}
 	}
 	err = teardown.Rows(ctx, client, kinds.NewCatalog(ctx, client, func() {}), leavers, teardown.Neighbours{}, plan)
 	if err == nil && quiet {

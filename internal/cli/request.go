@@ -126,11 +126,8 @@ func (r *Request) connect(warn func(string)) (*cluster.Client, error) {
 	return client, nil
 }
 
-// owner is nil without --name. With it, the working folder plays the part of a Tiltfile's.
-func (r *Request) owner() (*inventory.Owner, error) {
-	if r.Name == "" {
-		return nil, nil
-	}
+// project is what --name is relative to: the working folder plays the part of a Tiltfile.
+func project() (string, error) {
 	dir, err := os.Getwd()
-	return &inventory.Owner{Project: inventory.ProjectAt(dir), Row: r.Name}, err
+	return inventory.ProjectAt(dir), err
 }

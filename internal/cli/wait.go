@@ -14,11 +14,11 @@ func (r *Request) Apply(ctx context.Context, wait bool) error {
 	if len(r.Files) == 0 {
 		return BadInput(errors.New("nothing to apply; give -f FILE"))
 	}
-	owner, err := r.owner()
+	dir, err := project()
 	if err != nil {
 		return err
 	}
-	return r.run(ctx, row.Options{Owner: owner}, wait)
+	return r.run(ctx, row.Options{Name: r.Name, Project: dir}, wait)
 }
 
 // Wait returns once the objects are ready.

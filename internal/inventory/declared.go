@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -10,28 +11,22 @@ import (
 	"github.com/crdlink/crdlink/internal/manifest"
 )
 
-// Declare returns the inventory that a row's YAML asks for. In written, an object that names no
-// namespace has none. namespace is the row's own, if any, and fallback that of the context.
+// Declare returns the inventory that a row's YAML asks for. In written, an object that names no namespace has none.
 //
-// The inventory lives where the row's objects do. That is where its user has rights, and it keeps
-// apart people who run one Tiltfile, from the same path, against different namespaces of one cluster.
-func Declare(owner Owner, written []manifest.Ref, namespace, fallback string) Inventory {
-	inventory := Inventory{Owner: owner, Namespace: namespace}
+// The inventory lives where most of the named namespaces point, else in the row's own. That is where its user has
+// rights, and it keeps apart people who run one Tiltfile, from the same path, with their own namespaces in the YAML.
+func Declare(owner Owner, written []manifest.Ref) Inventory {
+	inventory := Inventory{Owner: owner, Home: owner.Namespace, Objects: manifest.Qualify(written, owner.Namespace)}
 	counts := map[string]int{}
 	for _, ref := range written {
 		if ref.Namespace != "" {
 			counts[ref.Namespace]++
 		}
-		ref.Namespace = cmp.Or(ref.Namespace, namespace, fallback)
-		inventory.Objects = append(inventory.Objects, ref)
 	}
-	if namespace == "" {
-		inventory.Namespace = fallback
-		most := 0
-		for _, candidate := range slices.Sorted(maps.Keys(counts)) {
-			if counts[candidate] > most {
-				inventory.Namespace, most = candidate, counts[candidate]
-			}
+	most := 0
+	for _, candidate := range slices.Sorted(maps.Keys(counts)) {
+		if counts[candidate] > most {
+			inventory.Home, most = candidate, counts[candidate]
 		}
 	}
 	return inventory
@@ -39,60 +34,39 @@ func Declare(owner Owner, written []manifest.Ref, namespace, fallback string) In
 
 // Namespaces returns those in which the inventory or its objects may be.
 func (i Inventory) Namespaces() []string {
-	namespaces := sets.New(i.Namespace)
+	namespaces := sets.New(i.Home)
 	for _, ref := range i.Objects {
 		namespaces.Insert(ref.Namespace)
 	}
-	return sets.List(namespaces.Delete(""))
+	return sets.List(namespaces)
 }
 
-// Continues reports whether stored is an earlier state of this inventory. One stored elsewhere
-// counts only if it shares an object in this one's namespace: then the row was edited, not run again for another namespace.
+// Continues reports whether stored is an earlier state of this inventory. One with another home counts only if
+// the two share an object in either home: then the row was edited, not run again for another namespace.
 func (i Inventory) Continues(stored Inventory) bool {
 	if stored.Owner != i.Owner {
 		return false
 	}
-	return stored.Namespace == i.Namespace || slices.ContainsFunc(stored.Objects, func(ref manifest.Ref) bool {
-		return ref.Namespace == i.Namespace && slices.Contains(i.Objects, ref)
+	return stored.Home == i.Home || slices.ContainsFunc(stored.Objects, func(ref manifest.Ref) bool {
+		return (ref.Namespace == i.Home || ref.Namespace == stored.Home) && slices.Contains(i.Objects, ref)
 	})
 }
 
-// Claims says which objects are still wanted, and by whom.
-type Claims struct {
-	objects    map[manifest.Ref]Claim
-	namespaces map[string]Claim
-}
-
-// Claim is somebody's wish to keep an object.
-type Claim struct {
-	// Holder describes the claimant to a person.
-	Holder string
-	// ID is the claimant's value for OwnerAnnotation. It is empty for one that is no row.
-	ID string
-}
-
-// Add records a claim on objects, and on the namespaces that hold them.
-func (c *Claims) Add(claim Claim, objects []manifest.Ref) {
-	if c.objects == nil {
-		c.objects, c.namespaces = map[manifest.Ref]Claim{}, map[string]Claim{}
+// Inherit divides the objects of an inventory that this one continues into those that the row still answers for, and those
+// that it leaves. It leaves a namespace that it has swapped for another, which may be the work of somebody else's run.
+func (i Inventory) Inherit(stored Inventory) (own, left []manifest.Ref, err error) {
+	if stored.format != format {
+		return nil, nil, &FormatError{fmt.Sprintf("the inventory in ConfigMap %s/%s has format %q, and this crdlink writes only format %s; upgrade crdlink",
+			stored.Home, stored.Name(), stored.format, format)}
 	}
-	refs := manifest.Refs{}
-	refs.Add(objects...)
-	for ref := range refs {
-		c.objects[ref], c.namespaces[ref.Namespace] = claim, claim
+	now := sets.New(i.Namespaces()...).Insert(i.Owner.Namespace)
+	swapped := !sets.New(stored.Namespaces()...).Insert(i.Owner.Namespace).IsSuperset(now)
+	for _, ref := range stored.Objects {
+		if swapped && !now.Has(cmp.Or(ref.Namespace, i.Owner.Namespace)) {
+			left = append(left, ref)
+		} else {
+			own = append(own, ref)
+		}
 	}
-}
-
-// AddInventory records the claim of a row.
-func (c *Claims) AddInventory(inventory Inventory) {
-	c.Add(Claim{inventory.Owner.String(), inventory.Owner.ID()}, inventory.Objects)
-}
-
-// On returns the claim on an object, given as the cluster names it.
-func (c *Claims) On(live manifest.Ref) (Claim, bool) {
-	claim, found := c.objects[live]
-	if !found && live.GroupKind() == manifest.NamespaceKind {
-		claim, found = c.namespaces[live.Name]
-	}
-	return claim, found
+	return own, left, nil
 }

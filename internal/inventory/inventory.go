@@ -26,27 +26,33 @@ const (
 	format = "1"
 )
 
-// Owner is a row of a project.
+// Owner is a row of a project, run against one namespace.
 type Owner struct {
-	Project string `json:"project"`
-	Row     string `json:"row"`
+	Project string
+	Row     string
+	// Namespace is the one for the row's objects that name none.
+	Namespace string
 }
 
 // ID is short enough for a name or a label. It is stored in clusters, so it must never change.
 func (o Owner) ID() string {
-	sum := sha256.Sum256([]byte(o.Project + "\x00" + o.Row))
+	sum := sha256.Sum256([]byte(o.Project + "\x00" + o.Row + "\x00" + o.Namespace))
 	return hex.EncodeToString(sum[:8])
 }
 
-func (o Owner) String() string { return fmt.Sprintf("row %q of %s", o.Row, o.Project) }
+func (o Owner) String() string {
+	return fmt.Sprintf("row %q of %s in namespace %s", o.Row, o.Project, o.Namespace)
+}
 
-// Inventory lists what a row may have applied. An object is entered before it is applied,
-// so that a kill between the two loses nothing.
+// Inventory lists what a row may have applied. An object that could be pruned is entered
+// before it is applied, so that a kill between the two loses nothing.
 type Inventory struct {
 	Owner Owner
-	// Namespace is where the inventory is stored.
-	Namespace string
-	Objects   []manifest.Ref
+	// Home is the namespace in which the inventory is stored.
+	Home    string
+	Objects []manifest.Ref
+	// format is that of a stored inventory. Every format keeps the keys of the first, so any can be read as a claim.
+	format string
 }
 
 // Name is that of the ConfigMap that stores the inventory.
@@ -94,11 +100,7 @@ func list(ctx context.Context, client *cluster.Client, query cluster.Query) ([]I
 func decode(item cluster.Item) (Inventory, error) {
 	var stored corev1.ConfigMap
 	err := item.Into(&stored)
-	inventory := Inventory{Owner: Owner{stored.Data["project"], stored.Data["row"]}, Namespace: item.Namespace}
-	if err == nil && stored.Data["format"] != format {
-		return inventory, &FormatError{fmt.Sprintf("the inventory in ConfigMap %s/%s has format %q, and this crdlink reads only format %s; upgrade crdlink",
-			item.Namespace, item.Name, stored.Data["format"], format)}
-	}
+	inventory := Inventory{Owner: Owner{stored.Data["project"], stored.Data["row"], stored.Data["namespace"]}, Home: item.Namespace, format: stored.Data["format"]}
 	if err = cmp.Or(err, json.Unmarshal([]byte(stored.Data["objects"]), &inventory.Objects)); err != nil {
 		return inventory, &FormatError{fmt.Sprintf("the inventory in ConfigMap %s/%s is damaged (%v); delete it, and the row will write a new one",
 			item.Namespace, item.Name, err)}
@@ -115,21 +117,21 @@ func (i Inventory) Save(ctx context.Context, client *cluster.Client) error {
 	body, err := json.Marshal(corev1.ConfigMap{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
 		ObjectMeta: metav1.ObjectMeta{Name: i.Name(), Labels: map[string]string{label: i.Owner.ID()}},
-		Data:       map[string]string{"format": format, "project": i.Owner.Project, "row": i.Owner.Row, "objects": string(objects)},
+		Data:       map[string]string{"format": format, "project": i.Owner.Project, "row": i.Owner.Row, "namespace": i.Owner.Namespace, "objects": string(objects)},
 	})
 	if err == nil {
-		err = client.Apply(ctx, cluster.ConfigMaps, i.Namespace, i.Name(), body, nil)
+		err = client.Apply(ctx, cluster.ConfigMaps, i.Home, i.Name(), body, nil)
 	}
 	if err != nil {
-		return fmt.Errorf("writing the inventory to namespace %s: %w", i.Namespace, err)
+		return fmt.Errorf("writing the inventory to namespace %s: %w", i.Home, err)
 	}
 	return nil
 }
 
 // Delete removes the inventory, and none of its objects.
 func (i Inventory) Delete(ctx context.Context, client *cluster.Client) error {
-	if err := client.Delete(ctx, cluster.ConfigMaps, i.Namespace, i.Name(), nil); err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("deleting the inventory in namespace %s: %w", i.Namespace, err)
+	if err := client.Delete(ctx, cluster.ConfigMaps, i.Home, i.Name(), nil); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("deleting the inventory in namespace %s: %w", i.Home, err)
 	}
 	return nil
 }

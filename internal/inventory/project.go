@@ -5,13 +5,13 @@ import (
 	"path/filepath"
 )
 
-// ProjectAt names the project in a folder: $CRDLINK_PROJECT, else the folder's real path.
-func ProjectAt(dir string) string {
+// ProjectAt names the project that a file or folder defines: $CRDLINK_PROJECT, else its real path.
+func ProjectAt(path string) string {
 	if name := os.Getenv("CRDLINK_PROJECT"); name != "" {
 		return name
 	}
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
-	return dir
+	return path
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,8 +20,9 @@ import (
 // Kind is a kind that the cluster serves.
 type Kind struct {
 	cluster.Resource
-	// CRD and Generation are those of its CRD, where it has one that the user may read.
+	// The rest describes its CRD, where it has one that the user may read.
 	CRD         types.UID
+	Registered  time.Time
 	Generation  int64
 	Terminating bool
 	Contract    *readiness.Contract
@@ -63,10 +65,8 @@ func (c *Catalog) Resolve(ctx context.Context, name Name) (Kind, error) {
 	switch {
 	case name.AnyGroup:
 		return c.resolveInAnyGroup(ctx, name)
-	case manifest.BuiltIn(name.Group):
-		return c.discovery.resolve(ctx, name)
-	case !isGroup(name.Group):
-		return Kind{}, &UnservedError{Name: name}
+	case manifest.BuiltIn(name.Group), !isGroup(name.Group):
+		return c.resolveBuiltIn(ctx, name)
 	}
 	found, err := c.registered(ctx, name)
 	switch {
@@ -79,7 +79,37 @@ func (c *Catalog) Resolve(ctx context.Context, name Name) (Kind, error) {
 	case c.mayBeAggregated(ctx, name.Group):
 		return c.discovery.resolve(ctx, name)
 	}
-	return Kind{}, errNoCRD
+	return Kind{}, c.missing(name)
+}
+
+// missing lists what else the group has, since a misspelt kind looks just like a late one.
+func (c *Catalog) missing(name Name) error {
+	var others []string
+	listings, _ := c.crds.Items()
+	for _, crd := range listings {
+		if known := c.registrations[crd.name]; known != nil && known.Group == name.Group {
+			others = append(others, known.Kind)
+		}
+	}
+	if len(others) == 0 || len(others) > 12 {
+		return errNoCRD
+	}
+	slices.Sort(others)
+	return &MissingError{errNoCRD.reason + " (its group has " + strings.Join(others, ", ") + ")"}
+}
+
+// resolveBuiltIn points to the right group for a kind that was given the wrong one.
+func (c *Catalog) resolveBuiltIn(ctx context.Context, name Name) (kind Kind, err error) {
+	unserved := &UnservedError{Name: name}
+	if manifest.BuiltIn(name.Group) {
+		if kind, err = c.discovery.resolve(ctx, name); !errors.As(err, &unserved) || len(unserved.Served) > 0 {
+			return kind, err
+		}
+	}
+	if other, err := c.discovery.search(ctx, Name{Kind: name.Kind, AnyGroup: true}, true); err == nil {
+		unserved = &UnservedError{Name: name, Instead: other.GroupVersionKind}
+	}
+	return Kind{}, unserved
 }
 
 // Forget drops what discovery said of a group, after the server denied knowing one of its kinds.

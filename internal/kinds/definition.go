@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -60,6 +61,7 @@ func (d Definition) Serves(name Name) bool {
 type registration struct {
 	Definition
 	uid         types.UID
+	created     time.Time
 	version     string
 	generation  int64
 	namespaced  bool
@@ -75,7 +77,8 @@ func (r *registration) UnmarshalJSON(data []byte) error {
 	var crd struct {
 		Metadata struct {
 			cluster.Meta
-			Generation int64
+			Generation        int64
+			CreationTimestamp time.Time
 		}
 		Spec struct {
 			Group, Scope string
@@ -93,7 +96,7 @@ func (r *registration) UnmarshalJSON(data []byte) error {
 	names := crd.Spec.Names
 	*r = registration{
 		Definition: Definition{Group: crd.Spec.Group, Kind: names.Kind, Plural: names.Plural, Aliases: append(names.ShortNames, names.Singular)},
-		uid:        crd.Metadata.UID, version: crd.Metadata.ResourceVersion, generation: crd.Metadata.Generation,
+		uid:        crd.Metadata.UID, version: crd.Metadata.ResourceVersion, generation: crd.Metadata.Generation, created: crd.Metadata.CreationTimestamp,
 		namespaced: crd.Spec.Scope == "Namespaced", terminating: crd.Metadata.DeletedAt != nil,
 		unserved: whyUnserved(crd.Status.Conditions), contracts: map[string]*readiness.Contract{},
 	}
@@ -143,11 +146,11 @@ func (r *registration) kind(name Name) (Kind, error) {
 		if r.terminating {
 			return Kind{}, &MissingError{"its CRD is being deleted"}
 		}
-		return Kind{}, &UnservedError{name, r.Versions}
+		return Kind{}, &UnservedError{Name: name, Served: r.Versions}
 	}
 	gvk := schema.GroupVersionKind{Group: r.Group, Version: version, Kind: r.Kind}
 	return Kind{
 		Resource: cluster.Resource{GroupVersionKind: gvk, Plural: r.Plural, Namespaced: r.namespaced},
-		CRD:      r.uid, Generation: r.generation, Terminating: r.terminating, Contract: r.contracts[version],
+		CRD:      r.uid, Registered: r.created, Generation: r.generation, Terminating: r.terminating, Contract: r.contracts[version],
 	}, nil
 }

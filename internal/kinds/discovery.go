@@ -121,7 +121,7 @@ func (d *discovery) ask(ctx context.Context, name Name) (Kind, error) {
 	if len(served) == 0 && !manifest.BuiltIn(name.Group) {
 		return Kind{}, errNoCRD
 	}
-	return Kind{}, &UnservedError{name, served}
+	return Kind{}, &UnservedError{Name: name, Served: served}
 }
 
 // versions lists a group's versions, the preferred one first.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // MissingError says that a kind is not served, but may be later.
@@ -18,9 +20,14 @@ type UnservedError struct {
 	Name Name
 	// Served lists the versions in which the kind does exist.
 	Served []string
+	// Instead is a built-in kind of that name in another group, if there is one.
+	Instead schema.GroupVersionKind
 }
 
 func (e *UnservedError) Error() string {
+	if !e.Instead.Empty() {
+		return fmt.Sprintf("the cluster has no such kind; write apiVersion: %s and kind: %s", e.Instead.GroupVersion(), e.Instead.Kind)
+	}
 	if len(e.Served) == 0 {
 		return "the cluster serves this kind in no version; check the spelling of apiVersion and kind"
 	}

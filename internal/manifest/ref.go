@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -50,21 +52,17 @@ func (r Ref) String() string {
 	return r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
 }
 
-// Refs is a set of objects that may have been named before their kinds were known, so that a
-// cluster-scoped one carries a namespace which means nothing.
-type Refs map[Ref]struct{}
-
-// Add puts refs in the set.
-func (s Refs) Add(refs ...Ref) {
-	for _, ref := range refs {
-		s[ref] = struct{}{}
-		ref.Namespace = ""
-		s[ref] = struct{}{}
+// Qualify returns refs with namespace given to those that name none. Only the cluster
+// knows which kinds are cluster-scoped, so those get one too, which means nothing.
+func Qualify(refs []Ref, namespace string) []Ref {
+	qualified := slices.Clone(refs)
+	for i := range qualified {
+		qualified[i].Namespace = cmp.Or(qualified[i].Namespace, namespace)
 	}
+	return qualified
 }
 
-// Has reports whether the set holds an object, given as the cluster names it.
-func (s Refs) Has(live Ref) bool {
-	_, found := s[live]
-	return found
+// Custom returns those of refs that are custom resources.
+func Custom(refs []Ref) []Ref {
+	return slices.DeleteFunc(slices.Clone(refs), func(ref Ref) bool { return BuiltIn(ref.Group) })
 }

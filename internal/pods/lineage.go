@@ -110,9 +110,19 @@ func (l *lineage) mirror(query cluster.Query) *cluster.Mirror[struct{}] {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.mirrors[query] == nil {
-		l.mirrors[query] = cluster.Watch(l.ctx, l.client, query, l.observe, func() {})
+		l.mirrors[query] = cluster.Watch(l.ctx, l.client, query, l.observe, func() { l.dropIfUnserved(query) })
 	}
 	return l.mirrors[query]
+}
+
+// dropIfUnserved ends the watch of a kind whose CRD is gone. Another pod of that kind would start it again.
+func (l *lineage) dropIfUnserved(query cluster.Query) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if mirror := l.mirrors[query]; mirror != nil && apierrors.IsNotFound(mirror.Get("", "").Err) {
+		mirror.Stop()
+		delete(l.mirrors, query)
+	}
 }
 
 func (l *lineage) observe(item cluster.Item) (struct{}, bool) {

@@ -80,7 +80,7 @@ func showsReadiness(path string) bool {
 func carriesReadiness(key, schemaType string) bool {
 	measure, subject := countKey(key)
 	isCount := schemaType == "integer" && (upWords.Has(measure) || updatedWords.Has(measure) || subject == "replicas")
-	return key == "conditions" || isReadyKey(key) || isCount || isPhaseKey(key) && schemaType != "array"
+	return key == "conditions" || key == "observedGeneration" || isReadyKey(key) || isCount || isPhaseKey(key) && schemaType != "array"
 }
 
 const (

@@ -26,6 +26,7 @@ func TestObjectsWithNoStatus(t *testing.T) {
 		"a free-form object":               {freeRoot, Ready, true},
 		"conditions with no subresource":   {withStatus("{properties: {conditions: {type: array}}}"), Waiting, false},
 		"a phase":                          {withStatus("{properties: {syncState: {type: string}}}"), Waiting, false},
+		"an observed generation":           {withStatus("{properties: {observedGeneration: {type: integer}}}"), Waiting, false},
 		"a ready flag":                     {withStatus("{properties: {ready: {type: boolean}}}"), Waiting, false},
 		"replica counts":                   {withStatus("{properties: {readyReplicas: {type: integer}}}"), Waiting, false},
 		"a free-form status":               {subresource + withStatus("{x-kubernetes-preserve-unknown-fields: true}"), Waiting, false},

@@ -100,7 +100,7 @@ func (r *Row) replace(ctx context.Context, o *object) {
 	o.replaceable = false
 	r.Log(o.ref.String() + " cannot be changed in place, so it is created again")
 	err := teardown.Run(ctx, r.client, r.catalog, teardown.Plan{
-		Groups: []teardown.Group{{Objects: []manifest.Ref{o.ref}}}, Owners: sets.New(r.Owner.ID()), Patience: time.Minute, Log: r.Log,
+		Groups: []teardown.Group{{Objects: []manifest.Ref{o.ref}}}, Owners: sets.New(r.ledger.declared.Owner.ID()), Patience: time.Minute, Log: r.Log,
 	})
 	if err != nil {
 		r.Log(err.Error())

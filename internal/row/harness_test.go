@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/inventory"
 	"github.com/crdlink/crdlink/internal/readiness"
 	"github.com/crdlink/crdlink/internal/row"
 	"github.com/crdlink/crdlink/internal/testenv"
@@ -48,7 +47,7 @@ func startWith(w *testenv.World, config *rest.Config, spec row.Spec, observe fun
 	client, err := cluster.New(config, w.Namespace)
 	require.NoError(w.T, err)
 	r := &running{t: w.T, states: []row.State{row.Starting()}}
-	subject, err := row.New(client, spec, row.Options{Owner: &inventory.Owner{Project: w.Group, Row: "row"}, Log: func(line string) {
+	subject, err := row.New(client, spec, row.Options{Project: w.Group, Name: "row", Log: func(line string) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.log = append(r.log, line)

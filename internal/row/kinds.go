@@ -106,8 +106,8 @@ func (r *Row) definer(name kinds.Name) (*object, kinds.Definition) {
 }
 
 func (r *Row) provider(ctx context.Context, name kinds.Name) (Provider, bool) {
-	if r.Project == nil {
+	if r.Others == nil {
 		return Provider{}, false
 	}
-	return r.Project.Provider(ctx, name, r.changed.Ring)
+	return r.Others.Provider(ctx, name, r.changed.Ring)
 }

@@ -3,6 +3,7 @@ package row
 import (
 	"context"
 	"errors"
+	"net/url"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -42,19 +43,15 @@ type ledger struct {
 }
 
 func newLedger(r *Row, written []manifest.Ref) *ledger {
-	var owner inventory.Owner
-	if r.Owner != nil {
-		owner = *r.Owner
-	}
-	return &ledger{row: r, declared: inventory.Declare(owner, written, r.spec.Namespace, r.client.Namespace)}
+	return &ledger{row: r, declared: inventory.Declare(inventory.Owner{Project: r.Project, Row: r.Name, Namespace: r.namespace}, written)}
 }
 
 // marks returns the annotations that tie an object to the row.
 func (l *ledger) marks() map[string]string {
-	if l.row.Owner == nil {
+	if l.row.Name == "" {
 		return nil
 	}
-	return map[string]string{inventory.OwnerAnnotation: l.row.Owner.ID()}
+	return map[string]string{inventory.OwnerAnnotation: l.declared.Owner.ID()}
 }
 
 // open reports whether objects may be applied.
@@ -78,23 +75,29 @@ func (l *ledger) open(ctx context.Context) bool {
 
 func (l *ledger) record(ctx context.Context) error {
 	r := l.row
-	if len(l.declared.Objects) > 0 && l.declared.Namespace == r.namespace {
+	if len(l.declared.Objects) > 0 && (r.spec.Namespace != "" || l.declared.Home == r.namespace) {
 		if err := apply.EnsureNamespace(ctx, r.client, r.namespace, l.marks()); err != nil {
 			return err
 		}
 	}
-	if r.Owner == nil {
+	if r.Name == "" {
 		return nil
 	}
-	stored, err := inventory.List(ctx, r.client, l.declared.Namespaces(), r.Owner)
+	stored, err := inventory.List(ctx, r.client, l.declared.Namespaces(), &l.declared.Owner)
 	if err != nil {
 		return err
 	}
 	declared, recorded, here := sets.New(l.declared.Objects...), sets.New[manifest.Ref](), sets.New[manifest.Ref]()
 	l.moved = nil
 	for _, record := range slices.DeleteFunc(stored, func(record inventory.Inventory) bool { return !l.declared.Continues(record) }) {
-		recorded.Insert(record.Objects...)
-		if record.Namespace == l.declared.Namespace {
+		own, left, err := l.declared.Inherit(record)
+		if err != nil {
+			return err
+		}
+		for _, ref := range left {
+			r.Log("not pruning " + ref.String() + ": the row has moved to another namespace, and somebody may still use that one")
+		}
+		if recorded.Insert(own...); record.Home == l.declared.Home {
 			here.Insert(record.Objects...)
 		} else {
 			l.moved = append(l.moved, record)
@@ -125,6 +128,8 @@ func (l *ledger) pending(ctx context.Context, applied bool) (Item, bool) {
 		return item.with(readiness.Waiting, "not written yet"), applied && len(l.declared.Objects) > 0
 	case !l.opened && (errors.As(l.failure, new(*inventory.FormatError)) || !apply.Classify(l.failure).Curable):
 		return item.with(readiness.Failed, l.failure.Error()), true
+	case !l.opened && errors.As(l.failure, new(*url.Error)):
+		return Item{Subject: "cluster"}.unreadable(l.failure), true
 	case !l.opened:
 		item = item.with(readiness.Waiting, l.failure.Error())
 		item.Fleeting = l.failures == 1
@@ -161,20 +166,14 @@ func (l *ledger) pruneUntilDone(ctx context.Context, stale []manifest.Ref, moved
 func (l *ledger) prune(ctx context.Context, stale []manifest.Ref, moved []inventory.Inventory) error {
 	r := l.row
 	var neighbours teardown.Neighbours
-	all := l.declared
-	all.Objects = slices.Concat(all.Objects, stale)
-	stored, err := inventory.List(ctx, r.client, all.Namespaces(), nil)
-	if err == nil && r.Project != nil {
-		neighbours, err = r.Project.Neighbours(ctx)
+	if r.Others != nil {
+		var err error
+		if neighbours, err = r.Others.Neighbours(ctx); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	plan := teardown.Plan{Groups: []teardown.Group{{Objects: stale}}, Patience: prunePatience, Log: func(line string) { r.Log("pruning: " + line) }}
-	plan.Protect([]inventory.Inventory{l.declared}, stored, neighbours)
-	// A cluster-scoped object may be on record under another namespace than it is now declared with.
-	plan.Claims.AddInventory(l.declared)
-	if err := teardown.Run(ctx, r.client, r.catalog, plan); err != nil {
+	plan := teardown.Plan{Patience: prunePatience, Log: func(line string) { r.Log("pruning: " + line) }}
+	if err := teardown.Prune(ctx, r.client, r.catalog, teardown.Leaver{Inventory: l.declared, Attached: r.spec.Attach}, stale, neighbours, plan); err != nil {
 		return err
 	}
 	for _, record := range moved {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/crdlink/crdlink/internal/apply"
 	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/inventory"
 	"github.com/crdlink/crdlink/internal/kinds"
 	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/pods"
@@ -25,10 +24,10 @@ import (
 type Options struct {
 	// Observe judges the objects without applying them.
 	Observe bool
-	// Owner names the row. Without one there is no inventory, and nothing is pruned.
-	Owner *inventory.Owner
-	// Project is nil for a row that stands alone.
-	Project Project
+	// Name and Project identify the row. Without a name there is no inventory, and nothing is pruned.
+	Name, Project string
+	// Others is nil for a row that stands alone.
+	Others Others
 	// Resume lists what an earlier process of this row has applied.
 	Resume Progress
 	// Replaceable objects, named as they are written, are deleted and created again if they refuse a change.
@@ -37,8 +36,8 @@ type Options struct {
 	Log func(line string)
 }
 
-// Project is what a row can learn about the other rows.
-type Project interface {
+// Others is what a row can learn about the rest of its project.
+type Others interface {
 	// Provider returns the row whose YAML defines a kind. changed is called whenever the answer may have changed.
 	Provider(ctx context.Context, kind kinds.Name, changed func()) (Provider, bool)
 	Neighbours(ctx context.Context) (teardown.Neighbours, error)
@@ -131,15 +130,15 @@ func New(client *cluster.Client, spec Spec, options Options) (*Row, error) {
 		}
 	}
 	for _, attached := range parsed.attachments {
-		ref := manifest.Ref{Group: attached.kind.Group, Kind: attached.kind.Kind, Namespace: r.namespace, Name: attached.name}
-		r.objects = append(r.objects, &object{ref: ref, name: attached.kind})
+		ref := manifest.Ref{Group: attached.Kind.Group, Kind: attached.Kind.Kind, Namespace: r.namespace, Name: attached.Name}
+		r.objects = append(r.objects, &object{ref: ref, name: attached.Kind})
 	}
 	return r, nil
 }
 
 func (r *Row) add(obj manifest.Object, ownGroups sets.Set[string]) error {
 	o := &object{ref: manifest.RefOf(obj.Unstructured), name: kinds.Of(obj.GroupVersionKind()), origin: obj.Origin}
-	o.replaceable = r.Owner != nil && r.Replaceable.Has(o.ref)
+	o.replaceable = r.Name != "" && r.Replaceable.Has(o.ref)
 	o.ref.Namespace = cmp.Or(o.ref.Namespace, r.namespace)
 	r.objects = append(r.objects, o)
 	if r.Observe {
@@ -150,14 +149,14 @@ func (r *Row) add(obj manifest.Object, ownGroups sets.Set[string]) error {
 	if o.ref.GroupKind() == manifest.CRDKind {
 		r.definers[o] = kinds.DefinitionOf(obj.Unstructured)
 	}
-	if crd, applied := r.Resume[progressKey(len(r.objects)-1)]; applied {
-		o.applied = &application{crd: crd}
+	if done, applied := r.Resume[len(r.objects)-1]; applied {
+		o.applied = &application{crd: done.CRD}
+		if done.Finished != nil {
+			o.history.last = sighting{Result: *done.Finished, expendable: true}
+		}
 	}
 	return err
 }
-
-// progressKey may be a position because progress is resumed only with the very same spec.
-func progressKey(index int) string { return fmt.Sprint(index) }
 
 // Run calls report after every pass, until ctx ends. A row runs once.
 func (r *Row) Run(ctx context.Context, report func(State)) {
@@ -209,7 +208,11 @@ func (r *Row) state(ctx context.Context, required []Item) State {
 	for i, o := range r.objects {
 		state.Items = append(state.Items, r.judgeObject(o, now))
 		if o.applied != nil && !o.applied.deleting {
-			state.Progress[progressKey(i)] = o.applied.crd
+			done := Done{CRD: o.applied.crd}
+			if last := o.history.last; last.expendable {
+				done.Finished = &last.Result
+			}
+			state.Progress[i] = done
 		} else if o.request != nil {
 			state.Applied = false
 		}

@@ -58,11 +58,13 @@ func TestListedKindsAndKindsThatCannotComeHoldBackEverything(t *testing.T) {
 	for yaml, want := range map[string]string{
 		"{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: x}}": "only policy/v1 is served",
 		"{apiVersion: apps/v1, kind: Deploymnt, metadata: {name: x}}":                  "check the spelling",
-		"{apiVersion: app/v1, kind: Deployment, metadata: {name: x}}":                  "check the spelling",
+		"{apiVersion: app/v1, kind: Deployment, metadata: {name: x}}":                  "write apiVersion: apps/v1 and kind: Deployment",
+		"{apiVersion: v1, kind: Deployment, metadata: {name: x}}":                      "write apiVersion: apps/v1 and kind: Deployment",
 	} {
 		start(w, testenv.ConfigMap("b"), yaml).await(Failed, want)
 	}
 	assert.Nil(t, w.Get("ConfigMap", "b"))
+	start(w, testenv.Custom("Wigdet", "w", 1)).await(Waiting, "its group has Widget")
 }
 
 func TestADenialFailsTheRowAndItRecoversByItself(t *testing.T) {
@@ -223,6 +225,28 @@ func TestPruningSparesWhatIsNotTheRowsToDelete(t *testing.T) {
 	assert.Equal(t, role.GetUID(), w.Get("ClusterRole", "example.test").GetUID())
 	assert.False(t, testenv.Terminating(w.Get("CRD", testenv.WidgetCRDName)))
 	assert.False(t, testenv.Terminating(w.Get("Namespace", "NAMESPACE-extra")))
+}
+
+func TestPruningSparesWhatIsNowAttachedOrInANamespaceLeftBehind(t *testing.T) {
+	w := newWorld(t)
+	in := func(namespace, name string) string {
+		w.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: NAMESPACE-" + namespace + "}}")
+		return testenv.ConfigMap(name) + "  namespace: NAMESPACE-" + namespace
+	}
+	run := func(spec row.Spec) {
+		r := startWith(w, w.Cluster.Config, spec, nil)
+		r.await(Ready)
+		r.stop()
+	}
+	shared := []string{in("shared", "a"), in("shared", "b")}
+	run(row.Spec{Objects: w.Objects(append(shared, in("alice", "data"), testenv.ConfigMap("attached"))...)})
+	run(row.Spec{Objects: w.Objects(append(shared, in("bob", "data"))...), Attach: []string{"cm/attached"}})
+	assert.NotNil(t, w.In("NAMESPACE-alice").Get("ConfigMap", "data"))
+	assert.NotNil(t, w.Get("ConfigMap", "attached"))
+
+	run(row.Spec{Objects: w.Objects(append(shared, testenv.ConfigMap("data"))...), Namespace: w.Namespace + "-carol"})
+	run(row.Spec{Objects: w.Objects(append(shared, testenv.ConfigMap("data"))...), Namespace: w.Namespace + "-dave"})
+	assert.NotNil(t, w.In("NAMESPACE-carol").Get("ConfigMap", "data"))
 }
 
 func TestPruningLetsAFinalizerRunBeforeItsOperatorGoes(t *testing.T) {

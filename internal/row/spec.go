@@ -1,9 +1,9 @@
 package row
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/labels"
@@ -57,13 +57,8 @@ func (s Spec) Definitions() []kinds.Definition {
 type parsed struct {
 	objects     []manifest.Object
 	kinds       []kinds.Name
-	attachments []attachment
+	attachments []kinds.Object
 	judge       *readiness.Judge
-}
-
-type attachment struct {
-	kind kinds.Name
-	name string
 }
 
 func (s Spec) parse() (p parsed, err error) {
@@ -79,7 +74,7 @@ func (s Spec) parse() (p parsed, err error) {
 	}
 	for _, selector := range s.Selectors {
 		if len(selector) == 0 {
-			return p, fmt.Errorf("extra_pod_selectors: an empty selector would match every pod; give it a label")
+			return p, errors.New("extra_pod_selectors: an empty selector would match every pod; give it a label")
 		}
 		if _, err := labels.ValidatedSelectorFromSet(selector); err != nil {
 			return p, fmt.Errorf("extra_pod_selectors: %w", err)
@@ -96,7 +91,7 @@ func (s Spec) parse() (p parsed, err error) {
 		p.kinds = append(p.kinds, name)
 	}
 	for _, text := range s.Attach {
-		attached, err := parseAttachment(text)
+		attached, err := kinds.ParseObject(text)
 		if err != nil {
 			return p, fmt.Errorf("attach: %w", err)
 		}
@@ -105,17 +100,11 @@ func (s Spec) parse() (p parsed, err error) {
 	if p.judge, err = readiness.NewJudge(s.Ready, s.Failed); err != nil {
 		return p, err
 	}
+	if s.Ready+s.Failed != "" && len(s.Attach)+len(manifest.Custom(s.Refs())) == 0 {
+		return p, errors.New("`ready` and `failed` judge only custom resources, and there are none; remove them")
+	}
 	p.objects, err = distinct(s.Objects, s.Namespace)
 	return p, err
-}
-
-func parseAttachment(text string) (attachment, error) {
-	kind, name, _ := strings.Cut(text, "/")
-	if name == "" || len(content.IsPathSegmentName(name)) > 0 {
-		return attachment{}, fmt.Errorf("%q is not an object; write kind/name, as in Kafka.kafka.strimzi.io/events", text)
-	}
-	parsed, err := kinds.Parse(kind)
-	return attachment{parsed, name}, err
 }
 
 func checkNamespace(name string) error {

@@ -46,9 +46,15 @@ type State struct {
 	Progress Progress
 }
 
-// Progress maps each applied object to the UID of its CRD at the time. With it, a new process
-// carries on without applying again.
-type Progress map[string]types.UID
+// Progress holds the applied objects by position. With it, a new process carries on with the very same spec, without applying again.
+type Progress map[int]Done
+
+// Done is what must be remembered of an applied object.
+type Done struct {
+	CRD types.UID `json:"crd,omitempty"`
+	// Finished is the last verdict of an object that may since have deleted itself.
+	Finished *readiness.Result `json:"finished,omitempty"`
+}
 
 var severity = []readiness.Verdict{readiness.Ready, readiness.Waiting, readiness.Unknown, readiness.Failing, readiness.Failed}
 
@@ -56,7 +62,11 @@ var severity = []readiness.Verdict{readiness.Ready, readiness.Waiting, readiness
 func (s State) Verdict() readiness.Verdict {
 	worst := 0
 	for _, item := range s.Items {
-		worst = max(worst, slices.Index(severity, item.Verdict))
+		rank := slices.Index(severity, item.Verdict)
+		if rank < 0 {
+			rank = slices.Index(severity, readiness.Unknown)
+		}
+		worst = max(worst, rank)
 	}
 	return severity[worst]
 }

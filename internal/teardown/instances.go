@@ -2,6 +2,7 @@ package teardown
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,64 +18,105 @@ import (
 	"github.com/crdlink/crdlink/internal/manifest"
 )
 
-// orphans returns the custom resources that the garbage collector is about to delete because their
-// owners went, in the API groups being torn down. Their finalizers need the same operators.
-func (r *run) orphans(ctx context.Context, custom, crds []target) ([]target, error) {
-	groups := sets.New[string]()
-	for _, t := range custom {
+// drain deletes custom resources, dependents first, and waits for them and for the custom resources that they owned.
+func (r *run) drain(ctx context.Context, custom, crds []target) error {
+	// Once an owner is gone, nothing ties what it owned to this plan.
+	owned, err := r.descendants(ctx, custom, crds)
+	if err != nil {
+		return err
+	}
+	for _, level := range byLevel(custom) {
+		if err := r.removeAndWait(ctx, level); err != nil {
+			return err
+		}
+	}
+	if err := r.collect(ctx, custom); err != nil {
+		return err
+	}
+	fates := map[types.UID]bool{}
+	awaited := slices.DeleteFunc(owned, func(t target) bool { return !r.abandoned(ctx, t.live.OwnerReferences, t.ref.Namespace, fates) })
+	for _, other := range r.Alongside {
+		theirs, err := r.findRefs(ctx, manifest.Custom(other.Objects))
+		if err != nil {
+			return err
+		}
+		plan := Plan{Owners: sets.New(other.Owner.ID()), Claims: r.Claims}
+		awaited = append(awaited, slices.DeleteFunc(theirs, func(t target) bool {
+			reason, _ := plan.whySpared(t.ref, &t.live, false)
+			return reason != ""
+		})...)
+	}
+	return r.await(ctx, awaited)
+}
+
+// descendants returns the custom resources that roots own at any depth and that have finalizers, in the API groups being torn down.
+func (r *run) descendants(ctx context.Context, roots, crds []target) ([]target, error) {
+	groups, ours := sets.New[string](), map[types.UID]bool{}
+	for _, t := range roots {
 		groups.Insert(t.ref.Group)
+		ours[t.live.UID] = true
 	}
 	for _, crd := range crds {
 		_, group, _ := strings.Cut(crd.ref.Name, ".")
 		groups.Insert(group)
 	}
-	var orphans []target
-	fates := map[types.UID]bool{}
+	var found []target
 	for _, group := range sets.List(groups) {
 		served, err := r.catalog.InGroup(ctx, group)
 		if err != nil {
 			return nil, err
 		}
 		for _, kind := range served {
-			instances, err := r.instances(ctx, kind)
+			instances, err := r.instances(ctx, kind, "")
 			if err != nil && !apierrors.IsForbidden(err) {
 				return nil, err
 			}
-			for _, instance := range instances {
-				if len(instance.live.Finalizers) > 0 && r.abandoned(ctx, instance.live.OwnerReferences, instance.ref.Namespace, fates) {
-					orphans = append(orphans, instance)
-				}
-			}
+			found = append(found, slices.DeleteFunc(instances, func(t target) bool {
+				return len(t.live.Finalizers) == 0 || !r.descends(ctx, t, ours)
+			})...)
 		}
 	}
-	return orphans, nil
+	return found, nil
 }
 
-// removeCRDs deletes the CRDs that have no instances left but those which go with the rest of the plan.
-func (r *run) removeCRDs(ctx context.Context, crds, rest []target) error {
+// descends reports whether one of t's ancestors is marked in ours, which also remembers the answers.
+func (r *run) descends(ctx context.Context, t target, ours map[types.UID]bool) bool {
+	return slices.ContainsFunc(t.live.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		if _, known := ours[ref.UID]; !known {
+			ours[ref.UID] = false // ends a cycle
+			owner, err := r.owner(ctx, ref, t.ref.Namespace)
+			ours[ref.UID] = err == nil && owner.live.UID == ref.UID && r.descends(ctx, owner, ours)
+		}
+		return ours[ref.UID]
+	})
+}
+
+// unusedCRDs returns the CRDs that have no instances left but those which go with the rest of the plan.
+func (r *run) unusedCRDs(ctx context.Context, crds, rest []target) ([]target, error) {
 	fates := map[types.UID]bool{}
 	for _, t := range rest {
 		if reason, _ := r.whySpared(t.ref, &t.live, t.unmarked); reason == "" {
 			fates[t.live.UID] = true
 		}
 	}
-	var empty []target
+	var unused []target
 	for _, crd := range crds {
 		if reason, _ := r.whySpared(crd.ref, &crd.live, crd.unmarked); reason == "" {
 			reason, err := r.whyInUse(ctx, crd, fates)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			if reason != "" {
 				r.logf("keeping %s: %s", crd.ref, reason)
 				continue
 			}
 		}
-		empty = append(empty, crd)
+		unused = append(unused, crd)
 	}
-	return r.removeAndWait(ctx, empty)
+	return unused, nil
 }
 
+// whyInUse also marks the CRD's group as staying if an instance still needs its operator.
 func (r *run) whyInUse(ctx context.Context, crd target, fates map[types.UID]bool) (string, error) {
 	plural, group, _ := strings.Cut(crd.ref.Name, ".")
 	kind, err := r.catalog.Resolve(ctx, kinds.Name{Group: group, Kind: plural})
@@ -84,31 +126,39 @@ func (r *run) whyInUse(ctx context.Context, crd target, fates map[types.UID]bool
 	if err != nil {
 		return "", err
 	}
-	instances, err := r.instances(ctx, kind)
+	instances, err := r.instances(ctx, kind, "")
 	if apierrors.IsForbidden(err) {
 		return "you may not list its instances in every namespace", nil
 	}
 	if err != nil {
 		return "", err
 	}
-	instances = slices.DeleteFunc(instances, func(t target) bool {
-		return t.live.Annotations[downPolicy] != "keep" && r.abandoned(ctx, t.live.OwnerReferences, t.ref.Namespace, fates)
-	})
-	switch len(instances) {
+	var remaining []manifest.Ref
+	for _, t := range instances {
+		reason, _ := r.whySpared(t.ref, &t.live, true)
+		if needsOperator(t.live.Finalizers) && reason != keptByPolicy {
+			r.staying.Insert(crd.group)
+			return fmt.Sprintf("%s still exists. Its finalizer needs the operator, so what came with the CRD stays too; run this again once it is gone", t.ref), nil
+		}
+		if reason != "" || !r.abandoned(ctx, t.live.OwnerReferences, t.ref.Namespace, fates) {
+			remaining = append(remaining, t.ref)
+		}
+	}
+	switch len(remaining) {
 	case 0:
 		return "", nil
 	case 1:
-		return fmt.Sprintf("%s still exists", instances[0].ref), nil
+		return fmt.Sprintf("%s still exists", remaining[0]), nil
 	}
-	return fmt.Sprintf("%s and %d more still exist", instances[0].ref, len(instances)-1), nil
+	return fmt.Sprintf("%s and %d more still exist", remaining[0], len(remaining)-1), nil
 }
 
-func (r *run) instances(ctx context.Context, kind kinds.Kind) ([]target, error) {
+func (r *run) instances(ctx context.Context, kind kinds.Kind, namespace string) ([]target, error) {
 	var found []target
 	err := persist(ctx, func() error {
 		found = nil
 		var undecodable error
-		_, err := r.client.List(ctx, cluster.Query{Resource: kind.Resource, MetadataOnly: true}, func(item cluster.Item) {
+		_, err := r.client.List(ctx, cluster.Query{Resource: kind.Resource, Namespace: namespace, MetadataOnly: true}, func(item cluster.Item) {
 			var object metav1.PartialObjectMetadata
 			if err := item.Into(&object); err != nil {
 				undecodable = err
@@ -141,14 +191,26 @@ func (r *run) abandoned(ctx context.Context, owners []metav1.OwnerReference, nam
 	return len(owners) > 0
 }
 
-func (r *run) gone(ctx context.Context, owner metav1.OwnerReference, namespace string, fates map[types.UID]bool) bool {
-	kind, err := r.resolve(ctx, schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind())
+func (r *run) gone(ctx context.Context, ref metav1.OwnerReference, namespace string, fates map[types.UID]bool) bool {
+	owner, err := r.owner(ctx, ref, namespace)
 	if err != nil {
-		return false // the garbage collector does nothing about an owner of an unknown kind
-	}
-	t := target{ref: manifest.Ref{Namespace: namespace, Name: owner.Name}, resource: kind.Resource}
-	if err := r.read(ctx, &t); err != nil {
 		return apierrors.IsNotFound(err)
 	}
-	return t.live.UID != owner.UID || r.abandoned(ctx, t.live.OwnerReferences, namespace, fates)
+	return owner.live.UID != ref.UID || r.abandoned(ctx, owner.live.OwnerReferences, owner.ref.Namespace, fates)
+}
+
+// owner reads the owner of an object in namespace. The garbage collector leaves alone an object whose owner cannot be looked up.
+func (r *run) owner(ctx context.Context, ref metav1.OwnerReference, namespace string) (target, error) {
+	kind, err := r.resolve(ctx, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
+	switch {
+	case err != nil:
+		return target{}, err
+	case !kind.Namespaced:
+		namespace = ""
+	case namespace == "":
+		return target{}, errors.New("a cluster-scoped object cannot have a namespaced owner")
+	}
+	t := target{ref: manifest.Ref{Namespace: namespace, Name: ref.Name}, resource: kind.Resource}
+	err = r.read(ctx, &t)
+	return t, err
 }

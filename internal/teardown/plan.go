@@ -27,9 +27,9 @@ type Plan struct {
 	// Owners holds the IDs of the rows that are leaving.
 	Owners sets.Set[string]
 	// Claims are those of everybody who stays.
-	Claims inventory.Claims
-	// Await lists custom resources that somebody else is deleting, and whose operators may be in Groups.
-	Await []manifest.Ref
+	Claims Claims
+	// Alongside holds the inventories of rows that others are deleting now. Their operators may be in Groups.
+	Alongside []inventory.Inventory
 
 	CRDs, Namespaces bool
 	// Patience bounds each wait for finalizers. Zero means no bound.

@@ -12,24 +12,22 @@ import (
 	"github.com/crdlink/crdlink/internal/manifest"
 )
 
-const downPolicy = "tilt.dev/down-policy"
-
 // whySpared says why an object must stay, or nothing if it may go. heir is the row that should own it from now on.
 func (p *Plan) whySpared(ref manifest.Ref, live *metav1.ObjectMeta, unmarked bool) (reason, heir string) {
 	owner := live.Annotations[inventory.OwnerAnnotation]
-	if claim, claimed := p.Claims.On(ref); claimed {
+	if wish, claimed := p.Claims.on(ref); claimed {
 		if p.Owners.Has(owner) {
-			heir = claim.ID
+			heir = wish.heir
 		}
-		return claim.Holder + " still uses it", heir
+		return wish.reason, heir
 	}
 	switch {
-	case live.Annotations[downPolicy] == "keep":
-		return "it is annotated " + downPolicy + ": keep", ""
+	case isKept(live.Annotations):
+		return keptByPolicy, ""
 	case unmarked:
 		return "", ""
 	case owner == "":
-		return "this row did not apply it", ""
+		return "something else applied it last", ""
 	case !p.Owners.Has(owner):
 		return "another row or project has taken it over", ""
 	}

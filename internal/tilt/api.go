@@ -74,7 +74,7 @@ func typeOf(resource cluster.Resource) metav1.TypeMeta {
 // metaFor returns the metadata of an object that goes when row does, and whose logs belong on the resource shownOn.
 func metaFor(name, row, shownOn string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
-		Name: name, Labels: map[string]string{madeForLabel: rowID(row)},
+		Name: name, Labels: map[string]string{rowLabel: rowID(row)},
 		Annotations: map[string]string{resourceAnnotation: shownOn, "tilt.dev/log-span-id": name},
 	}
 }

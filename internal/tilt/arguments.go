@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -75,7 +76,13 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (declarat
 	if err := checkImages(d.Images, d.Spec.Objects); err != nil {
 		return d, fmt.Errorf("image_deps: %w", err)
 	}
-	return d, d.Spec.Validate()
+	if err := d.Spec.Validate(); err != nil {
+		return d, err
+	}
+	if !d.Native && len(d.Spec.Objects)+len(d.Spec.Kinds)+len(d.Spec.Attach)+len(d.Spec.Selectors) == 0 {
+		return d, errors.New("the row has nothing to wait for; its name comes first, and then yaml, kinds, attach or extra_pod_selectors")
+	}
+	return d, nil
 }
 
 func readSources(sources []source) ([]manifest.Object, error) {
@@ -94,11 +101,18 @@ func readSources(sources []source) ([]manifest.Object, error) {
 			err = errors.New("yaml: a path is empty; remove it")
 		default:
 			objects, err = manifest.ReadPath(*from.Path)
+			if info, _ := os.Stat(*from.Path); err == nil && info != nil && info.Mode().IsRegular() && info.Size() == 0 && len(objects) == 0 {
+				err = fmt.Errorf("%s: the file is empty, as after a failed command; if that is meant, put a comment in it", *from.Path)
+			}
 		}
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, objects...)
+	}
+	// Most often whatever wrote it has failed, and to go on would prune the whole row.
+	if len(all) == 0 && len(sources) > 0 {
+		return nil, errors.New("yaml: there are no objects in it (subfolders are not read); check what wrote it, or remove the row")
 	}
 	return all, nil
 }

@@ -2,6 +2,7 @@ package tilt
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +16,6 @@ import (
 	"github.com/crdlink/crdlink/internal/cluster"
 	"github.com/crdlink/crdlink/internal/inventory"
 	"github.com/crdlink/crdlink/internal/kinds"
-	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/teardown"
 )
 
@@ -43,38 +43,44 @@ func (h *helper) handOver(declared inventory.Inventory) error {
 		meta.Annotations[resourceAnnotation] = "(Tiltfile)" // the row's own log is gone
 	}
 	meta.Labels[roleLabel] = cleanupRole
-	meta.Annotations[rowAnnotation], meta.Annotations[namespaceAnnotation] = h.Row, declared.Namespace
+	declared.Objects = nil // they are on record in the cluster
+	leaver, err := json.Marshal(declared)
+	if err != nil {
+		return err
+	}
+	meta.Annotations[leaverAnnotation] = string(leaver)
 	return put(ctx, h.tilt, commands, meta, commandSpec{
-		Args: []string{self, "tilt", "cleanup", "--", h.Row, declared.Namespace},
+		Args: []string{self, "tilt", "cleanup", "--", h.Row},
 		Dir:  "/",
 		Env:  []string{sessionVariable + "=" + h.tilt.session.encode(), "KUBECONFIG=" + os.Getenv("KUBECONFIG")},
 	})
 }
 
-const (
-	rowAnnotation       = "crdlink.dev/row"
-	namespaceAnnotation = "crdlink.dev/namespace"
-)
+// leaverAnnotation tells a clean-up command, and the others, whose objects it deletes.
+const leaverAnnotation = "crdlink.dev/leaver"
+
+func (c command) leaver() (leaver inventory.Inventory, err error) {
+	err = json.Unmarshal([]byte(c.Metadata.Annotations[leaverAnnotation]), &leaver)
+	return leaver, err
+}
 
 // leaving reports whether a row is disabled, has left the Tiltfile, or has moved to another namespace.
 func (a *api) leaving(ctx context.Context, declared inventory.Inventory) (bool, error) {
 	var stored configMap
 	err := a.Get(ctx, configMaps, "", disableName(declared.Owner.Row), &stored)
-	if err == nil && !stored.disabled() {
-		stored = configMap{}
-		err = a.Get(ctx, configMaps, "", outlineName(declared.Owner.Row), &stored)
-	}
 	if err != nil || stored.disabled() {
 		return err == nil || apierrors.IsNotFound(err), err
 	}
-	now, err := stored.outline()
-	return err == nil && !now.inventory(a.session).Continues(declared), err
+	own := allOutlines
+	own.Labels += "," + rowLabel + "=" + rowID(declared.Owner.Row)
+	now, err := a.declared(ctx, own)
+	return err == nil && !slices.ContainsFunc(now, func(row inventory.Inventory) bool { return row.Continues(declared) }), err
 }
 
 // forget removes the discoveries and port-forwards that a row's helpers made.
 func (a *api) forget(ctx context.Context, row string) error {
 	for _, resource := range []cluster.Resource{discoveries, portForwards, fileWatches} {
-		made, err := list[object[struct{}]](ctx, a, cluster.Query{Resource: resource, Labels: madeForLabel + "=" + rowID(row)})
+		made, err := list[object[struct{}]](ctx, a, cluster.Query{Resource: resource, Labels: rowLabel + "=" + rowID(row)})
 		for _, one := range made {
 			err = errors.Join(err, a.remove(ctx, resource, one.Metadata.Name))
 		}
@@ -91,7 +97,8 @@ func (a *api) cancelCleanup(ctx context.Context, declared inventory.Inventory) e
 	var running command
 	row := declared.Owner.Row
 	err := a.Get(ctx, commands, "", cleanupName(row), &running)
-	if apierrors.IsNotFound(err) || err == nil && running.Status.Terminated == nil && running.Metadata.Annotations[namespaceAnnotation] != declared.Namespace {
+	leaver, _ := running.leaver()
+	if apierrors.IsNotFound(err) || err == nil && running.Status.Terminated == nil && !declared.Continues(leaver) {
 		return nil
 	}
 	if err := errors.Join(err, a.remove(ctx, commands, cleanupName(row))); err != nil {
@@ -116,8 +123,8 @@ func (a *api) lockRow(ctx context.Context, row string) (unlock func(), err error
 	return func() { _, _ = os.Remove(path), lock.Unlock() }, nil
 }
 
-// Cleanup deletes the objects that a row has on record in a namespace, except CRDs and namespaces.
-func Cleanup(ctx context.Context, session Session, name, namespace string, out io.Writer) error {
+// Cleanup deletes the objects that a row has on record, except CRDs and namespaces.
+func Cleanup(ctx context.Context, session Session, name string, out io.Writer) error {
 	log := lineWriter(out)
 	a, err := session.connect(ctx)
 	if err != nil {
@@ -132,7 +139,14 @@ func Cleanup(ctx context.Context, session Session, name, namespace string, out i
 		return ignoreStop(ctx, err)
 	}
 	defer unlock()
-	leaver := inventory.Inventory{Owner: session.owner(name), Namespace: namespace}
+	var self command
+	if err := a.Get(ctx, commands, "", cleanupName(name), &self); err != nil {
+		return ignoreStop(ctx, err)
+	}
+	leaver, err := self.leaver()
+	if err != nil {
+		return err
+	}
 	if leaving, err := a.leaving(ctx, leaver); !leaving {
 		return ignoreStop(ctx, err)
 	}
@@ -148,31 +162,23 @@ func (a *api) cleanUp(ctx context.Context, client *cluster.Client, leaver invent
 	if err != nil {
 		return err
 	}
-	var alongside []inventory.Inventory
-	for _, other := range others {
-		if notes := other.Metadata.Annotations; other.Status.Terminated == nil && notes[rowAnnotation] != leaver.Owner.Row {
-			alongside = append(alongside, inventory.Inventory{Owner: a.session.owner(notes[rowAnnotation]), Namespace: notes[namespaceAnnotation]})
-		}
-	}
 	plan := teardown.Plan{Patience: defaultPatience, Log: log}
-	for _, other := range alongside {
+	for _, running := range others {
+		other, err := running.leaver()
+		if err != nil || running.Status.Terminated != nil || other.Owner == leaver.Owner {
+			continue
+		}
 		stored, err := inventory.List(ctx, client, other.Namespaces(), &other.Owner)
 		if err != nil {
 			return err
 		}
-		for _, record := range stored {
-			if other.Continues(record) {
-				plan.Await = append(plan.Await, customOnly(record.Objects)...)
-			}
-		}
+		plan.Alongside = append(plan.Alongside, slices.DeleteFunc(stored, func(record inventory.Inventory) bool { return !other.Continues(record) })...)
 	}
-	neighbours, err := a.neighbours(ctx, func(other inventory.Inventory) bool { return !other.Continues(leaver) })
+	neighbours, err := a.neighbours(ctx, func(other inventory.Inventory) bool {
+		return !slices.ContainsFunc(append(plan.Alongside, leaver), other.Continues)
+	})
 	if err != nil {
 		return err
 	}
 	return teardown.Rows(ctx, client, kinds.NewCatalog(ctx, client, func() {}), []teardown.Leaver{{Inventory: leaver}}, neighbours, plan)
-}
-
-func customOnly(refs []manifest.Ref) []manifest.Ref {
-	return slices.DeleteFunc(slices.Clone(refs), func(ref manifest.Ref) bool { return manifest.BuiltIn(ref.Group) })
 }

@@ -2,6 +2,7 @@ package tilt
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/base64"
@@ -18,6 +19,7 @@ import (
 	"github.com/crdlink/crdlink/internal/kinds"
 	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/internal/teardown"
 )
 
 // maxRowBytes keeps clear of the 20 MiB at which a ConfigMap hangs Tilt's load.
@@ -57,10 +59,14 @@ type outline struct {
 	Refs        []manifest.Ref     `json:"refs,omitempty"`
 	Definitions []kinds.Definition `json:"definitions,omitempty"`
 	Timeout     *time.Duration     `json:"timeout,omitempty"`
+	Kept        []manifest.Ref     `json:"kept,omitempty"`
+	Attach      []string           `json:"attach,omitempty"`
 }
 
-func specName(row string) string    { return "crdlink-spec-" + rowID(row) }
-func outlineName(row string) string { return "crdlink-outline-" + rowID(row) }
+// The hash is in the names because a load that fails half way still writes the ConfigMaps that it
+// came to, and keeps the others. What a row's command names thus never changes under it.
+func specName(hash string) string    { return "crdlink-spec-" + hash }
+func outlineName(hash string) string { return "crdlink-outline-" + hash }
 
 // imagesRow names the one extra row, which has Tilt build a row's images.
 func imagesRow(row string) string { return row + "-images" }
@@ -73,11 +79,11 @@ func (d declaration) timeout() time.Duration {
 }
 
 func (d declaration) outline(spec row.Spec) outline {
-	return outline{d.Row, spec.Namespace, spec.Refs(), spec.Definitions(), d.Timeout}
+	return outline{d.Row, spec.Namespace, spec.Refs(), spec.Definitions(), d.Timeout, teardown.Kept(spec.Objects), spec.Attach}
 }
 
 func (o outline) inventory(session Session) inventory.Inventory {
-	return inventory.Declare(session.owner(o.Row), o.Refs, o.Namespace, session.Namespace)
+	return inventory.Declare(inventory.Owner{Project: session.Project, Row: o.Row, Namespace: cmp.Or(o.Namespace, session.Namespace)}, o.Refs)
 }
 
 // configMaps encodes the declaration, and sets its hash.
@@ -110,16 +116,21 @@ func (d *declaration) configMaps() ([]configMap, error) {
 	_, _ = zip.Close(), text.Close() // they write to memory
 	brief, err := json.Marshal(d.outline(d.Spec))
 
-	spec, outline := configMap{Data: map[string]string{"hash": d.hash, "spec": packed.String()}}, configMap{Data: map[string]string{"outline": string(brief)}}
-	spec.Metadata.Name, spec.Metadata.Labels = specName(d.Row), map[string]string{roleLabel: roleSpec}
-	outline.Metadata.Name, outline.Metadata.Labels = outlineName(d.Row), map[string]string{roleLabel: roleOutline}
+	spec, outline := configMap{Data: map[string]string{"spec": packed.String()}}, configMap{Data: map[string]string{"outline": string(brief)}}
+	spec.Metadata.Name, spec.Metadata.Labels = specName(d.hash), map[string]string{roleLabel: roleSpec}
+	outline.Metadata.Name, outline.Metadata.Labels = outlineName(d.hash), map[string]string{roleLabel: roleOutline, rowLabel: rowID(d.Row)}
 	return []configMap{spec, outline}, err
 }
 
-func (a *api) declaration(ctx context.Context, name string) (declaration, error) {
-	var d declaration
+// declaration returns the one that the row's command last started.
+func (a *api) declaration(ctx context.Context, row string) (declaration, error) {
 	var stored configMap
-	if err := a.Get(ctx, configMaps, "", specName(name), &stored); err != nil {
+	started, err := a.readNote(ctx, startedName(row))
+	if err == nil {
+		err = a.Get(ctx, configMaps, "", specName(started.Hash), &stored)
+	}
+	d := declaration{hash: started.Hash}
+	if err != nil {
 		return d, fmt.Errorf("reading the row from Tilt: %w", err)
 	}
 	zip, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(stored.Data["spec"])))
@@ -129,7 +140,6 @@ func (a *api) declaration(ctx context.Context, name string) (declaration, error)
 	if err != nil {
 		return d, fmt.Errorf("decoding the row: %w", err)
 	}
-	d.hash = stored.Data["hash"]
 	return d, nil
 }
 

@@ -1,98 +1,121 @@
 package tilt
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
-
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/crdlink/crdlink/internal/kinds"
 	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/row"
 	"github.com/crdlink/crdlink/internal/teardown"
 )
 
 // defaultPatience is how long a finalizer gets in a row that sets no timeout.
 const defaultPatience = time.Minute
 
-// evaluation is what `tilt alpha tiltfile-result` prints.
-type evaluation struct {
-	Manifests []struct {
-		Name                 string
-		ResourceDependencies []string
-		DeployTarget         struct {
-			YAML string `json:"yaml"`
-		}
-	}
-	EnabledManifests []string
-	ObjectSet        map[string]map[string]configMap
-}
-
 // Down deletes the rows' objects, and drains the native resources' custom resources, while every operator still runs.
 // It runs during the Tiltfile's load: `tilt down` ignores local resources, and deletes its own without waiting.
-func Down(ctx context.Context, in io.Reader, out io.Writer) error {
+// If it cannot learn the plan, it deletes nothing and says why on refusal; the rows then go one by one, through DeferDown.
+// A failure is written there too, so that the Tiltfile can fail with the cause as its last words.
+func Down(ctx context.Context, in io.Reader, refusal, out io.Writer) error {
+	err := down(ctx, in, refusal, out)
+	if err != nil {
+		_, err = fmt.Fprintln(refusal, "crdlink:", err)
+	}
+	return err
+}
+
+func down(ctx context.Context, in io.Reader, refusal, out io.Writer) error {
 	c, err := readCall(in)
 	if err != nil {
 		return err
 	}
-	session, line, log := c.Tilt.session(), parseCommandLine(c.Tilt.Argv), lineWriter(out)
-	evaluated, err := evaluate(ctx, c.Tilt, line.arguments)
+	// The first look spares a Tiltfile the side effects of being loaded as if it were going up.
+	var evaluated evaluation
+	file := branchesOnDown([]string{c.Tilt.Tiltfile})
+	if file == "" {
+		if evaluated, err = evaluate(ctx, c.Tilt); err != nil {
+			return err
+		}
+		file = branchesOnDown(evaluated.ConfigFiles)
+	}
+	if file != "" {
+		_, err := fmt.Fprintf(refusal, "warning: %s tests config.tilt_subcommand for 'down', so crdlink cannot tell beforehand what goes. "+
+			"Rows are deleted after Tilt's own resources, whose finalizers are not awaited.\n", file)
+		return err
+	}
+	d := newDeparture(c.Tilt, out)
+	if err := evaluated.divide(d); err != nil {
+		return err
+	}
+	return d.run(ctx)
+}
+
+// departure is a teardown under `tilt down`.
+type departure struct {
+	session    Session
+	plan       teardown.Plan
+	leavers    []teardown.Leaver
+	neighbours teardown.Neighbours
+}
+
+func newDeparture(tilt invocation, out io.Writer) *departure {
+	return &departure{session: tilt.session(), plan: teardown.Plan{CRDs: true, Namespaces: parseCommandLine(tilt.Argv).deleteNamespaces, Log: lineWriter(out)}}
+}
+
+func (d *departure) add(o outline, needs []string) {
+	declared := o.inventory(d.session)
+	d.leavers = append(d.leavers, teardown.Leaver{Inventory: declared, Needs: needs, Attached: o.Attach})
+	d.plan.Claims.AddKept(manifest.Qualify(o.Kept, declared.Owner.Namespace))
+	if o.Timeout != nil {
+		d.plan.Patience = max(d.plan.Patience, *o.Timeout)
+	}
+}
+
+func (d *departure) run(ctx context.Context) error {
+	client, err := d.session.cluster(d.plan.Log)
 	if err != nil {
 		return err
 	}
-	plan := teardown.Plan{CRDs: true, Namespaces: line.deleteNamespaces, Log: log}
-	leavers, neighbours, err := evaluated.divide(session, &plan)
-	if err != nil {
-		return err
-	}
-	client, err := session.cluster(log)
-	if err != nil {
-		return err
-	}
-	return teardown.Rows(ctx, client, kinds.NewCatalog(ctx, client, func() {}), leavers, neighbours, plan)
+	d.plan.Patience = cmp.Or(d.plan.Patience, defaultPatience)
+	return teardown.Rows(ctx, client, kinds.NewCatalog(ctx, client, func() {}), d.leavers, d.neighbours, d.plan)
 }
 
 // divide sorts the Tiltfile's resources into those that go and those that stay.
-func (e evaluation) divide(session Session, plan *teardown.Plan) ([]teardown.Leaver, teardown.Neighbours, error) {
-	var leavers []teardown.Leaver
-	neighbours := teardown.Neighbours{Complete: true, Others: map[string][]manifest.Ref{}}
+func (e evaluation) divide(d *departure) error {
+	d.neighbours = teardown.Neighbours{Complete: true, Others: map[string][]manifest.Ref{}}
 	outlines, err := e.outlines()
 	if err != nil {
-		return nil, neighbours, err
+		return err
 	}
 	for _, resource := range e.Manifests {
+		objects, err := manifest.Read("resource "+resource.Name, []byte(resource.DeployTarget.YAML))
+		if err != nil {
+			return err
+		}
+		native := manifest.Qualify(row.Spec{Objects: objects}.Refs(), d.session.Namespace)
 		goes := slices.Contains(e.EnabledManifests, resource.Name)
 		o, isRow := outlines[resource.Name]
-		refs, err := nativeRefs(resource.Name, resource.DeployTarget.YAML, session.Namespace)
-		needs := slices.Concat(resource.ResourceDependencies, providers(outlines, slices.Concat(refs, o.Refs)))
+		needs := slices.Concat(resource.ResourceDependencies, providers(outlines, slices.Concat(native, o.Refs)))
 		switch {
-		case err != nil:
-			return nil, neighbours, err
 		case isRow && goes:
-			leavers = append(leavers, teardown.Leaver{Inventory: o.inventory(session), Needs: needs})
-			if o.Timeout != nil {
-				plan.Patience = max(plan.Patience, *o.Timeout)
-			}
+			d.add(o, needs)
 		case isRow:
-			neighbours.Rows = append(neighbours.Rows, o.inventory(session))
+			d.neighbours.Rows = append(d.neighbours.Rows, o.inventory(d.session))
 		case goes:
-			plan.Groups = append(plan.Groups, teardown.Group{Name: resource.Name, Objects: customOnly(refs), Needs: needs, Unmarked: true})
+			d.plan.Claims.AddKept(manifest.Qualify(teardown.Kept(objects), d.session.Namespace))
+			d.plan.Groups = append(d.plan.Groups, teardown.Group{Name: resource.Name, Objects: manifest.Custom(native), Needs: needs, Unmarked: true})
 		default:
-			neighbours.Others[resource.Name] = refs
+			d.neighbours.Others[resource.Name] = native
 		}
 	}
-	plan.Patience = cmp.Or(plan.Patience, defaultPatience)
-	return leavers, neighbours, nil
+	return nil
 }
 
 func (e evaluation) outlines() (map[string]outline, error) {
@@ -124,46 +147,37 @@ func providers(outlines map[string]outline, refs []manifest.Ref) []string {
 	return names
 }
 
-// evaluate loads the Tiltfile to its end in a second Tilt, since the first has no hook there.
-func evaluate(ctx context.Context, tilt invocation, arguments []string) (evaluation, error) {
-	var evaluated evaluation
-	args := []string{"alpha", "tiltfile-result", "--file", tilt.Tiltfile}
-	if tilt.Context != "" {
-		args = append(args, "--context", tilt.Context)
-	}
-	nested := exec.CommandContext(ctx, tilt.Executable, slices.Concat(args, []string{"--"}, arguments)...)
-	kubeconfig, remove, err := withNamespace(tilt.session())
-	if err != nil {
-		return evaluated, err
-	}
-	defer remove()
-	var complaint bytes.Buffer
-	nested.Env, nested.Stderr = append(os.Environ(), "KUBECONFIG="+kubeconfig), &complaint
-	output, err := nested.Output()
-	if err != nil {
-		return evaluated, fmt.Errorf("nothing was deleted, since the Tiltfile does not load (%w):\n%s", err, strings.TrimSpace(complaint.String()))
-	}
-	if err := json.Unmarshal(output, &evaluated); err != nil {
-		return evaluated, fmt.Errorf("nothing was deleted, since the output of `tilt alpha tiltfile-result` is not understood: %w", err)
-	}
-	return evaluated, nil
+// deferredRow is what DeferDown leaves for DownRow.
+type deferredRow struct {
+	Tilt invocation
+	Row  outline
 }
 
-// withNamespace returns a value for KUBECONFIG under which the session's context has the session's namespace.
-// The second Tilt takes no --namespace, and a Tiltfile that calls k8s_namespace() must get the same answer there.
-func withNamespace(session Session) (kubeconfig string, remove func(), err error) {
-	paths := clientcmd.NewDefaultClientConfigLoadingRules().GetLoadingPrecedence()
-	config, err := session.kubeconfig().RawConfig()
-	if err != nil {
-		return "", nil, fmt.Errorf("reading the kubeconfig: %w", err)
+// DeferDown answers a call of k8s_link with a command that deletes that row alone, for Tilt to run if and when it sees fit.
+func DeferDown(in io.Reader, out io.Writer) error {
+	return answer(in, out, func(c call) (reply, error) {
+		d, err := parseArguments(c.Row, c.Arguments)
+		if err != nil {
+			return reply{}, err
+		}
+		self, selfErr := os.Executable()
+		path, pathErr := c.Tilt.session().runtimePath(c.Row, ".down")
+		saved, err := json.Marshal(deferredRow{c.Tilt, d.outline(d.Spec)})
+		if err := cmp.Or(selfErr, pathErr, err); err != nil {
+			return reply{}, err
+		}
+		return reply{Cmd: []string{self, "tilt", "down-row", path}}, os.WriteFile(path, saved, 0o600)
+	})
+}
+
+// DownRow deletes the row that DeferDown saved at path.
+func DownRow(ctx context.Context, path string, out io.Writer) error {
+	var deferred deferredRow
+	saved, err := os.ReadFile(path)
+	if err := cmp.Or(err, os.Remove(path), json.Unmarshal(saved, &deferred)); err != nil {
+		return err
 	}
-	overlay := clientcmdapi.NewConfig()
-	if current := config.Contexts[session.Context]; current != nil {
-		current.Namespace, overlay.Contexts[session.Context] = session.Namespace, current
-	}
-	path, err := session.runtimePath("", ".kubeconfig")
-	if err == nil {
-		err = clientcmd.WriteToFile(*overlay, path)
-	}
-	return strings.Join(append([]string{path}, paths...), string(filepath.ListSeparator)), func() { _ = os.Remove(path) }, err
+	d := newDeparture(deferred.Tilt, out)
+	d.add(deferred.Row, nil)
+	return d.run(ctx)
 }

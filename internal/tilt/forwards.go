@@ -62,7 +62,7 @@ const targetAnnotation = "crdlink.dev/pod-uid"
 func (f *forwarder) update(ctx context.Context, state row.State) error {
 	tilt, rowName := f.display.tilt, f.display.row
 	if f.targets == nil {
-		existing, err := list[object[struct{}]](ctx, tilt, cluster.Query{Resource: portForwards, Labels: madeForLabel + "=" + rowID(rowName)})
+		existing, err := list[object[struct{}]](ctx, tilt, cluster.Query{Resource: portForwards, Labels: rowLabel + "=" + rowID(rowName)})
 		if err != nil {
 			return err
 		}

@@ -6,9 +6,11 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/cluster"
@@ -37,7 +39,7 @@ func (h *helper) runWithImages(ctx context.Context, options row.Options) error {
 	defer func() { stop() }()
 	for changed.Wait(ctx) {
 		builds := latestBuilds(builder, applied, built)
-		if builds == nil && current == nil {
+		if _, err := built.Items(); builds == nil && current == nil && err == nil {
 			h.publish(row.State{Items: []row.Item{{Subject: "images", Verdict: readiness.Waiting, Message: "waiting for " + builder + " to build them"}}})
 		}
 		if builds == nil || maps.Equal(builds, current) {
@@ -53,25 +55,16 @@ func (h *helper) runWithImages(ctx context.Context, options row.Options) error {
 			return fmt.Errorf("cannot use its images: %w", err)
 		}
 		stop()
-		linked := h.latest().Pods
+		report := h.reporter(ctx, current, builds)
 		h.publish(row.Starting())
 		for _, selector := range slices.Sorted(maps.Keys(builds)) {
-			h.announce(ctx, current[selector], builds[selector], linked)
+			if builds[selector].ref != current[selector].ref {
+				h.log("Using image " + builds[selector].ref)
+			}
 		}
-		stop, current, options.Resume = runRow(ctx, next, h.publish), builds, nil
+		stop, current, options.Resume = runRow(ctx, next, report), builds, nil
 	}
 	return nil
-}
-
-// runRow runs r in the background. Once stop has returned, report is not called again.
-func runRow(ctx context.Context, r *row.Row, report func(row.State)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		r.Run(ctx, report)
-	}()
-	return func() { cancel(); <-done }
 }
 
 // latestBuilds maps each image's selector to its build. It is nil until all have been built.
@@ -115,54 +108,47 @@ func (h *helper) specWith(builds map[string]build) (row.Spec, sets.Set[manifest.
 
 var namedByContent = regexp.MustCompile(`(:|-)tilt-[0-9a-f]{16}$|@sha256:`)
 
-// announce logs a new build. One that reuses its tag changes no object, so the pods that run it are restarted.
-func (h *helper) announce(ctx context.Context, before, now build, linked []pods.Pod) {
-	if now.ref != before.ref {
-		h.log("Using image " + now.ref)
-	}
-	if now.ref != before.ref || now == before || namedByContent.MatchString(now.ref) {
-		return
+// restartOutdated replaces the pods that predate a build which kept its tag, and so changed no object. It reports whether there were any.
+func (h *helper) restartOutdated(ctx context.Context, latest build, linked []pods.Pod, ranBefore sets.Set[types.UID]) (restarted bool) {
+	if namedByContent.MatchString(latest.ref) {
+		return false
 	}
 	for _, pod := range linked {
-		if !pod.Active() || !slices.Contains(pod.Images, now.ref) {
+		// A pod's time is known only to the second.
+		outdated := ranBefore.Has(pod.UID) || pod.Created.Before(time.UnixMicro(latest.started).Truncate(time.Second))
+		if !outdated || !pod.Active() || !slices.Contains(pod.Images, latest.ref) {
 			continue
 		}
 		if !pod.Controlled {
-			h.log(fmt.Sprintf("warning: %s was rebuilt under the same tag, and no controller would bring %s back; let Tilt choose the tag", now.ref, pod.Ref()))
+			h.log(fmt.Sprintf("warning: %s was rebuilt under the same tag, and no controller would bring %s back; let Tilt choose the tag", latest.ref, pod.Ref()))
 			continue
 		}
-		h.log(fmt.Sprintf("Restarting %s, since %s was rebuilt under the same tag", pod.Ref(), now.ref))
-		if err := h.cluster.Delete(ctx, cluster.Pods, pod.Namespace, pod.Name, &metav1.Preconditions{UID: &pod.UID}); err != nil && !apierrors.IsNotFound(err) {
+		h.log(fmt.Sprintf("Restarting %s, since %s was rebuilt under the same tag", pod.Ref(), latest.ref))
+		err := h.cluster.Delete(ctx, cluster.Pods, pod.Namespace, pod.Name, &metav1.Preconditions{UID: &pod.UID})
+		if restarted = restarted || err == nil; err != nil && !apierrors.IsNotFound(err) {
 			h.log("warning: " + err.Error())
 		}
 	}
+	return restarted
 }
 
-// showToLiveUpdate tells Tilt which containers live_update may write to. It looks at the
-// discovery that is named after the images' row, and only at pods that this matches by label.
-func (h *helper) showToLiveUpdate(ctx context.Context, display *podDisplay, linked []pods.Pod) error {
-	// The pods' logs are on the row already. Finished pods count: from them Tilt learns that only a new build will do.
-	spec := discoverySpec{LogStreams: &logStreamTemplate{OnlyContainers: []string{"-none-"}}}
-	for _, pod := range linked {
-		if pod.Terminating {
-			continue
-		}
-		// Tilt cannot match a pod that has no labels, and passes over one that still has the hash of a k8s_yaml deploy.
-		if _, hashed := pod.Labels[templateHashLabel]; hashed || len(pod.Labels) == 0 {
-			labels := map[string]*string{templateHashLabel: nil, "crdlink.dev/live-update": new(rowID(h.Row))}
-			patch := map[string]any{"metadata": map[string]any{"uid": pod.UID, "labels": labels}}
-			if err := h.cluster.Merge(ctx, cluster.Pods, pod.Namespace, pod.Name, patch); err != nil && !apierrors.IsNotFound(err) {
-				return fmt.Errorf("labelling %s for live update: %w", pod.Ref(), err)
-			}
-			continue // until the watch brings its new labels
-		}
-		selector := metav1.LabelSelector{MatchLabels: pod.Labels}
-		if !slices.ContainsFunc(spec.ExtraSelectors, func(other metav1.LabelSelector) bool { return maps.Equal(other.MatchLabels, selector.MatchLabels) }) {
-			spec.ExtraSelectors = append(spec.ExtraSelectors, selector)
-		}
-		if namespace := (watchRef{Namespace: pod.Namespace}); !slices.Contains(spec.Watches, namespace) {
-			spec.Watches = append(spec.Watches, namespace)
-		}
+// reporter returns what publishes the states of the row that runs builds, once it has dealt with the pods of the builds before.
+func (h *helper) reporter(ctx context.Context, before, builds map[string]build) func(row.State) {
+	running := sets.New[types.UID]()
+	for _, pod := range h.latest().Pods {
+		running.Insert(pod.UID)
 	}
-	return display.discover(ctx, metaFor(imagesRow(h.Row), h.Row, imagesRow(h.Row)), spec)
+	checked := false
+	return func(state row.State) {
+		if !checked && state.Settled() && state.Applied {
+			checked = true
+			linked := state.Pods
+			for selector, latest := range builds {
+				if latest != before[selector] && h.restartOutdated(ctx, latest, linked, running) {
+					state = row.Starting() // the deletions are about to bring a truer one
+				}
+			}
+		}
+		h.publish(state)
+	}
 }

@@ -75,7 +75,14 @@ func (w *nativeWatch) pass(ctx context.Context, natives []kubernetesApply, resou
 		resource, item := shown[name], row.Item{Subject: name, Verdict: readiness.Waiting}
 		hasResult := !native.Status.LastApplyTime.IsZero()
 		switch status := resource.Status.UpdateStatus; {
-		case resource.Status.DisableStatus.State == "Disabled", !hasResult && (status == "none" && resource.startsByHand() || waitsFor(shown, name, w.Row, sets.New[string]())):
+		case resource.Status.DisableStatus.State == "Disabled", !hasResult && status == "none" && resource.startsByHand():
+			continue
+		case !hasResult && waitsFor(shown, name, w.Row, sets.New[string]()):
+			// Once this row is green, Tilt applies it and passes before any probe can say otherwise.
+			if objects, _ := manifest.Read(name, []byte(native.Spec.YAML)); w.tilt.session.CI && len(manifest.Custom(row.Spec{Objects: objects}.Refs())) > 0 {
+				item.Verdict, item.Message = readiness.Failed, "it holds custom resources and depends on this row, so tilt ci could not wait for them; move them to k8s_link"
+				state.Items = append(state.Items, item)
+			}
 			continue
 		case native.Status.Error != "":
 			state.Items = append(state.Items, w.retrier.consider(ctx, native))

@@ -23,8 +23,9 @@ type note struct {
 	Resume row.Progress `json:"resume,omitempty"`
 }
 
-func causeName(row string) string  { return "crdlink-cause-" + rowID(row) }
-func resumeName(row string) string { return "crdlink-resume-" + rowID(row) }
+func startedName(row string) string { return "crdlink-started-" + rowID(row) }
+func causeName(row string) string   { return "crdlink-cause-" + rowID(row) }
+func resumeName(row string) string  { return "crdlink-resume-" + rowID(row) }
 
 func (a *api) leaveNote(ctx context.Context, name string, n note) error {
 	text, err := json.Marshal(n)
@@ -37,18 +38,26 @@ func (a *api) leaveNote(ctx context.Context, name string, n note) error {
 	return a.Create(ctx, configMaps, "", configMap{typeOf(configMaps), metav1.ObjectMeta{Name: name}, map[string]string{"note": string(text)}})
 }
 
+func (a *api) readNote(ctx context.Context, name string) (note, error) {
+	var stored configMap
+	var n note
+	err := a.Get(ctx, configMaps, "", name, &stored)
+	if err == nil {
+		err = json.Unmarshal([]byte(stored.Data["note"]), &n)
+	}
+	return n, err
+}
+
 // takeNote removes a note and returns it. It is empty if there was none for this hash.
 func (a *api) takeNote(ctx context.Context, name, hash string) (note, error) {
-	var stored configMap
-	err := a.Get(ctx, configMaps, "", name, &stored)
+	n, err := a.readNote(ctx, name)
 	if apierrors.IsNotFound(err) {
 		return note{}, nil
 	}
 	if err != nil {
 		return note{}, fmt.Errorf("reading the row's note from Tilt: %w", err)
 	}
-	var n note
-	if json.Unmarshal([]byte(stored.Data["note"]), &n) != nil || n.Hash != hash {
+	if n.Hash != hash {
 		n = note{}
 	}
 	return n, a.remove(ctx, configMaps, name)
@@ -73,15 +82,19 @@ func (a *api) clearRed(ctx context.Context, row string, n note) error {
 	return a.trigger(ctx, row)
 }
 
-// Start is a row's command. It fails with the cause that the row's helper left for it, if any.
+// Start is a row's command. It fails with the cause that the row's helper left for it, if
+// any. Otherwise it tells the next helper which spec to run.
 func Start(ctx context.Context, session Session, name, hash string) error {
 	a, err := session.connect(ctx)
 	if err != nil {
 		return err
 	}
 	n, err := a.takeNote(ctx, causeName(name), hash)
-	if err == nil && n.Cause != "" {
+	switch {
+	case err != nil:
+		return err
+	case n.Cause != "":
 		return errors.New(n.Cause)
 	}
-	return err
+	return a.leaveNote(ctx, startedName(name), note{Hash: hash})
 }

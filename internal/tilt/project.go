@@ -1,6 +1,7 @@
 package tilt
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -32,7 +33,7 @@ type definer struct {
 	definitions []kinds.Definition
 }
 
-// Provider implements row.Project.
+// Provider implements row.Others.
 func (p *project) Provider(ctx context.Context, kind kinds.Name, changed func()) (row.Provider, bool) {
 	if p.definers == nil {
 		p.switches = map[string]*cluster.Mirror[configMap]{}
@@ -94,7 +95,7 @@ func (k kubernetesApply) resource() string {
 	return k.Metadata.Name
 }
 
-// Neighbours implements row.Project. A disabled resource counts too: its objects are its own to delete.
+// Neighbours implements row.Others. A disabled resource counts too: its objects are its own to delete.
 func (p *project) Neighbours(ctx context.Context) (teardown.Neighbours, error) {
 	return p.tilt.neighbours(ctx, func(other inventory.Inventory) bool { return other.Owner.Row != p.self })
 }
@@ -102,34 +103,32 @@ func (p *project) Neighbours(ctx context.Context) (teardown.Neighbours, error) {
 // neighbours returns what Tilt's own resources declare, and the rows that stay.
 func (a *api) neighbours(ctx context.Context, stays func(inventory.Inventory) bool) (teardown.Neighbours, error) {
 	neighbours := teardown.Neighbours{Complete: true, Others: map[string][]manifest.Ref{}}
-	stored, err := list[configMap](ctx, a, allOutlines)
+	declared, err := a.declared(ctx, allOutlines)
 	if err != nil {
 		return neighbours, err
 	}
-	for _, one := range stored {
-		o, err := one.outline()
-		if err != nil {
-			return neighbours, err
-		}
-		if declared := o.inventory(a.session); stays(declared) {
-			neighbours.Rows = append(neighbours.Rows, declared)
-		}
-	}
+	neighbours.Rows = slices.DeleteFunc(declared, func(row inventory.Inventory) bool { return !stays(row) })
 	natives, err := list[kubernetesApply](ctx, a, cluster.Query{Resource: applies})
 	if err != nil {
 		return neighbours, err
 	}
 	for _, native := range natives {
-		refs, err := nativeRefs(native.resource(), native.Spec.YAML+"\n---\n"+native.Status.ResultYAML, a.session.Namespace)
+		objects, err := manifest.Read("resource "+native.resource(), []byte(native.Spec.YAML+"\n---\n"+native.Status.ResultYAML))
 		if err != nil {
 			return neighbours, err
 		}
-		neighbours.Others[native.resource()] = refs
+		neighbours.Others[native.resource()] = manifest.Qualify(row.Spec{Objects: objects}.Refs(), a.session.Namespace)
 	}
 	return neighbours, nil
 }
 
-func nativeRefs(resource, yaml, namespace string) ([]manifest.Ref, error) {
-	objects, err := manifest.Read("resource "+resource, []byte(yaml))
-	return inventory.Declare(inventory.Owner{}, row.Spec{Objects: objects}.Refs(), namespace, "").Objects, err
+// declared returns what the selected outlines ask for. After a failed load a row may have two.
+func (a *api) declared(ctx context.Context, outlines cluster.Query) ([]inventory.Inventory, error) {
+	stored, err := list[configMap](ctx, a, outlines)
+	declared := make([]inventory.Inventory, len(stored))
+	for i, one := range stored {
+		o, undecodable := one.outline()
+		declared[i], err = o.inventory(a.session), cmp.Or(err, undecodable)
+	}
+	return declared, err
 }

@@ -96,7 +96,7 @@ func (h *helper) start(ctx context.Context, stop context.CancelCauseFunc, spec r
 		return nil
 	}
 	go h.showPods(ctx, h.subscribe())
-	options := row.Options{Owner: &declared.Owner, Project: &project{tilt: h.tilt, self: h.Row}, Resume: left.Resume, Log: h.log}
+	options := row.Options{Name: h.Row, Project: declared.Owner.Project, Others: &project{tilt: h.tilt, self: h.Row}, Resume: left.Resume, Log: h.log}
 	if len(h.Images) > 0 {
 		go func() { stop(h.runWithImages(ctx, options)) }()
 		return nil
@@ -164,4 +164,15 @@ func lineWriter(out io.Writer) func(string) {
 		defer mu.Unlock()
 		_, _ = fmt.Fprintln(out, line)
 	}
+}
+
+// runRow runs r in the background. Once stop has returned, report is not called again.
+func runRow(ctx context.Context, r *row.Row, report func(row.State)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		r.Run(ctx, report)
+	}()
+	return func() { cancel(); <-done }
 }

@@ -1,4 +1,4 @@
-// Package tilt shows a row in Tilt. No other package knows that Tilt exists.
+// Package tilt shows a row in Tilt. No other package talks to Tilt.
 package tilt
 
 import (
@@ -7,13 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
-	"github.com/spf13/pflag"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -24,7 +22,6 @@ import (
 const (
 	// sessionVariable carries the session to a row's commands. A change restarts every row, so it holds only what a reload leaves alone.
 	sessionVariable = "CRDLINK_SESSION"
-	defaultPort     = "10350"
 )
 
 // invocation is what a Tiltfile knows of the Tilt that runs it.
@@ -35,38 +32,6 @@ type invocation struct {
 	Tiltfile   string   `json:"tiltfile"`
 	Context    string   `json:"context"`
 	Namespace  string   `json:"namespace"`
-}
-
-// commandLine is the part of Tilt's command line that matters here.
-type commandLine struct {
-	port, host       string
-	deleteNamespaces bool
-	// arguments are the resource names and the Tiltfile's own arguments.
-	arguments []string
-}
-
-func parseCommandLine(argv []string) commandLine {
-	var line commandLine
-	flags := pflag.NewFlagSet("tilt", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.ParseErrorsAllowlist.UnknownFlags = true
-	// The environment counts second: one inherited from an outer Tilt names the wrong server.
-	flags.StringVar(&line.port, "port", os.Getenv("TILT_PORT"), "")
-	flags.StringVar(&line.host, "host", os.Getenv("TILT_HOST"), "")
-	flags.BoolVar(&line.deleteNamespaces, "delete-namespaces", false, "")
-	// An unknown flag swallows the word after it, so those of `tilt down` that take none are listed.
-	flags.Bool("delete-volumes", false, "")
-	flags.BoolP("debug", "d", false, "")
-	flags.BoolP("verbose", "v", false, "")
-	flags.StringP("file", "f", "", "")
-	_ = flags.Parse(argv) // Tilt has accepted it already
-	if flags.NArg() > 2 {
-		line.arguments = flags.Args()[2:] // after the program and its subcommand
-	}
-	if line.port == "" {
-		line.port = defaultPort
-	}
-	return line
 }
 
 // Session is one run of Tilt.
@@ -85,7 +50,7 @@ func (i invocation) session() Session {
 	line := parseCommandLine(i.Argv)
 	return Session{
 		Executable: i.Executable, Port: line.port, Host: line.host, PID: os.Getppid(), CI: i.Subcommand == "ci",
-		Project: inventory.ProjectAt(filepath.Dir(i.Tiltfile)), Context: i.Context, Namespace: i.Namespace,
+		Project: inventory.ProjectAt(i.Tiltfile), Context: i.Context, Namespace: i.Namespace,
 	}
 }
 
@@ -101,10 +66,6 @@ func SessionFromEnvironment() (Session, error) {
 func (s Session) encode() string {
 	data, _ := json.Marshal(s) // plain fields
 	return string(data)
-}
-
-func (s Session) owner(row string) inventory.Owner {
-	return inventory.Owner{Project: s.Project, Row: row}
 }
 
 func (s Session) kubeconfig() clientcmd.ClientConfig {

@@ -42,6 +42,9 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 	const settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"
 	for arguments, want := range map[string]string{
 		`"namespace": "Team A"`:                                `namespace: "Team A" cannot name a namespace`,
+		``:                                                     "the row has nothing to wait for",
+		blobOf("# nothing"):                                    "yaml: there are no objects in it",
+		`"ready": "true", ` + blobOf(settings):                 "judge only custom resources",
 		`"kinds": "Kafka"`:                                     `kinds: "Kafka" names no group`,
 		`"kinds": [1]`:                                         "kinds: expected a string or a list of strings",
 		`"extra_pod_selectors": {}`:                            "extra_pod_selectors: an empty selector",

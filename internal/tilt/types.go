@@ -31,8 +31,8 @@ const (
 	templateHashLabel  = "tilt.dev/pod-template-hash"
 	// roleLabel marks the ConfigMaps that the extension declares.
 	roleLabel = "crdlink.dev/role"
-	// madeForLabel marks, with a row's ID, what its helper made through the API.
-	madeForLabel = "crdlink.dev/made-for"
+	// rowLabel marks, with a row's ID, its outline and what its helper made through the API.
+	rowLabel = "crdlink.dev/row"
 )
 
 // rowID stands for a row's name, which may hold anything, in the names of objects.
