@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -37,7 +38,9 @@ func main() {
 		} else {
 			say("%v", err)
 		}
-		status = max(status, 1)
+		if status = max(status, 1); errors.Is(err, errInterrupted) {
+			status = 130
+		}
 	}
 	os.Exit(status)
 }

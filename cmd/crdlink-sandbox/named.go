@@ -17,6 +17,8 @@ import (
 
 const defaultName = "default"
 
+var errInterrupted = errors.New("interrupted")
+
 // named completes a command that acts on the sandbox of --name, until a signal ends ctx.
 func named(cmd *cobra.Command, run func(ctx context.Context, name string, s background.Sandbox) error) *cobra.Command {
 	name := cmd.Flags().String("name", defaultName, "`NAME` of the sandbox; several can run at once")
@@ -33,7 +35,10 @@ func named(cmd *cobra.Command, run func(ctx context.Context, name string, s back
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		return run(ctx, *name, s)
+		if err = run(ctx, *name, s); err != nil && ctx.Err() != nil {
+			return errInterrupted
+		}
+		return err
 	}
 	return cmd
 }
@@ -109,9 +114,11 @@ func kubeconfigCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "kubeconfig", Short: "Print the path of a background sandbox's kubeconfig"}
 	return named(cmd, func(_ context.Context, _ string, s background.Sandbox) error {
 		path, err := s.Kubeconfig()
-		if err == nil {
-			_, err = fmt.Println(path)
+		if err != nil {
+			// An empty KUBECONFIG would send the user's next command to their own cluster.
+			path = os.DevNull
 		}
-		return err
+		_, printErr := fmt.Println(path)
+		return errors.Join(err, printErr)
 	})
 }

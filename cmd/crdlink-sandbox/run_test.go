@@ -141,7 +141,7 @@ func TestBadInputIsRefusedInOneLine(t *testing.T) {
 		assert.Equal(t, test.status, got.status, test.args)
 		assert.Contains(t, got.stderr, test.want, test.args)
 		assert.Regexp(t, `^crdlink-sandbox: .*\n$`, got.stderr, test.args)
-		assert.Empty(t, got.stdout, test.args)
+		assert.Equal(t, map[string]string{"kubeconfig": os.DevNull + "\n"}[test.args], got.stdout, test.args)
 	}
 	u.assertNothingLeft(t)
 	assert.NoDirExists(t, u.path("home/default"))

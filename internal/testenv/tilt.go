@@ -14,6 +14,7 @@ func TiltEnv(t testing.TB, home string) []string {
 	t.Cleanup(refuser.Close)
 	return []string{
 		"HOME=" + home,
+		"XDG_RUNTIME_DIR=" + filepath.Join(home, "run"),
 		"TILT_DEV_DIR=" + filepath.Join(home, "tilt"),
 		"TILT_DISABLE_ANALYTICS=1",
 		"DOCKER_HOST=unix://" + filepath.Join(home, "no-docker"),

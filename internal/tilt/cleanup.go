@@ -21,7 +21,7 @@ import (
 
 const cleanupRole = "cleanup"
 
-func cleanupName(row string) string { return "crdlink-cleanup-" + rowID(row) }
+func cleanupName(owner inventory.Owner) string { return "crdlink-cleanup-" + owner.ID() }
 
 // handOver starts the deletion of the row's objects if that is why Tilt is stopping the helper. Tilt
 // holds up other rows until a helper has exited, so the work goes to a command of its own.
@@ -38,7 +38,7 @@ func (h *helper) handOver(declared inventory.Inventory) error {
 	if err != nil {
 		return err
 	}
-	meta := metaFor(cleanupName(h.Row), h.Row, h.Row)
+	meta := metaFor(cleanupName(declared.Owner), h.Row, h.Row)
 	if h.tilt.Get(ctx, configMaps, "", disableName(h.Row), nil) != nil {
 		meta.Annotations[resourceAnnotation] = "(Tiltfile)" // the row's own log is gone
 	}
@@ -49,8 +49,12 @@ func (h *helper) handOver(declared inventory.Inventory) error {
 		return err
 	}
 	meta.Annotations[leaverAnnotation] = string(leaver)
+	// A command runs once, so that of an earlier departure has to go.
+	if err := h.tilt.remove(ctx, commands, meta.Name); err != nil {
+		return err
+	}
 	return put(ctx, h.tilt, commands, meta, commandSpec{
-		Args: []string{self, "tilt", "cleanup", "--", h.Row},
+		Args: []string{self, "tilt", "cleanup", meta.Name},
 		Dir:  "/",
 		Env:  []string{sessionVariable + "=" + h.tilt.session.encode(), "KUBECONFIG=" + os.Getenv("KUBECONFIG")},
 	})
@@ -95,24 +99,24 @@ func (a *api) forget(ctx context.Context, row string) error {
 // That of the same row in another namespace goes on.
 func (a *api) cancelCleanup(ctx context.Context, declared inventory.Inventory) error {
 	var running command
-	row := declared.Owner.Row
-	err := a.Get(ctx, commands, "", cleanupName(row), &running)
+	name := cleanupName(declared.Owner)
+	err := a.Get(ctx, commands, "", name, &running)
 	leaver, _ := running.leaver()
 	if apierrors.IsNotFound(err) || err == nil && running.Status.Terminated == nil && !declared.Continues(leaver) {
 		return nil
 	}
-	if err := errors.Join(err, a.remove(ctx, commands, cleanupName(row))); err != nil {
+	if err := errors.Join(err, a.remove(ctx, commands, name)); err != nil {
 		return err
 	}
-	unlock, err := a.lockRow(ctx, row)
+	unlock, err := a.lock(ctx, name)
 	if err == nil {
 		unlock()
 	}
 	return err
 }
 
-func (a *api) lockRow(ctx context.Context, row string) (unlock func(), err error) {
-	path, err := a.session.runtimePath(row, ".lock")
+func (a *api) lock(ctx context.Context, name string) (unlock func(), err error) {
+	path, err := a.session.runtimePath(name, ".lock")
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +127,7 @@ func (a *api) lockRow(ctx context.Context, row string) (unlock func(), err error
 	return func() { _, _ = os.Remove(path), lock.Unlock() }, nil
 }
 
-// Cleanup deletes the objects that a row has on record, except CRDs and namespaces.
+// Cleanup is the command called name. It deletes the objects that its row has on record, except CRDs and namespaces.
 func Cleanup(ctx context.Context, session Session, name string, out io.Writer) error {
 	log := lineWriter(out)
 	a, err := session.connect(ctx)
@@ -134,13 +138,13 @@ func Cleanup(ctx context.Context, session Session, name string, out io.Writer) e
 	if err != nil {
 		return err
 	}
-	unlock, err := a.lockRow(ctx, name)
+	unlock, err := a.lock(ctx, name)
 	if err != nil {
 		return ignoreStop(ctx, err)
 	}
 	defer unlock()
 	var self command
-	if err := a.Get(ctx, commands, "", cleanupName(name), &self); err != nil {
+	if err := a.Get(ctx, commands, "", name, &self); err != nil {
 		return ignoreStop(ctx, err)
 	}
 	leaver, err := self.leaver()
@@ -151,7 +155,7 @@ func Cleanup(ctx context.Context, session Session, name string, out io.Writer) e
 		return ignoreStop(ctx, err)
 	}
 	if err := a.cleanUp(ctx, client, leaver, log); err != nil {
-		return ignoreStop(ctx, fmt.Errorf("cleaning up after %s: %w", name, err))
+		return ignoreStop(ctx, fmt.Errorf("cleaning up after %s: %w", leaver.Owner.Row, err))
 	}
 	return nil
 }

@@ -17,6 +17,9 @@ import (
 // resources, and one made here under that name would hang a later reload.
 const clusterName = "crdlink"
 
+// logLookBack is how much of the log of a pod that is older than Tilt is shown: enough to see what it is doing.
+const logLookBack = time.Minute
+
 // podDisplay has Tilt stream the logs of a set of pods onto a resource.
 type podDisplay struct {
 	tilt *api
@@ -136,6 +139,6 @@ func (d *podDisplay) connect(ctx context.Context) error {
 		// Tilt does not try again by itself.
 		return errors.Join(errors.New(status.Status.Error), d.tilt.remove(ctx, clusters, clusterName))
 	}
-	d.since = &metav1.Time{Time: running.Status.StartTime.Time}
+	d.since = &metav1.Time{Time: running.Status.StartTime.Add(-logLookBack)}
 	return nil
 }

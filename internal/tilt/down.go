@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/crdlink/crdlink/internal/cluster"
 	"github.com/crdlink/crdlink/internal/kinds"
 	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/row"
@@ -36,6 +37,10 @@ func down(ctx context.Context, in io.Reader, refusal, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	d, err := newDeparture(c.Tilt, out)
+	if err != nil {
+		return err
+	}
 	// The first look spares a Tiltfile the side effects of being loaded as if it were going up.
 	var evaluated evaluation
 	file := branchesOnDown([]string{c.Tilt.Tiltfile})
@@ -50,7 +55,6 @@ func down(ctx context.Context, in io.Reader, refusal, out io.Writer) error {
 			"Rows are deleted after Tilt's own resources, whose finalizers are not awaited.\n", file)
 		return err
 	}
-	d := newDeparture(c.Tilt, out)
 	if err := evaluated.divide(d); err != nil {
 		return err
 	}
@@ -60,13 +64,17 @@ func down(ctx context.Context, in io.Reader, refusal, out io.Writer) error {
 // departure is a teardown under `tilt down`.
 type departure struct {
 	session    Session
+	client     *cluster.Client
 	plan       teardown.Plan
 	leavers    []teardown.Leaver
 	neighbours teardown.Neighbours
 }
 
-func newDeparture(tilt invocation, out io.Writer) *departure {
-	return &departure{session: tilt.session(), plan: teardown.Plan{CRDs: true, Namespaces: parseCommandLine(tilt.Argv).deleteNamespaces, Log: lineWriter(out)}}
+// newDeparture reads the kubeconfig at once: Tilt's copy of it is at a path that every `tilt down` on the machine writes.
+func newDeparture(tilt invocation, out io.Writer) (*departure, error) {
+	session, log := tilt.session(), lineWriter(out)
+	client, err := session.cluster(log)
+	return &departure{session: session, client: client, plan: teardown.Plan{CRDs: true, Namespaces: parseCommandLine(tilt.Argv).deleteNamespaces, Log: log}}, err
 }
 
 func (d *departure) add(o outline, needs []string) {
@@ -79,12 +87,8 @@ func (d *departure) add(o outline, needs []string) {
 }
 
 func (d *departure) run(ctx context.Context) error {
-	client, err := d.session.cluster(d.plan.Log)
-	if err != nil {
-		return err
-	}
 	d.plan.Patience = cmp.Or(d.plan.Patience, defaultPatience)
-	return teardown.Rows(ctx, client, kinds.NewCatalog(ctx, client, func() {}), d.leavers, d.neighbours, d.plan)
+	return teardown.Rows(ctx, d.client, kinds.NewCatalog(ctx, d.client, func() {}), d.leavers, d.neighbours, d.plan)
 }
 
 // divide sorts the Tiltfile's resources into those that go and those that stay.
@@ -177,7 +181,10 @@ func DownRow(ctx context.Context, path string, out io.Writer) error {
 	if err := cmp.Or(err, os.Remove(path), json.Unmarshal(saved, &deferred)); err != nil {
 		return err
 	}
-	d := newDeparture(deferred.Tilt, out)
+	d, err := newDeparture(deferred.Tilt, out)
+	if err != nil {
+		return err
+	}
 	d.add(deferred.Row, nil)
 	return d.run(ctx)
 }
