@@ -166,6 +166,10 @@ func (d document) syntaxError(err error) error {
 	}
 	advice := "check the indentation and quotes near this line"
 	switch {
+	case bytes.HasPrefix(d.text, []byte("```")):
+		advice = "remove the Markdown fence around it"
+	case bytes.Contains(d.text, []byte("\u00a0")):
+		advice = "replace its no-break spaces, which come from pasting, with plain ones"
 	case bytes.Contains(d.text, []byte("{{")):
 		advice += ", and render templates first"
 	case bytes.Contains(d.text, []byte("\n\t")):

@@ -94,6 +94,8 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		"a tab":               {"kind: A\nmetadata:\n\tname: a\n", "f:3: not valid YAML: found character that cannot start any token; indent with spaces"},
 		"a template":          {"kind: A\nmetadata:\n  name: {{ .Values.name }}\n", "render templates first"},
 		"less indented later": {indent(first, "  ", "  ") + "spec: {}\n", "f:9: not valid YAML"},
+		"a Markdown fence":    {"```yaml\nkind: A\n```", "remove the Markdown fence"},
+		"a no-break space":    {"apiVersion:\u00a0v1\nkind: A\n", "no-break spaces"},
 		"no kind":             {first + "---\n\napiVersion: v1\n", "f:11: the object has no kind"},
 		"no kind in a list":   {"kind: List\nitems:\n- {apiVersion: v1, kind: A}\n- {apiVersion: v1}\n", "f:4: the object has no kind"},
 		"no apiVersion":       {"kind: A", "f:1: the A has no apiVersion"},

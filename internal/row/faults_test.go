@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
-	. "github.com/crdlink/crdlink/internal/readiness" //nolint:revive,staticcheck // the verdicts read best bare
+	. "github.com/crdlink/crdlink/internal/readiness" //nolint:revive // the verdicts read best bare
 	"github.com/crdlink/crdlink/internal/row"
 	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/testenv"

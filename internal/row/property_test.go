@@ -3,6 +3,7 @@ package row_test
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -101,7 +102,7 @@ func TestARowIsGreenOnlyAndAlwaysWhenAllIsReady(t *testing.T) {
 			"add a pod": func(next model) {
 				if pods++; exists() {
 					name := fmt.Sprint("pod-", pods)
-					next.held = append(m.held[:len(m.held):len(m.held)], name)
+					next.held = slices.Concat(m.held, []string{name})
 					step(next, func() { w.Apply(testenv.Pod{Name: name, Held: true, Owner: w.Await("Widget", "w")}.String()) })
 				}
 			},

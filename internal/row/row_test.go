@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/labels"
 
-	. "github.com/crdlink/crdlink/internal/readiness" //nolint:revive,staticcheck // the verdicts read best bare
+	. "github.com/crdlink/crdlink/internal/readiness" //nolint:revive // the verdicts read best bare
 	"github.com/crdlink/crdlink/internal/row"
 	"github.com/crdlink/crdlink/internal/testenv"
 )

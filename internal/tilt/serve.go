@@ -76,10 +76,12 @@ func Serve(ctx context.Context, session Session, name string, out io.Writer) err
 
 // ignoreStop drops an error that only says that the process was told to stop.
 func ignoreStop(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
+	select {
+	case <-ctx.Done():
 		return nil
+	default:
+		return err
 	}
-	return err
 }
 
 // start sets the row to work in the background.
