@@ -133,8 +133,8 @@ func TestTheHelperIsFoundOnPathOrBuiltOnce(t *testing.T) {
 	p.write("old/crdlink", "#!/bin/sh\necho crdlink version 0.0.1\n")
 	require.NoError(t, os.Chmod(filepath.Join(p.dir, "old/crdlink"), 0o755))
 	p.env = append(p.env, "PATH="+filepath.Join(p.dir, "old")+":"+base)
-	assert.True(t, p.ci().Succeeds().Printed("Building the crdlink helper"))
-	assert.False(t, p.ci().Succeeds().Printed("Building the crdlink helper"))
+	assert.True(t, p.ci().Succeeds().Printed("Building crdlink, once"))
+	assert.False(t, p.ci().Succeeds().Printed("Building crdlink, once"))
 }
 
 func goOutput(t *testing.T, args ...string) string {

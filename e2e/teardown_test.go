@@ -86,6 +86,7 @@ func TestDownHonoursNamesKeepAndNamespaces(t *testing.T) {
 		"k8s_link('a', 'a.yaml', namespace='NAMESPACE-made')",
 		"k8s_link('b', 'b.yaml', namespace='NAMESPACE-made')",
 		"k8s_link('c', 'c.yaml', namespace='NAMESPACE')",
+		"k8s_link('d', 'b.yaml', namespace='NAMESPACE-shared', attach='configmap/kube-root-ca.crt')",
 	)
 	made := p.In("NAMESPACE-made")
 	alive := func(namespace string) bool {
@@ -106,6 +107,7 @@ func TestDownHonoursNamesKeepAndNamespaces(t *testing.T) {
 
 	p.down("--delete-namespaces").Succeeds()
 	assert.False(t, alive("NAMESPACE-made"))
+	assert.True(t, alive("NAMESPACE-shared"), "it holds an attached object")
 	assert.True(t, alive("NAMESPACE"), "no row made or declared it")
 }
 

@@ -84,6 +84,9 @@ func TestANameKeepsAnInventory(t *testing.T) {
 	s.run("apply -n NAMESPACE-other --name app -Rf k8s").Succeeds()
 	assert.Nil(t, other.Get("ConfigMap", "b"))
 	require.NotNil(t, other.Get("ConfigMap", "a"))
+	assert.Equal(t, 2, s.run("delete -n NAMESPACE-other --name app -Rf k8s").Wait())
+	assert.Contains(t, s.run("delete --name app").Succeeds().Output(), "for namespace "+s.Namespace+".")
+	assert.Equal(t, 1, s.run("status -n NAMESPACE-other cm/a --ready false").Wait())
 	s.run("delete -n NAMESPACE-other --name app").Succeeds()
 	assert.Nil(t, other.Get("ConfigMap", "a"))
 }

@@ -3,21 +3,22 @@
 _HERE = os.path.dirname(__file__)
 
 # Globals freeze after a load, while the environment lasts as long as Tilt does.
-_FOUND = "CRDLINK_HELPER_%d" % abs(hash(_HERE))
 _DRAINED = "CRDLINK_DRAINED"
 
-def _script(action, quiet):
-    return str(local(["sh", os.path.join(_HERE, "helper.sh"), action], quiet = quiet, echo_off = True)).strip()
+def _script(action, name, quiet):
+    return str(local(["sh", os.path.join(_HERE, "program.sh"), action, name], quiet = quiet, echo_off = True)).strip()
 
-def helper():
-    """Returns the path of the helper, which it builds if need be."""
-    path = os.getenv("CRDLINK_BIN", "") or os.getenv(_FOUND, "")
+def program(name):
+    """Returns the path of one of this repository's programs, which it builds if need be."""
+    variable = "CRDLINK_PROGRAM_%d" % abs(hash(_HERE + name))
+    path = os.getenv("CRDLINK_BIN", "") if name == "crdlink" else ""
+    path = path or os.getenv(variable, "")
     if not path:
-        path = _script("find", True)
+        path = _script("find", name, True)
         if not path:
-            _script("build", False)
-            path = _script("find", True)
-        os.putenv(_FOUND, path)
+            _script("build", name, False)
+            path = _script("find", name, True)
+        os.putenv(variable, path)
     return path
 
 def _run(command, row, arguments, quiet):
@@ -35,7 +36,7 @@ def _run(command, row, arguments, quiet):
     }
 
     # local() is also what makes Tilt refuse a context that looks like production.
-    return local([helper(), "tilt", command], stdin = encode_json(call), quiet = quiet, echo_off = True)
+    return local([program("crdlink"), "tilt", command], stdin = encode_json(call), quiet = quiet, echo_off = True)
 
 def refuse(function, row, problem):
     """Fails the Tiltfile in the name of one call."""

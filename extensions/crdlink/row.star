@@ -1,6 +1,6 @@
 """Declares a row. For this repository's extensions only."""
 
-load("./helper.star", "ask", "drain_once", "helper", "refuse", "sources")
+load("./helper.star", "ask", "drain_once", "program", "refuse", "sources")
 
 version_settings(constraint = ">=0.36.0")
 
@@ -12,14 +12,14 @@ def as_list(value):
         return []
     return list(value) if type(value) in ("list", "tuple") else [value]
 
-def declare(function, name, yaml = [], resource_deps = [], links = [], labels = [], auto_init = True, trigger_mode = None, **arguments):
-    """Does what k8s_link does, and names `function` in its errors."""
+def declare(function, name, yaml = [], resource_deps = [], links = [], labels = [], auto_init = True, trigger_mode = None, private = {}, **arguments):
+    """Does what k8s_link does, and names `function` in its errors. `private` holds arguments that users do not have."""
     for argument in arguments:
         if argument not in _HELPER_ARGUMENTS:
             refuse(function, name, "there is no argument %r" % argument)
-    arguments.update(yaml = sources(function, name, yaml), native = function == "watch_crds")
+    arguments.update(private, yaml = sources(function, name, yaml))
     reply = ask("load", function, name, arguments)
-    nothing = [helper(), "tilt", "nothing"]
+    nothing = [program("crdlink"), "tilt", "nothing"]
     shared = {"labels": labels, "auto_init": auto_init}
     if trigger_mode != None:
         shared["trigger_mode"] = trigger_mode

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/crdlink/crdlink/internal/inventory"
 	"github.com/crdlink/crdlink/internal/kinds"
@@ -13,6 +14,9 @@ import (
 
 // Delete tears down the objects in the files, or those applied under a name.
 func (r *Request) Delete(ctx context.Context, namespaces bool) error {
+	if r.Name != "" && len(r.Files) > 0 {
+		return BadInput(errors.New("--name deletes all that was applied under it, so it takes no files; to delete some, apply the name again without them"))
+	}
 	if len(r.Spec.Attach) > 0 {
 		return BadInput(errors.New("delete takes no arguments; give -f FILE or --name NAME"))
 	}
@@ -36,9 +40,23 @@ func (r *Request) Delete(ctx context.Context, namespaces bool) error {
 	}}
 	declared := inventory.Declare(inventory.Owner{Project: dir, Row: r.Name, Namespace: cmp.Or(spec.Namespace, client.Namespace)}, spec.Refs())
 	plan.Claims.AddKept(manifest.Qualify(teardown.Kept(spec.Objects), declared.Owner.Namespace))
-	leavers := []teardown.Leaver{{Inventory: declared}}
-	if r.Name == "" {
-		leavers, plan.Groups = nil, []teardown.Group{{Objects: declared.Objects, Unmarked: true}}
+	plan.Groups = []teardown.Group{{Objects: declared.Objects, Unmarked: true}}
+	var leavers []teardown.Leaver
+	if r.Name != "" {
+		stored, err := inventory.List(ctx, client, declared.Namespaces(), &declared.Owner)
+		if err != nil {
+			return err
+		}
+		switch len(stored) {
+		case 0:
+			display.log(fmt.Sprintf("There is nothing to delete: nothing was applied as %q from %s for namespace %s.", r.Name, dir, declared.Owner.Namespace))
+			return nil
+		case 1:
+			leavers = []teardown.Leaver{{Inventory: inventory.Inventory{Owner: declared.Owner, Home: stored[0].Home}}}
+		default:
+			return BadInput(fmt.Errorf("--name: %q was applied for several namespaces, such as %s and %s; delete the ConfigMap %s in those that should stay",
+				r.Name, stored[0].Home, stored[1].Home, declared.Name()))
+		}
 	}
 	err = teardown.Rows(ctx, client, kinds.NewCatalog(ctx, client, func() {}), leavers, teardown.Neighbours{}, plan)
 	if err == nil && quiet {

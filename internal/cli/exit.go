@@ -15,7 +15,7 @@ var ErrReported = errors.New("see the output")
 var (
 	errStatusFailed   = fmt.Errorf("%w: %w", row.ErrFailed, ErrReported)
 	errStatusNotReady = fmt.Errorf("%w: %w", row.ErrTimeout, ErrReported)
-	errInterrupted    = fmt.Errorf("interrupted: %w", context.Canceled)
+	errInterrupted    = errors.New("interrupted")
 )
 
 type badInput struct{ error }
@@ -32,7 +32,7 @@ func ExitCode(err error) int {
 		return 2
 	case errors.Is(err, row.ErrTimeout), errors.Is(err, teardown.ErrStuck):
 		return 3
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, errInterrupted), errors.Is(err, context.Canceled):
 		return 130
 	}
 	return 1

@@ -93,7 +93,7 @@ func (p *progress) layOut(state row.State) []string {
 func (p *progress) draw(lines, panel []string) {
 	var text strings.Builder
 	if len(p.panel) > 0 {
-		fmt.Fprintf(&text, "\x1b[%dA\x1b[J", len(p.panel)) // up, and clear to the end
+		fmt.Fprintf(&text, "\r\x1b[%dA\x1b[J", len(p.panel)) // up, and clear to the end
 	}
 	for _, line := range append(lines, panel...) {
 		text.WriteString(line + "\n")

@@ -61,6 +61,10 @@ func (r *Request) load() (row.Spec, error) {
 	if spec.Objects, err = r.readFiles(); err != nil {
 		return spec, err
 	}
+	// An empty pipe is most often a failed command before it, and must neither pass nor prune everything.
+	if len(spec.Objects) == 0 && len(r.Files) > 0 {
+		return spec, BadInput(fmt.Errorf("there are no objects in %s; check what wrote it", strings.Join(r.Files, ", ")))
+	}
 	for _, text := range r.Selectors {
 		selector, err := labels.ConvertSelectorToLabelsMap(text)
 		if err != nil {
@@ -88,10 +92,6 @@ func (r *Request) readFiles() ([]manifest.Object, error) {
 			return nil, BadInput(err)
 		}
 		all = append(all, objects...)
-	}
-	// An empty pipe is most often a failed command before it, and must neither pass nor prune everything.
-	if len(all) == 0 && len(r.Files) > 0 {
-		return nil, BadInput(fmt.Errorf("there are no objects in %s; check what wrote it", strings.Join(r.Files, ", ")))
 	}
 	return all, nil
 }

@@ -130,6 +130,8 @@ func (l *ledger) pending(ctx context.Context, applied bool) (Item, bool) {
 		return item.with(readiness.Failed, l.failure.Error()), true
 	case !l.opened && errors.As(l.failure, new(*url.Error)):
 		return Item{Subject: "cluster"}.unreadable(l.failure), true
+	case !l.opened && apierrors.IsNotFound(l.failure):
+		return Item{Subject: "namespace " + l.declared.Home}.with(readiness.Waiting, "does not exist; declare it, or make it the row's own namespace, which is created"), true
 	case !l.opened:
 		item = item.with(readiness.Waiting, l.failure.Error())
 		item.Fleeting = l.failures == 1

@@ -217,6 +217,9 @@ func (r *Row) state(ctx context.Context, required []Item) State {
 			state.Applied = false
 		}
 	}
+	if r.spec.Ready+r.spec.Failed != "" && !slices.ContainsFunc(r.objects, func(o *object) bool { return o.kindProblem != nil || !manifest.BuiltIn(o.ref.Group) }) {
+		state.Items = append(state.Items, Item{Subject: "expressions"}.with(readiness.Failed, errNothingToJudge.Error()))
+	}
 	if r.ledger != nil {
 		if item, pending := r.ledger.pending(ctx, state.Applied); pending {
 			state.Items, state.Applied = append(state.Items, item), false

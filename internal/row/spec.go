@@ -53,6 +53,8 @@ func (s Spec) Definitions() []kinds.Definition {
 	return definitions
 }
 
+var errNothingToJudge = errors.New("`ready` and `failed` judge only custom resources, and there are none; remove them")
+
 // parsed is a spec with its texts understood.
 type parsed struct {
 	objects     []manifest.Object
@@ -101,7 +103,7 @@ func (s Spec) parse() (p parsed, err error) {
 		return p, err
 	}
 	if s.Ready+s.Failed != "" && len(s.Attach)+len(manifest.Custom(s.Refs())) == 0 {
-		return p, errors.New("`ready` and `failed` judge only custom resources, and there are none; remove them")
+		return p, errNothingToJudge
 	}
 	p.objects, err = distinct(s.Objects, s.Namespace)
 	return p, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/cluster"
@@ -41,6 +42,7 @@ func Rows(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, l
 		return err
 	}
 	var spent []inventory.Inventory
+	var attached []manifest.Ref
 	for _, leaver := range leavers {
 		var recorded []manifest.Ref
 		for _, record := range stored {
@@ -52,14 +54,21 @@ func Rows(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, l
 				recorded, spent = append(recorded, own...), append(spent, record)
 			}
 		}
-		if recorded, err = leaver.unattached(ctx, catalog, recorded); err != nil {
+		own, err := leaver.attachments(ctx, catalog)
+		if err != nil {
 			return err
 		}
+		attached = append(attached, own...)
+		objects := slices.Concat(leaver.Objects, without(recorded, own))
 		// A row creates its namespace without declaring it.
-		created := manifest.Ref{Kind: manifest.NamespaceKind.Kind, Name: leaver.Owner.Namespace}
-		plan.Groups = append(plan.Groups, Group{Name: leaver.Owner.Row, Objects: append(slices.Concat(leaver.Objects, recorded), created), Needs: leaver.Needs})
+		var namespace metav1.PartialObjectMetadata
+		if plan.Namespaces && client.Get(ctx, cluster.Namespaces, "", leaver.Owner.Namespace, &namespace) == nil && namespace.Annotations[inventory.OwnerAnnotation] != "" {
+			objects = append(objects, manifest.Ref{Kind: manifest.NamespaceKind.Kind, Name: namespace.Name})
+		}
+		plan.Groups = append(plan.Groups, Group{Name: leaver.Owner.Row, Objects: objects, Needs: leaver.Needs})
 	}
 	r := newRun(client, catalog, plan)
+	r.attached = attached
 	if err := r.run(ctx); err != nil {
 		return err
 	}
@@ -81,7 +90,7 @@ func Rows(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, l
 
 // Prune deletes objects that a row has on record but no longer declares.
 func Prune(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, row Leaver, stale []manifest.Ref, neighbours Neighbours, plan Plan) error {
-	stale, err := row.unattached(ctx, catalog, stale)
+	attached, err := row.attachments(ctx, catalog)
 	if err != nil {
 		return err
 	}
@@ -90,25 +99,39 @@ func Prune(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, 
 	}
 	// A cluster-scoped object may be on record under another namespace than it is now declared with.
 	plan.Claims.add(claim{reason: "the row still declares it"}, row.Objects)
-	plan.Groups = []Group{{Objects: stale}}
+	plan.Groups = []Group{{Objects: without(stale, attached)}}
 	return Run(ctx, client, catalog, plan)
 }
 
-func (l Leaver) unattached(ctx context.Context, catalog *kinds.Catalog, refs []manifest.Ref) ([]manifest.Ref, error) {
+// attachments names those of the attached objects whose kinds are served.
+func (l Leaver) attachments(ctx context.Context, catalog *kinds.Catalog) ([]manifest.Ref, error) {
+	var refs []manifest.Ref
 	for _, text := range l.Attached {
 		attached, err := kinds.ParseObject(text)
 		if err != nil {
 			return nil, err
 		}
 		kind, err := catalog.Resolve(ctx, attached.Kind)
-		if err != nil && !kinds.Absent(err) {
+		if kinds.Absent(err) {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
-		refs = slices.DeleteFunc(slices.Clone(refs), func(ref manifest.Ref) bool {
-			return ref.GroupKind() == kind.GroupKind() && ref.Name == attached.Name && (!kind.Namespaced || ref.Namespace == l.Owner.Namespace)
-		})
+		ref := manifest.Ref{Group: kind.Group, Kind: kind.Kind, Name: attached.Name}
+		if kind.Namespaced {
+			ref.Namespace = l.Owner.Namespace
+		}
+		refs = append(refs, ref)
 	}
 	return refs, nil
+}
+
+// without drops from recorded the objects in live, which are named as the cluster names them.
+func without(recorded, live []manifest.Ref) []manifest.Ref {
+	return slices.DeleteFunc(slices.Clone(recorded), func(ref manifest.Ref) bool {
+		return slices.Contains(live, ref) || slices.Contains(live, manifest.Ref{Group: ref.Group, Kind: ref.Kind, Name: ref.Name})
+	})
 }
 
 // protect sets the plan's owners to the leaving rows, and adds the claims of everybody else. It returns

@@ -17,10 +17,17 @@ import (
 // survey reads the objects of the plan, and returns those that exist and are of a kind to delete.
 func (r *run) survey(ctx context.Context) ([]target, error) {
 	var wanted []target
+	mentioned := sets.New[manifest.Ref]()
 	for level, groups := range levels(r.Groups) {
 		for _, group := range groups {
 			for _, ref := range group.Objects {
-				if kind := ref.GroupKind(); (kind != manifest.CRDKind || r.CRDs) && (kind != manifest.NamespaceKind || r.Namespaces) {
+				switch kind := ref.GroupKind(); {
+				case kind == manifest.CRDKind && !r.CRDs:
+					if ref.Namespace = ""; !mentioned.Has(ref) {
+						r.logf("keeping %s: deleting a CRD would take all its objects along", ref)
+					}
+					mentioned.Insert(ref)
+				case kind != manifest.NamespaceKind || r.Namespaces:
 					wanted = append(wanted, target{ref: ref, group: group.Name, level: level, unmarked: group.Unmarked})
 				}
 			}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/apply"
@@ -29,6 +30,8 @@ type run struct {
 	Plan
 	client  *cluster.Client
 	catalog *kinds.Catalog
+	// attached holds the objects that the leaving rows only judge.
+	attached []manifest.Ref
 
 	mu sync.Mutex
 	// sheltering maps each namespace that holds a spared object to one of those.
@@ -90,6 +93,23 @@ func (r *run) run(ctx context.Context) error {
 	for _, level := range byLevel(left) {
 		if err := r.removeAndWait(ctx, level); err != nil {
 			return err
+		}
+	}
+	return r.removeNamespaces(ctx, namespaces)
+}
+
+// removeNamespaces spares those that hold something which was spared, or which a row attaches and which is still there.
+func (r *run) removeNamespaces(ctx context.Context, namespaces []target) error {
+	if len(namespaces) == 0 {
+		return nil
+	}
+	attached, err := r.findRefs(ctx, r.attached)
+	if err != nil {
+		return err
+	}
+	for _, t := range attached {
+		if t.live.DeletionTimestamp == nil && !r.abandoned(ctx, t.live.OwnerReferences, t.ref.Namespace, map[types.UID]bool{}) {
+			r.sheltering[t.ref.Namespace] = t.ref
 		}
 	}
 	for _, ref := range r.sheltering {

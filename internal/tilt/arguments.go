@@ -53,6 +53,7 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (declarat
 		{"image_deps", "a string or a list of strings", many(&d.Images)},
 		{"port_forwards", "ints and strings", many(&forwards)},
 		{"native", "a bool", &d.Native},
+		{"drain_with", "a command", &d.DrainWith},
 	} {
 		raw := arguments[argument.name]
 		if raw != nil && string(raw) != "null" && json.Unmarshal(raw, argument.into) != nil {
@@ -65,6 +66,9 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (declarat
 			return d, fmt.Errorf("timeout: %q is not a duration; write it as '90s' or '4m'", *timeout)
 		}
 		d.Timeout = &duration
+	}
+	if d.DrainWith != nil {
+		d.DrainWith.Dir, _ = os.Getwd() // that of the calling Tiltfile, as for its local resources
 	}
 	var err error
 	if d.Forwards, err = parseForwards(forwards); err != nil {

@@ -42,6 +42,8 @@ type declaration struct {
 	Images   []string       `json:"images,omitempty"`
 	// Native marks the row of watch_crds.
 	Native bool `json:"native,omitempty"`
+	// DrainWith is the controller of the row's CRDs, if that runs on the host.
+	DrainWith *hostCommand `json:"drainWith,omitempty"`
 
 	Objects []storedObject `json:"objects,omitempty"`
 	hash    string
@@ -61,6 +63,7 @@ type outline struct {
 	Timeout     *time.Duration     `json:"timeout,omitempty"`
 	Kept        []manifest.Ref     `json:"kept,omitempty"`
 	Attach      []string           `json:"attach,omitempty"`
+	DrainWith   *hostCommand       `json:"drainWith,omitempty"`
 }
 
 // The hash is in the names because a load that fails half way still writes the ConfigMaps that it
@@ -79,7 +82,7 @@ func (d declaration) timeout() time.Duration {
 }
 
 func (d declaration) outline(spec row.Spec) outline {
-	return outline{d.Row, spec.Namespace, spec.Refs(), spec.Definitions(), d.Timeout, teardown.Kept(spec.Objects), spec.Attach}
+	return outline{d.Row, spec.Namespace, spec.Refs(), spec.Definitions(), d.Timeout, teardown.Kept(spec.Objects), spec.Attach, d.DrainWith}
 }
 
 func (o outline) inventory(session Session) inventory.Inventory {

@@ -52,7 +52,7 @@ func down(ctx context.Context, in io.Reader, refusal, out io.Writer) error {
 	}
 	if file != "" {
 		_, err := fmt.Fprintf(refusal, "warning: %s tests config.tilt_subcommand for 'down', so crdlink cannot tell beforehand what goes. "+
-			"Rows are deleted after Tilt's own resources, whose finalizers are not awaited.\n", file)
+			"Rows are deleted after Tilt's own resources, whose finalizers are not awaited, and no host controller is started.\n", file)
 		return err
 	}
 	if err := evaluated.divide(d); err != nil {
@@ -63,18 +63,20 @@ func down(ctx context.Context, in io.Reader, refusal, out io.Writer) error {
 
 // departure is a teardown under `tilt down`.
 type departure struct {
-	session    Session
-	client     *cluster.Client
-	plan       teardown.Plan
-	leavers    []teardown.Leaver
-	neighbours teardown.Neighbours
+	session     Session
+	client      *cluster.Client
+	plan        teardown.Plan
+	leavers     []teardown.Leaver
+	neighbours  teardown.Neighbours
+	controllers []hostCommand
+	out         io.Writer
 }
 
 // newDeparture reads the kubeconfig at once: Tilt's copy of it is at a path that every `tilt down` on the machine writes.
 func newDeparture(tilt invocation, out io.Writer) (*departure, error) {
 	session, log := tilt.session(), lineWriter(out)
 	client, err := session.cluster(log)
-	return &departure{session: session, client: client, plan: teardown.Plan{CRDs: true, Namespaces: parseCommandLine(tilt.Argv).deleteNamespaces, Log: log}}, err
+	return &departure{session: session, client: client, out: out, plan: teardown.Plan{CRDs: true, Namespaces: parseCommandLine(tilt.Argv).deleteNamespaces, Log: log}}, err
 }
 
 func (d *departure) add(o outline, needs []string) {
@@ -87,6 +89,13 @@ func (d *departure) add(o outline, needs []string) {
 }
 
 func (d *departure) run(ctx context.Context) error {
+	for _, controller := range d.controllers {
+		stop, err := controller.start(ctx, d.out)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
 	d.plan.Patience = cmp.Or(d.plan.Patience, defaultPatience)
 	return teardown.Rows(ctx, d.client, kinds.NewCatalog(ctx, d.client, func() {}), d.leavers, d.neighbours, d.plan)
 }
@@ -107,6 +116,9 @@ func (e evaluation) divide(d *departure) error {
 		goes := slices.Contains(e.EnabledManifests, resource.Name)
 		o, isRow := outlines[resource.Name]
 		needs := slices.Concat(resource.ResourceDependencies, providers(outlines, slices.Concat(native, o.Refs)))
+		if o.DrainWith != nil {
+			d.controllers = append(d.controllers, *o.DrainWith)
+		}
 		switch {
 		case isRow && goes:
 			d.add(o, needs)

@@ -47,7 +47,7 @@ func evaluate(ctx context.Context, tilt invocation) (evaluation, error) {
 	nested.Env, nested.Stderr = append(os.Environ(), "KUBECONFIG="+kubeconfig), &complaint
 	output, err := nested.Output()
 	if err != nil {
-		return evaluated, fmt.Errorf("nothing was deleted, since the Tiltfile does not load (%w):\n%s", err, strings.TrimSpace(complaint.String()))
+		return evaluated, fmt.Errorf("nothing was deleted, since Tilt refuses the Tiltfile or its arguments (%w):\n%s", err, strings.TrimSpace(complaint.String()))
 	}
 	if err := json.Unmarshal(output, &evaluated); err != nil {
 		return evaluated, fmt.Errorf("nothing was deleted, since the output of `tilt alpha tiltfile-result` is not understood: %w", err)

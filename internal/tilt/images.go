@@ -40,7 +40,7 @@ func (h *helper) runWithImages(ctx context.Context, options row.Options) error {
 	for changed.Wait(ctx) {
 		builds := latestBuilds(builder, applied, built)
 		if _, err := built.Items(); builds == nil && current == nil && err == nil {
-			h.publish(row.State{Items: []row.Item{{Subject: "images", Verdict: readiness.Waiting, Message: "waiting for " + builder + " to build them"}}})
+			h.publish(row.State{Items: []row.Item{{Subject: "images", Verdict: readiness.Waiting, Message: builder + " has yet to build them"}}})
 		}
 		if builds == nil || maps.Equal(builds, current) {
 			continue

@@ -30,6 +30,7 @@ type reply struct {
 	Links      []string          `json:"links"`
 	Images     []string          `json:"images"`
 	ImagesRow  string            `json:"images_row,omitempty"`
+	Port       int               `json:"port,omitempty"`
 	Objects    []manifest.Ref    `json:"objects"`
 }
 
