@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -112,6 +113,7 @@ type stageWatch struct {
 
 	mu      sync.Mutex
 	entries map[types.UID]*clusterStage
+	listed  atomic.Bool
 }
 
 func (w *stageWatch) Changed(object *objects.Object) {
@@ -145,4 +147,7 @@ func (w *stageWatch) Deleted(uid types.UID) {
 	delete(w.entries, uid)
 }
 
-func (w *stageWatch) Listed() {}
+func (w *stageWatch) Listed() {
+	w.listed.Store(true)
+	w.controller.notify()
+}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -33,12 +34,20 @@ const ManualStatusAnnotation = "crdlink.dev/manual-status"
 type Options struct {
 	// Stages replace the built-in ones for the kinds that they cover. Stage objects in the cluster add to both.
 	Stages Set
-	// NodeIP and NodeName are what the template functions of those names return.
+	// Manage names the nodes to play. No other node is touched, nor any pod on one.
+	Manage Selection
+	// NodeIP, NodeName and NodePort are what the template functions of those names return. NodePort defaults to
+	// the port of Kubelet.
 	NodeIP, NodeName string
+	NodePort         uint16
+	// PodRange serves the pods of nodes that have no podCIDR. The default is 10.0.0.0/24.
+	PodRange netip.Prefix
 	// LeaseDuration is that of the nodes' Leases. With zero there are none, and nodes rely on a heartbeat Stage.
 	LeaseDuration time.Duration
 	// Kubelet, if set, serves the logs of simulated containers.
 	Kubelet *KubeletEndpoint
+	// Ready, if set, is called once the cluster's Stages, nodes and pods have been listed and are being played.
+	Ready func()
 }
 
 // KubeletEndpoint is where the API server reaches the simulated kubelets.
@@ -64,9 +73,13 @@ type controller struct {
 	catalog *objects.Catalog
 	events  record.EventRecorder
 	fleet   *fleet
+	scope   scope
 	tasks   sync.WaitGroup
 	// changed asks for another pass of the loop in roster.go.
 	changed chan struct{}
+	// briefed is closed once the Stage objects that were there at the start are in force. Nothing is played before,
+	// or a restart would let a built-in Stage win over them.
+	briefed chan struct{}
 
 	fixed   []*language.Stage
 	cluster clusterStages
@@ -74,7 +87,7 @@ type controller struct {
 	players map[schema.GroupVersionKind]*player
 }
 
-// Run plays every node of a cluster, their pods, and the other kinds that Stages name, until ctx ends. It logs to the
+// Run plays the selected nodes, their pods, and the other kinds that Stages name, until ctx ends. It logs to the
 // logger in ctx.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if endpoint := options.Kubelet; endpoint != nil {
@@ -82,6 +95,10 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		if endpoint.ClientCAs == nil {
 			return errors.New("the kubelet endpoint needs the authority of the API server's client certificate")
 		}
+	}
+	scope, err := options.Manage.compile()
+	if err != nil {
+		return err
 	}
 	fixed, err := options.Stages.withBuiltins(options.LeaseDuration > 0)
 	if err != nil {
@@ -103,6 +120,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		client:  objects.Client{REST: clientset.CoreV1().RESTClient()},
 		events:  broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kwok_controller"}),
 		changed: make(chan struct{}, 1),
+		briefed: make(chan struct{}),
+		scope:   scope,
 		fixed:   fixed,
 		players: map[schema.GroupVersionKind]*player{},
 	}
@@ -114,6 +133,13 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	c.fleet.podPlayer.start(ctx)
 	c.tasks.Go(func() { c.catalog.Run(ctx) })
 	c.tasks.Go(func() { c.keepRoster(ctx) })
+	if options.Ready != nil {
+		c.tasks.Go(func() {
+			if c.fleet.nodePlayer.awaitStart(ctx) && c.fleet.podPlayer.awaitStart(ctx) {
+				options.Ready()
+			}
+		})
+	}
 
 	if endpoint := options.Kubelet; endpoint != nil {
 		server := kubelet.Server{Journal: &c.fleet.journal, Pod: c.readPod}

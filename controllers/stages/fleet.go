@@ -1,6 +1,7 @@
 package stages
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"sync"
@@ -14,38 +15,40 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-// defaultRange serves the pods of nodes that have no podCIDR.
 var defaultRange = netip.MustParsePrefix("10.0.0.0/24")
 
 // fleet is the simulated nodes and their pods. It is also the language.Environment of every template.
 type fleet struct {
 	options               Options
+	scope                 scope
 	nodePlayer, podPlayer *player
 	addresses             addresses.Book
 	journal               kubelet.Journal
 	// keepLease starts renewing a node's Lease. It is nil when there are no leases.
 	keepLease func(name string, uid types.UID) context.CancelFunc
 
-	mu     sync.RWMutex
-	nodes  map[string]node
-	listed bool
+	mu    sync.RWMutex
+	nodes map[string]node
+	// departed holds the names of nodes that were managed when they were deleted.
+	departed map[string]bool
+	listed   bool
 }
 
 type node struct {
 	uid    types.UID
 	ips    []string
 	ranges []netip.Prefix
-	// managed is set while the node and its pods are this controller's to play.
-	managed   bool
-	dropLease context.CancelFunc
+	// selected is set while the node is one of those to manage, and managed once its Lease, if any, is held too.
+	selected, managed bool
+	dropLease         context.CancelFunc
 }
 
 func newFleet(ctx context.Context, c *controller, options Options, clientset kubernetes.Interface) *fleet {
-	f := &fleet{options: options, nodes: map[string]node{}}
+	f := &fleet{options: options, scope: c.scope, nodes: map[string]node{}, departed: map[string]bool{}}
 	f.nodePlayer = newPlayer(c, objects.Nodes, nodeRole{f})
 	f.podPlayer = newPlayer(c, objects.Pods, podRole{f})
 	f.addresses.Overflowed = func(exhausted netip.Prefix) {
-		c.log.Info("A pod range is used up, so addresses beyond it follow; give the node a larger podCIDR", "range", exhausted.String())
+		c.log.Info("A pod range is used up, so addresses beyond it follow; give the node a larger podCIDR, or widen --cidr", "range", exhausted.String())
 	}
 	if options.LeaseDuration > 0 {
 		f.keepLease = func(name string, uid types.UID) context.CancelFunc {
@@ -68,6 +71,8 @@ func (f *fleet) node(name string) (node, bool) {
 func (f *fleet) setManaged(name string, uid types.UID, managed bool) {
 	f.mu.Lock()
 	n := f.nodes[name]
+	// A lease keeper may still report after its node has left the selection.
+	managed = managed && n.selected
 	changed := n.uid == uid && n.managed != managed
 	if changed {
 		n.managed = managed
@@ -86,7 +91,7 @@ func (f *fleet) revisitPods(node string) {
 
 // Kubelet implements language.Environment.
 func (f *fleet) Kubelet() (ip, hostname string, port int) {
-	return f.options.NodeIP, f.options.NodeName, f.options.Kubelet.Port()
+	return f.options.NodeIP, f.options.NodeName, cmp.Or(int(f.options.NodePort), f.options.Kubelet.Port())
 }
 
 // NodeIPs implements language.Environment.
@@ -104,7 +109,7 @@ func (f *fleet) PodIPs(pod types.UID, nodeName string) []string {
 		return nil
 	}
 	if len(n.ranges) == 0 {
-		n.ranges = []netip.Prefix{defaultRange}
+		n.ranges = []netip.Prefix{cmp.Or(f.options.PodRange, defaultRange)}
 	}
 	var ips []string
 	for _, from := range n.ranges {

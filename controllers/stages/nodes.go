@@ -13,16 +13,21 @@ type nodeRole struct{ *fleet }
 
 func (r nodeRole) Changed(object *objects.Object) {
 	name, uid := object.GetName(), object.GetUID()
+	selected := r.scope.selects(object)
 	r.mu.Lock()
+	delete(r.departed, name)
 	n := r.nodes[name]
-	if n.uid == "" && r.keepLease != nil {
+	if selected && n.dropLease == nil && r.keepLease != nil {
 		n.dropLease = r.keepLease(name, uid)
+	} else if !selected && n.dropLease != nil {
+		n.dropLease()
+		n.dropLease = nil
 	}
-	n.uid, n.ips, n.ranges = uid, nodeIPs(object), podRanges(object)
+	n.uid, n.selected, n.ips, n.ranges = uid, selected, nodeIPs(object), podRanges(object)
 	r.nodes[name] = n
 	r.mu.Unlock()
-	if r.keepLease == nil {
-		r.setManaged(name, uid, true)
+	if r.keepLease == nil || !selected {
+		r.setManaged(name, uid, selected)
 	}
 }
 
@@ -33,6 +38,9 @@ func (r nodeRole) Deleted(uid types.UID) {
 		if n.uid == uid {
 			gone = name
 			delete(r.nodes, name)
+			if n.managed {
+				r.departed[name] = true
+			}
 			if n.dropLease != nil {
 				n.dropLease()
 			}

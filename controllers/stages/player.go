@@ -38,8 +38,9 @@ type player struct {
 	role     role
 	queue    workqueue.TypedDelayingInterface[types.UID]
 	cancel   context.CancelFunc
-	// startWorkers waits for the first listing, so that the role knows every object before any is played.
-	startWorkers func()
+	// listed is closed after the first listing, so that the role knows every object before any is played.
+	listed     chan struct{}
+	markListed func()
 
 	mu     sync.Mutex
 	stages []*language.Stage
@@ -69,8 +70,10 @@ type run struct {
 }
 
 func newPlayer(c *controller, resource objects.Resource, role role) *player {
+	listed := make(chan struct{})
 	return &player{
 		controller: c, resource: resource, role: role,
+		listed: listed, markListed: sync.OnceFunc(func() { close(listed) }),
 		queue:   workqueue.NewTypedDelayingQueue[types.UID](),
 		entries: map[types.UID]*entry{},
 	}
@@ -78,15 +81,29 @@ func newPlayer(c *controller, resource objects.Resource, role role) *player {
 
 func (p *player) start(ctx context.Context) {
 	ctx, p.cancel = context.WithCancel(ctx)
-	p.startWorkers = sync.OnceFunc(func() {
-		for range workers {
-			p.tasks.Go(func() { p.work(ctx) })
-		}
-	})
+	for range workers {
+		p.tasks.Go(func() {
+			if p.awaitStart(ctx) {
+				p.work(ctx)
+			}
+		})
+	}
 	p.tasks.Go(func() {
 		defer p.queue.ShutDown()
 		p.client.Watch(ctx, p.resource, p)
 	})
+}
+
+// awaitStart returns true once the player knows its objects and Stages, and false if ctx ends first.
+func (p *player) awaitStart(ctx context.Context) bool {
+	for _, step := range []chan struct{}{p.listed, p.briefed} {
+		select {
+		case <-step:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
 }
 
 func (p *player) stop() {
@@ -153,7 +170,7 @@ func (p *player) Deleted(uid types.UID) {
 // Listed implements objects.Handler.
 func (p *player) Listed() {
 	p.role.Listed()
-	p.startWorkers()
+	p.markListed()
 }
 
 func (p *player) work(ctx context.Context) {
@@ -182,7 +199,7 @@ func (p *player) visit(ctx context.Context, uid types.UID, random *rand.Rand) {
 	switch {
 	case objects.Older(version, e.written):
 		return
-	case !p.role.admits(object):
+	case !p.role.admits(object) || p.scope.disregards(object):
 		e.version, e.run = "", run{}
 	case version != e.version || edition != e.edition:
 		next := p.choose(stages, object, random)

@@ -2,6 +2,8 @@ package stages
 
 import (
 	"net/netip"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -43,8 +45,16 @@ func (r podRole) admits(pod *objects.Object) bool {
 	if n, known := r.nodes[name]; known {
 		return n.managed
 	}
-	// With its node gone, nothing else would finish the pod's deletion.
-	return name != "" && r.listed && terminating(pod)
+	// With its node gone, nothing else would finish the pod's deletion. A real node's pods are not ours to end.
+	return name != "" && r.listed && terminating(pod) &&
+		(r.scope.selectsName(name) || r.departed[name] || r.scope.hasNodeSelector() && simulated(pod))
+}
+
+// simulated recognises a pod that was played before, when its node is no longer there to say so.
+func simulated(pod *objects.Object) bool {
+	return slices.ContainsFunc(objects.List(pod.Object, "status", "containerStatuses"), func(status any) bool {
+		return strings.HasPrefix(objects.String(status, "containerID"), "simulated://")
+	})
 }
 
 func nodeOf(pod *objects.Object) string { return objects.String(pod.Object, "spec", "nodeName") }

@@ -32,6 +32,7 @@ func (c *controller) keepRoster(ctx context.Context) {
 
 func (c *controller) updateRoster(ctx context.Context) error {
 	problems := []error{c.cluster.follow(ctx, c)}
+	complete := problems[0] == nil && (c.cluster.watch == nil || c.cluster.watch.listed.Load())
 	loaded := c.cluster.snapshot()
 	stages := slices.Clone(c.fixed)
 	for _, entry := range loaded {
@@ -54,6 +55,13 @@ func (c *controller) updateRoster(ctx context.Context) error {
 		}
 	}
 	c.assign(stages)
+	select {
+	case <-c.briefed:
+	default:
+		if complete {
+			close(c.briefed)
+		}
+	}
 
 	// Only now, so that whoever sees a Stage Ready can count on it.
 	for _, entry := range loaded {

@@ -79,7 +79,8 @@ func startNodes(ctx context.Context, setup nodeSetup) (ended func() error, err e
 	go func() {
 		defer cancel()
 		result <- stages.Run(ctx, setup.config, stages.Options{
-			Stages: setup.stages, NodeIP: loopback, NodeName: "localhost", LeaseDuration: nodeLeaseDuration, Kubelet: endpoint,
+			Stages: setup.stages, Manage: stages.Selection{AllNodes: true},
+			NodeIP: loopback, NodeName: "localhost", LeaseDuration: nodeLeaseDuration, Kubelet: endpoint,
 		})
 	}()
 	if err := populate(ctx, client, setup.options.Nodes, endpoint.Port()); err != nil {

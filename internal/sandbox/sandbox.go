@@ -36,6 +36,8 @@ type Options struct {
 	Nodes int
 	// StageFiles replace the built-in Stages for the kinds that they cover.
 	StageFiles []string
+	// Bare makes a plain control plane: no nodes, no Stage controller and no Stage CRD.
+	Bare bool
 	// APIServerFlags come after the sandbox's own flags for kube-apiserver.
 	APIServerFlags []string
 	// BinDir holds the control plane's binaries. If empty, they are searched for.
@@ -73,6 +75,9 @@ var errStopped = errors.New("the sandbox was stopped")
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	if opts.Nodes < NoNodes || opts.Nodes > MaxNodes {
 		return nil, fmt.Errorf("a sandbox cannot have %d nodes: ask for at most %d", opts.Nodes, MaxNodes)
+	}
+	if opts.Bare && (opts.Nodes > 0 || len(opts.StageFiles) > 0) {
+		return nil, errors.New("a bare sandbox plays nothing, so it takes neither nodes nor Stage files")
 	}
 	opts.Nodes = max(cmp.Or(opts.Nodes, 1), 0)
 	stages, err := loadStages(opts.StageFiles)
@@ -156,8 +161,10 @@ func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSe
 		}
 		c.onStop(p.kill)
 	}
-	if err := c.playNodes(opts, stages, creds); err != nil {
-		return err
+	if !opts.Bare {
+		if err := c.playNodes(opts, stages, creds); err != nil {
+			return err
+		}
 	}
 	return c.awaitScheduling(c.life)
 }

@@ -1,0 +1,72 @@
+// Command crdlink-controllers runs crdlink's controllers against any cluster, in one manager.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/crdlink/crdlink/extensions/crdlink"
+)
+
+func main() {
+	command := newCommand(map[string]controller{
+		"stages": &stagesController{},
+	})
+	if err := command.ExecuteContext(signals.SetupSignalHandler()); err != nil {
+		fmt.Fprintln(os.Stderr, "crdlink-controllers:", err)
+		os.Exit(1)
+	}
+}
+
+func newCommand(known map[string]controller) *cobra.Command {
+	var (
+		names   []string
+		options managerOptions
+	)
+	choices := strings.Join(slices.Sorted(maps.Keys(known)), ", ")
+	command := &cobra.Command{
+		Use:           "crdlink-controllers --controllers=NAME[,NAME...]",
+		Short:         "Run crdlink's controllers against a cluster",
+		Example:       "  crdlink-controllers --controllers=stages --manage-nodes-with-label-selector=type=fake",
+		Version:       crdlink.Version(),
+		Args:          cobra.NoArgs,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if len(names) == 0 {
+				return errors.New("no controller was chosen; pass --controllers with any of: " + choices)
+			}
+			log := newLogger(command.ErrOrStderr())
+			chosen := map[string]controller{}
+			for _, name := range names {
+				if chosen[name] = known[name]; chosen[name] == nil {
+					return fmt.Errorf("--controllers: there is no %q; choose from: %s", name, choices)
+				}
+			}
+			for name, c := range chosen {
+				if err := c.prepare(log.WithName(name)); err != nil {
+					return fmt.Errorf("%s: %w", name, err)
+				}
+			}
+			return runManager(command.Context(), log, options, chosen)
+		},
+	}
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see `crdlink-controllers --help`", err)
+	})
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringSliceVar(&names, "controllers", nil, "the controllers to run: "+choices)
+	options.addFlags(flags)
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		known[name].addFlags(flags)
+	}
+	return command
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	"github.com/go-logr/zapr"
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/crdlink/crdlink/extensions/crdlink"
+)
+
+type managerOptions struct {
+	kubeconfig, context                         string
+	healthAddress, metricsAddress, pprofAddress string
+}
+
+func (o *managerOptions) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, then the pod's service account)")
+	flags.StringVar(&o.context, "context", "", "the kubeconfig's context (default: its current one)")
+	flags.StringVar(&o.healthAddress, "health-address", "", "serve /healthz and /readyz on `host:port`")
+	flags.StringVar(&o.metricsAddress, "metrics-address", "", "serve /metrics on `host:port`")
+	flags.StringVar(&o.pprofAddress, "pprof-address", "", "serve Go's profiles on `host:port`")
+	_ = flags.MarkHidden("pprof-address")
+}
+
+func (o managerOptions) restConfig() (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context}).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no Kubernetes context is set; pass --kubeconfig or set KUBECONFIG")
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	// The API server's priority and fairness does the limiting.
+	config.QPS = -1
+	config.UserAgent = "crdlink-controllers/" + crdlink.Version()
+	return config, nil
+}
+
+// newLogger writes one line for each entry, and takes in the libraries' logs too.
+func newLogger(out io.Writer) logr.Logger {
+	format := zap.NewDevelopmentEncoderConfig()
+	format.EncodeTime, format.ConsoleSeparator = zapcore.TimeEncoderOfLayout("15:04:05"), " "
+	log := zapr.NewLogger(zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.Lock(zapcore.AddSync(out)), zap.InfoLevel)))
+	klog.SetLogger(log)
+	ctrllog.SetLogger(log)
+	return log
+}
+
+func runManager(ctx context.Context, log logr.Logger, options managerOptions, controllers map[string]controller) error {
+	config, err := options.restConfig()
+	if err != nil {
+		return err
+	}
+	scheme := runtime.NewScheme()
+	problems := []error{clientgoscheme.AddToScheme(scheme)}
+	for _, c := range controllers {
+		problems = append(problems, c.addToScheme(scheme))
+	}
+	if err := errors.Join(problems...); err != nil {
+		return err
+	}
+	mgr, err := manager.New(config, manager.Options{
+		Scheme:                 scheme,
+		Logger:                 log,
+		HealthProbeBindAddress: options.healthAddress,
+		PprofBindAddress:       options.pprofAddress,
+		Metrics:                metricsserver.Options{BindAddress: cmp.Or(options.metricsAddress, "0")},
+	})
+	if err != nil {
+		return fmt.Errorf("setting up the manager: %w", err)
+	}
+	problems = []error{mgr.AddHealthzCheck("ping", healthz.Ping)}
+	for name, c := range controllers {
+		problems = append(problems, add(mgr, name, c))
+	}
+	if err := errors.Join(problems...); err != nil {
+		return err
+	}
+	log.Info("Starting", "version", crdlink.Version(), "cluster", config.Host)
+	return mgr.Start(ctx)
+}
+
+// add gives each controller a wait of its own, so that one's missing CRD holds up no other.
+func add(mgr manager.Manager, name string, c controller) error {
+	log := mgr.GetLogger().WithName(name)
+	var running atomic.Bool
+	check := func(*http.Request) error {
+		if !running.Load() {
+			return errors.New("not running yet")
+		}
+		return nil
+	}
+	run := func(ctx context.Context) error {
+		ctx = logr.NewContext(ctx, log)
+		err := awaitKinds(ctx, mgr.GetConfig(), c.kinds())
+		if err == nil {
+			err = c.start(ctx, mgr, func() {
+				running.Store(true)
+				log.Info("Running")
+			})
+		}
+		if err != nil && ctx.Err() == nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		return nil
+	}
+	return errors.Join(mgr.AddReadyzCheck(name, check), mgr.Add(manager.RunnableFunc(run)))
+}
