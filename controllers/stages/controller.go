@@ -142,7 +142,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 
 	if endpoint := options.Kubelet; endpoint != nil {
-		server := kubelet.Server{Journal: &c.fleet.journal, Pod: c.readPod}
+		server := kubelet.Server{Journal: &c.fleet.journal, Rules: options.Stages.logRules, Pod: c.readPod}
 		if err = server.Serve(ctx, endpoint.Listener, endpoint.Certificate, endpoint.ClientCAs); err != nil {
 			err = fmt.Errorf("serving the kubelet endpoint: %w", err)
 			cancel()

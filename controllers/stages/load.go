@@ -1,50 +1,67 @@
 package stages
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
-	strictjson "sigs.k8s.io/json"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/stages/internal/kubelet"
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
+	"github.com/crdlink/crdlink/controllers/stages/internal/lifecycle"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 	"github.com/crdlink/crdlink/internal/manifest"
 )
 
-// Set holds compiled Stages. The zero value holds none.
+// Set holds compiled Stages, and what came with them. The zero value holds none.
 type Set struct {
 	// Warnings name what was skipped, and what is valid but unlikely to be meant.
 	Warnings []string
+	// Configuration holds the options of the KwokConfiguration documents.
+	Configuration Configuration
 
-	stages []*language.Stage
+	stages   []*language.Stage
+	logRules []kubelet.LogRule
+	// understood counts the documents that were not skipped.
+	understood int
+	// storage adds the built-in Stages for claims and volumes.
+	storage bool
 }
 
-// Load reads the Stages in files or folders, including those inside the values of a ConfigMap. The error names the
+// Load reads Stage, Logs, ClusterLogs and KwokConfiguration documents, including those inside the values of a
+// ConfigMap. A path is a file, a folder of files, a kustomize folder, or "-" for standard input. The error names the
 // file, line, Stage and field of every fault.
 func Load(paths ...string) (Set, error) {
 	var set Set
 	var problems []error
-	for _, path := range paths {
-		before := len(set.stages)
-		documents, err := manifest.ReadPath(path)
+	for i, path := range paths {
+		if slices.Contains(paths[:i], path) {
+			continue
+		}
+		understood, warnings := set.understood, len(set.Warnings)
+		documents, err := readSource(path)
 		if err == nil {
 			err = set.add(documents)
 		}
-		if err == nil && len(set.stages) == before {
-			err = fmt.Errorf("%s: no Stage found; expected documents of kind Stage in %s", path, v1alpha1.GroupVersion)
+		if err == nil && set.understood == understood {
+			// With other paths this one may be a spare; alone, it would leave the user with none of their Stages.
+			set.Warnings = slices.Insert(set.Warnings, warnings, fmt.Sprintf("%s: no Stage found; expected documents of kind Stage in %s", sourceName(path), v1alpha1.GroupVersion))
 		}
 		problems = append(problems, err)
 	}
 	if err := errors.Join(problems...); err != nil {
 		return Set{}, err
+	}
+	if len(paths) > 0 && set.understood == 0 {
+		return Set{}, errors.New(strings.Join(set.Warnings, "\n"))
 	}
 	return set, nil
 }
@@ -57,38 +74,100 @@ func (s *Set) add(documents []manifest.Object) error {
 	return errors.Join(problems...)
 }
 
+// versions holds the apiVersion of each kind that is read.
+var versions = map[string]string{
+	"Stage":             v1alpha1.GroupVersion.String(),
+	"Logs":              v1alpha1.GroupVersion.String(),
+	"ClusterLogs":       v1alpha1.GroupVersion.String(),
+	"KwokConfiguration": "config." + v1alpha1.GroupVersion.String(),
+}
+
 func (s *Set) addDocument(document manifest.Object) error {
 	kind := document.GroupVersionKind()
-	where := fmt.Sprintf("%s: %s %q", document.Origin, kind.Kind, document.GetName())
+	where := fmt.Sprintf("%s: %s", document.Origin, kind.Kind)
+	if name := document.GetName(); name != "" {
+		where += fmt.Sprintf(" %q", name)
+	}
+	version, known := versions[kind.Kind]
+	// Other projects have kinds called Stage, but none with a resourceRef.
+	meantForUs := strings.Contains(kind.Group, "kwok") || objects.Field(document.Object, "spec", "resourceRef") != nil && known
+	var warnings []string
+	var err error
 	switch {
-	case kind == v1alpha1.GroupVersion.WithKind("Stage"):
-		stage, err := compile(document.Object)
-		if err != nil {
-			return fmt.Errorf("%s: %w", where, err)
-		}
-		s.stages = append(s.stages, stage)
-		for _, warning := range stage.Warnings {
-			s.Warnings = append(s.Warnings, where+": "+warning)
-		}
-	case kind.Kind == "Stage":
-		return fmt.Errorf("%s: apiVersion: %q is not supported; use %s", where, document.GetAPIVersion(), v1alpha1.GroupVersion)
-	case strings.HasSuffix(kind.Group, v1alpha1.GroupVersion.Group):
-		return fmt.Errorf("%s: this kind is not supported; of kwok's kinds only Stage is, so correct the kind or remove the document", where)
 	case kind.Kind == "ConfigMap" && kind.Group == "":
 		return s.addConfigMap(where, document)
+	case !known && meantForUs && objects.Field(document.Object, "spec", "resourceRef") != nil:
+		err = errors.New("kind: the document has the fields of a Stage; write kind: Stage")
+	case !known || !meantForUs:
+		s.Warnings = append(s.Warnings, where+": skipped, because it is not one of kwok's Stage, Logs, ClusterLogs and KwokConfiguration")
+		return nil
+	case document.GetAPIVersion() != version:
+		err = fmt.Errorf("apiVersion: %q is not supported; use %s", document.GetAPIVersion(), version)
+	case kind.Kind == "Stage":
+		warnings, err = s.addStage(document)
+	case kind.Kind == "KwokConfiguration":
+		if warnings, err = s.Configuration.merge(document.Object); len(warnings) > 0 {
+			warnings = []string{strings.Join(warnings, ", ") + ": no effect on this controller"}
+		}
 	default:
-		s.Warnings = append(s.Warnings, where+": skipped, because it is not a Stage")
+		err = s.addLogRule(document)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", where, err)
+	}
+	s.understood++
+	for _, warning := range warnings {
+		s.Warnings = append(s.Warnings, where+": "+warning)
 	}
 	return nil
 }
 
-var declaresStage = regexp.MustCompile(`\bkind["']?\s*:\s*["']?Stage\b`)
+func (s *Set) addStage(document manifest.Object) (warnings []string, err error) {
+	stage, err := compile(document.Object)
+	if err != nil {
+		return nil, err
+	}
+	s.stages = append(s.stages, stage)
+	return stage.Warnings, nil
+}
+
+func (s *Set) addLogRule(document manifest.Object) error {
+	var decoded struct {
+		metav1.TypeMeta `json:",inline"`
+
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     v1alpha1.LogsSpec `json:"spec"`
+		Status   json.RawMessage   `json:"status"`
+	}
+	if err := decodeStrictly(document.Object, &decoded); err != nil {
+		return err
+	}
+	rule := kubelet.LogRule{Name: document.GetName(), Spec: decoded.Spec}
+	if decoded.Kind == "Logs" {
+		rule.Namespace = cmp.Or(document.GetNamespace(), metav1.NamespaceDefault)
+		if rule.Name == "" {
+			return errors.New("metadata.name: the name of the pod is required")
+		}
+		if rule.Spec.Selector != nil {
+			return errors.New("spec.selector: Logs is for the pod of its own name; use ClusterLogs to select pods")
+		}
+	}
+	for i, entry := range rule.Spec.Logs {
+		if entry.LogsFile == "" && entry.PreviousLogsFile == "" {
+			return fmt.Errorf("spec.logs[%d].logsFile: the path of a file is required", i)
+		}
+	}
+	s.logRules = append(s.logRules, rule)
+	return nil
+}
+
+var declaresKnownKind = regexp.MustCompile(`\bkind["']?\s*:\s*["']?(Stage|Logs|ClusterLogs|KwokConfiguration)\b`)
 
 func (s *Set) addConfigMap(where string, configMap manifest.Object) error {
 	data := objects.Map(configMap.Object, "data")
 	var problems []error
 	for _, key := range slices.Sorted(maps.Keys(data)) {
-		if text := objects.String(data, key); declaresStage.MatchString(text) {
+		if text := objects.String(data, key); declaresKnownKind.MatchString(text) {
 			documents, err := manifest.Read(where+": "+key, []byte(text))
 			problems = append(problems, err, s.add(documents))
 		}
@@ -97,41 +176,6 @@ func (s *Set) addConfigMap(where string, configMap manifest.Object) error {
 		s.Warnings = append(s.Warnings, where+": skipped, because none of its values holds a Stage")
 	}
 	return errors.Join(problems...)
-}
-
-// compile decodes a Stage strictly and compiles it.
-func compile(fields map[string]any) (*language.Stage, error) {
-	data, err := json.Marshal(fields)
-	if err != nil {
-		return nil, err
-	}
-	var stage v1alpha1.Stage
-	unknown, err := strictjson.UnmarshalStrict(data, &stage, strictjson.DisallowUnknownFields)
-	if mismatch := (*json.UnmarshalTypeError)(nil); errors.As(err, &mismatch) {
-		field := strings.Replace(mismatch.Field, ".Requirement.", ".", 1)
-		return nil, fmt.Errorf("%s: expected %s, found %s", field, describeType(mismatch.Type), mismatch.Value)
-	} else if err != nil {
-		return nil, err
-	}
-	if len(unknown) > 0 {
-		return nil, errors.New(strings.ReplaceAll(errors.Join(unknown...).Error(), "\n", "; "))
-	}
-	return language.Compile(&stage)
-}
-
-func describeType(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.String:
-		return "a string (put it in quotes)"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Int64:
-		return "a whole number"
-	case reflect.Slice:
-		return "a list"
-	default:
-		return "a map"
-	}
 }
 
 var (
@@ -149,7 +193,10 @@ func (s Set) withBuiltins(leases bool) ([]*language.Stage, error) {
 	if !leases {
 		files = append(files, builtinHeartbeat)
 	}
-	var builtins Set
+	if s.storage {
+		files = append(files, builtinStorage)
+	}
+	builtins := Set{stages: []*language.Stage{language.PodProgram("builtin-pod-lifecycle", lifecycle.Next)}}
 	for _, file := range files {
 		documents, err := manifest.Read("built-in Stages", file)
 		if err := errors.Join(err, builtins.add(documents)); err != nil {

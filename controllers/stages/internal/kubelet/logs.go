@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,9 +22,10 @@ import (
 const timestampFormat = "2006-01-02T15:04:05.000000000Z07:00"
 
 type logOptions struct {
-	follow, previous, timestamps, stderrOnly bool
-	since                                    time.Time
-	tailLines, limitBytes                    int
+	follow, previous, timestamps bool
+	stream                       string
+	since                        time.Time
+	tailLines, limitBytes        int
 }
 
 func parseLogOptions(query url.Values, now time.Time) (logOptions, error) {
@@ -41,9 +43,11 @@ func parseLogOptions(query url.Values, now time.Time) (logOptions, error) {
 	}
 	options := logOptions{
 		follow: flag("follow"), previous: flag("previous"), timestamps: flag("timestamps"),
-		stderrOnly: query.Get("stream") == "Stderr",
-		since:      now.Add(-time.Duration(count("sinceSeconds")) * time.Second),
-		tailLines:  count("tailLines"), limitBytes: count("limitBytes"),
+		stream:    query.Get("stream"),
+		tailLines: count("tailLines"), limitBytes: count("limitBytes"),
+	}
+	if query.Has("sinceSeconds") {
+		options.since = now.Add(-time.Duration(count("sinceSeconds")) * time.Second)
 	}
 	if query.Has("sinceTime") {
 		var err error
@@ -72,6 +76,16 @@ func (s Server) logs(w http.ResponseWriter, r *http.Request) {
 	}
 	current := s.caughtUp(r.Context(), pod, container)
 	run := current.run
+	if entry := findLog(s.Rules, namespace, name, container); entry != nil {
+		path := entry.LogsFile
+		if options.previous {
+			path = entry.PreviousLogsFile
+		}
+		if path != "" {
+			s.serveFile(w, r, path, pod.GetUID(), options)
+			return
+		}
+	}
 	// While a container backs off, the run that crashed is both its present and its previous one.
 	if options.previous && (!current.ended || !current.idles) {
 		run--
@@ -119,10 +133,14 @@ func (s Server) caughtUp(ctx context.Context, pod *objects.Object, container str
 	return current
 }
 
+func (o logOptions) wants(stream string, at time.Time) bool {
+	return !at.Before(o.since) && (o.stream == "" || o.stream == "All" || strings.EqualFold(o.stream, stream))
+}
+
 func (o logOptions) format(prefix string, lines []line) []byte {
 	var text []byte
 	for _, l := range lines {
-		if o.stderrOnly || l.at.Before(o.since) {
+		if !o.wants("stdout", l.at) {
 			continue
 		}
 		if o.timestamps {

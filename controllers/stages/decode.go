@@ -1,0 +1,59 @@
+package stages
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/stages/internal/language"
+)
+
+// compile decodes a Stage strictly and compiles it.
+func compile(fields map[string]any) (*language.Stage, error) {
+	var stage v1alpha1.Stage
+	if err := decodeStrictly(fields, &stage); err != nil {
+		return nil, err
+	}
+	return language.Compile(&stage)
+}
+
+// decodeStrictly names any field that is unknown or of the wrong type.
+func decodeStrictly(fields map[string]any, into any) error {
+	data, err := json.Marshal(fields)
+	if err != nil {
+		return err
+	}
+	unknown, err := strictjson.UnmarshalStrict(data, into, strictjson.DisallowUnknownFields)
+	if mismatch := (*json.UnmarshalTypeError)(nil); errors.As(err, &mismatch) {
+		field := strings.Replace(mismatch.Field, ".Requirement.", ".", 1)
+		return fmt.Errorf("%s: expected %s, found %s", field, describeType(mismatch.Type), mismatch.Value)
+	} else if err != nil {
+		return err
+	}
+	if len(unknown) > 0 {
+		return errors.New(strings.ReplaceAll(errors.Join(unknown...).Error(), "\n", "; "))
+	}
+	return nil
+}
+
+func describeType(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string (put it in quotes)"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Int, reflect.Int64:
+		return "a whole number"
+	case reflect.Uint:
+		return "a whole number that is not negative"
+	case reflect.Slice:
+		return "a list"
+	default:
+		return "a map"
+	}
+}
