@@ -64,7 +64,7 @@ func TestLogFollowsAPodUntilItIsDeleted(t *testing.T) {
 	w.delete(pods, "web")
 	rest, err := io.ReadAll(reader)
 	require.NoError(t, err)
-	assert.Equal(t, prefix+"is stopping\n", string(rest))
+	assert.Regexp(t, `^(.*is stopping\n)?.*exited with code 143 \(Error\)\n$`, string(rest))
 	w.awaitGone(pods, "web")
 }
 

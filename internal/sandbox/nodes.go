@@ -57,7 +57,7 @@ func loadStages(files []string) (stageSet, error) {
 	for _, warning := range set.Warnings {
 		fmt.Fprintln(os.Stderr, "warning:", warning)
 	}
-	return set, err
+	return set.WithSimulatedStorage(), err
 }
 
 // startNodes creates the nodes and plays them until ctx ends. It returns once
