@@ -11,7 +11,7 @@ PACKAGES ?= ./...
 FREE_PORT = go run ./internal/tools/freeport
 CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -path ./bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort
 
-.PHONY: help tools build demo up test score lint generate
+.PHONY: help tools build demo up test bench score lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s%s\n", $$1, $$2 }' Makefile
@@ -31,6 +31,12 @@ up: tools build ## Run the demo under `tilt up`, in a sandbox
 # Go's test cache does not see the programs and tools that tests run, hence -count=1.
 test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
 	go test -count=1 $(TEST_FLAGS) $(PACKAGES)
+
+bench: tools build .tools/bin/kwok ## Measure speed and memory against their targets (BENCH=stages picks one)
+	go run ./e2e/bench $(BENCH_FLAGS) $(BENCH)
+
+.tools/bin/kwok:
+	GOBIN=$(CURDIR)/.tools/bin go install sigs.k8s.io/kwok/cmd/kwok@v0.8.0
 
 score: ## Score the judge on labelled objects (CASES=FILE)
 	go run ./internal/readiness/score $(CASES)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"net/netip"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/crdlink/crdlink/controllers/stages"
@@ -52,6 +54,9 @@ func (s *stagesController) prepare(log logr.Logger) (err error) {
 	for _, warning := range o.Stages.Warnings {
 		log.Info("Warning: " + warning)
 	}
+	if err := s.takeDefaults(o.Stages.Configuration); err != nil {
+		return err
+	}
 	if err := o.Manage.Validate(); err != nil {
 		return err
 	}
@@ -66,6 +71,37 @@ func (s *stagesController) prepare(log logr.Logger) (err error) {
 	}
 	o.LeaseDuration = time.Duration(s.leaseSeconds) * time.Second
 	return s.kubelet.listen(log, o)
+}
+
+// takeDefaults gives each flag that was left out its value from a KwokConfiguration.
+func (s *stagesController) takeDefaults(c stages.Configuration) error {
+	values := map[string]any{
+		"cidr": c.CIDR, "node-ip": c.NodeIP, "node-name": c.NodeName, "node-port": c.NodePort,
+		"disregard-status-with-label-selector":      c.DisregardStatusWithLabelSelector,
+		"disregard-status-with-annotation-selector": c.DisregardStatusWithAnnotationSelector,
+		"node-lease-duration-seconds":               ptr.Deref(c.NodeLeaseDurationSeconds, 0),
+		"server-address":                            c.ServerAddress,
+		"tls-cert-file":                             c.TLSCertFile,
+		"tls-private-key-file":                      c.TLSPrivateKeyFile,
+	}
+	nodes := map[string]any{
+		"manage-all-nodes":                      c.ManageAllNodes,
+		"manage-single-node":                    c.ManageSingleNode,
+		"manage-nodes-with-label-selector":      c.ManageNodesWithLabelSelector,
+		"manage-nodes-with-annotation-selector": c.ManageNodesWithAnnotationSelector,
+	}
+	// Flags that name nodes replace the file's choice whole, so that its manageAllNodes cannot widen them.
+	if m := s.options.Manage; !m.AllNodes && m.SingleNode+m.NodeLabels+m.NodeAnnotations == "" {
+		maps.Copy(values, nodes)
+	}
+	for name, value := range values {
+		if text := fmt.Sprint(value); text != "" && !s.flags.Changed(name) {
+			if err := s.flags.Set(name, text); err != nil {
+				return fmt.Errorf("the KwokConfiguration in --stages: %w", err)
+			}
+		}
+	}
+	return nil
 }
 
 func (*stagesController) addToScheme(*runtime.Scheme) error { return nil }

@@ -116,7 +116,8 @@ type stageWatch struct {
 	listed  atomic.Bool
 }
 
-func (w *stageWatch) Changed(object *objects.Object) {
+func (w *stageWatch) Changed(packed *objects.Packed) {
+	object := packed.Unpack()
 	var head struct {
 		Metadata metav1.ObjectMeta    `json:"metadata"`
 		Status   v1alpha1.StageStatus `json:"status"`

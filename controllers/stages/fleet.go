@@ -86,7 +86,7 @@ func (f *fleet) setManaged(name string, uid types.UID, managed bool) {
 }
 
 func (f *fleet) revisitPods(node string) {
-	f.podPlayer.revisit(func(pod *objects.Object) bool { return nodeOf(pod) == node })
+	f.podPlayer.revisit(func(pod *objects.Packed) bool { return pod.NodeName == node })
 }
 
 // Kubelet implements language.Environment.

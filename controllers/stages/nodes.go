@@ -11,8 +11,8 @@ import (
 // nodeRole keeps the fleet's table of nodes.
 type nodeRole struct{ *fleet }
 
-func (r nodeRole) Changed(object *objects.Object) {
-	name, uid := object.GetName(), object.GetUID()
+func (r nodeRole) Changed(packed *objects.Packed) {
+	name, uid, object := packed.Name, packed.UID, packed.Unpack()
 	selected := r.scope.selects(object)
 	r.mu.Lock()
 	delete(r.departed, name)
@@ -57,7 +57,7 @@ func (r nodeRole) Listed() {
 	r.podPlayer.revisit(terminating)
 }
 
-func (r nodeRole) admits(object *objects.Object) bool {
+func (r nodeRole) admits(object *objects.Packed) bool {
 	n, _ := r.node(object.GetName())
 	return n.managed
 }

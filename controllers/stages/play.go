@@ -23,7 +23,7 @@ func (p *player) play(ctx context.Context, e *entry) {
 	var patched objects.Response
 	for ; r.action < len(r.stage.Actions); r.action++ {
 		action := r.stage.Actions[r.action]
-		response, err := p.perform(ctx, action, r.snapshot)
+		response, err := p.perform(ctx, action, r.snapshot, r.stage.Immediate)
 		if err != nil {
 			p.fail(ctx, e, fmt.Errorf("%s: %w", action.Field, err))
 			return
@@ -40,15 +40,16 @@ func (p *player) play(ctx context.Context, e *entry) {
 	}
 	if r.stage.Immediate && patched != nil {
 		// The scale subresource answers with another kind.
-		if object, err := objects.Decode(patched); err == nil && object.GetKind() == p.resource.Kind && object.GetUID() == r.snapshot.GetUID() {
+		if object, err := objects.Pack(p.resource, patched); err == nil && object.Get("kind").Str == p.resource.Kind && object.GetUID() == r.snapshot.GetUID() {
 			p.offer(e, object)
 		}
 	}
 	r.snapshot = nil
 }
 
-// perform runs one action. It returns the answer if it sent a request about the object itself.
-func (p *player) perform(ctx context.Context, action language.Action, object *objects.Object) (objects.Response, error) {
+// perform runs one action. It returns the answer if it sent a request about the object itself, with the whole object
+// in it if that is wanted.
+func (p *player) perform(ctx context.Context, action language.Action, object *objects.Object, whole bool) (objects.Response, error) {
 	if event := action.Event; event != nil {
 		p.events.Event(reference(object), event.Type, event.Reason, event.Message)
 		return nil, nil
@@ -63,7 +64,7 @@ func (p *player) perform(ctx context.Context, action language.Action, object *ob
 		}
 		return p.send(ctx, p.target(object), types.JSONPatchType, append(operations, sameObject(object)))
 	case action.Patch != nil:
-		return p.patch(ctx, action.Patch, object)
+		return p.patch(ctx, action.Patch, object, whole)
 	case action.Apply != nil:
 		return nil, p.apply(ctx, action.Apply, object)
 	default:
@@ -92,7 +93,7 @@ func (p *player) send(ctx context.Context, to objects.Target, patchType types.Pa
 	return p.client.Patch(ctx, to, patchType, data)
 }
 
-func (p *player) patch(ctx context.Context, patch *language.Patch, object *objects.Object) (objects.Response, error) {
+func (p *player) patch(ctx context.Context, patch *language.Patch, object *objects.Object, whole bool) (objects.Response, error) {
 	body, err := patch.Render(p.fleet, object)
 	if err != nil || body == nil {
 		return nil, err
@@ -118,7 +119,7 @@ func (p *player) patch(ctx context.Context, patch *language.Patch, object *objec
 		}
 	}
 	to := p.target(object)
-	to.Subresource, to.User = patch.Subresource, patch.User
+	to.Subresource, to.User, to.VersionOnly = patch.Subresource, patch.User, !whole
 	response, err := p.send(ctx, to, patch.Type, body)
 	if apierrors.IsNotFound(err) && to.Subresource != "" {
 		err = fmt.Errorf(`%w (if the kind has no %s subresource, set the subresource to "")`, err, to.Subresource)

@@ -15,21 +15,21 @@ import (
 )
 
 // workers is the number of objects of one kind that are played at a time.
-const workers = 8
+const workers = 16
 
 // role is what sets the objects of one kind apart. It hears of each change before the player acts on it.
 type role interface {
 	objects.Handler
 	// admits reports whether an object is this controller's to play.
-	admits(object *objects.Object) bool
+	admits(object *objects.Packed) bool
 }
 
 type anyObject struct{}
 
-func (anyObject) Changed(*objects.Object)     {}
+func (anyObject) Changed(*objects.Packed)     {}
 func (anyObject) Deleted(types.UID)           {}
 func (anyObject) Listed()                     {}
-func (anyObject) admits(*objects.Object) bool { return true }
+func (anyObject) admits(*objects.Packed) bool { return true }
 
 // player schedules the Stages of one kind. Its queue hands an object to one worker at a time.
 type player struct {
@@ -51,7 +51,7 @@ type player struct {
 
 type entry struct {
 	// latest is guarded by player.mu. The other fields belong to the worker that holds the object.
-	latest *objects.Object
+	latest *objects.Packed
 	// version and edition are those for which run was chosen.
 	version string
 	edition int
@@ -63,7 +63,9 @@ type entry struct {
 // run is one playing of a Stage.
 type run struct {
 	stage *language.Stage
-	// snapshot is what every action sees. It is nil when nothing is left to do.
+	// source is the version that matched. It is nil when nothing is left to do.
+	source *objects.Packed
+	// snapshot is source as every action sees it. It is dropped for as long as the run waits.
 	snapshot         *objects.Object
 	due              time.Time
 	action, failures int
@@ -121,12 +123,12 @@ func (p *player) setStages(stages []*language.Stage) {
 	}
 	p.mu.Unlock()
 	if !same {
-		p.revisit(func(*objects.Object) bool { return true })
+		p.revisit(func(*objects.Packed) bool { return true })
 	}
 }
 
 // revisit looks again at objects that have not changed themselves.
-func (p *player) revisit(wanted func(*objects.Object) bool) {
+func (p *player) revisit(wanted func(*objects.Packed) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for uid, e := range p.entries {
@@ -137,7 +139,7 @@ func (p *player) revisit(wanted func(*objects.Object) bool) {
 }
 
 // Changed implements objects.Handler.
-func (p *player) Changed(object *objects.Object) {
+func (p *player) Changed(object *objects.Packed) {
 	p.role.Changed(object)
 	p.mu.Lock()
 	e := p.entries[object.GetUID()]
@@ -150,7 +152,7 @@ func (p *player) Changed(object *objects.Object) {
 }
 
 // offer takes a version from the watch or from the answer to a patch, whichever comes first.
-func (p *player) offer(e *entry, object *objects.Object) {
+func (p *player) offer(e *entry, object *objects.Packed) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !objects.Older(object.GetResourceVersion(), e.latest.GetResourceVersion()) {
@@ -199,7 +201,7 @@ func (p *player) visit(ctx context.Context, uid types.UID, random *rand.Rand) {
 	switch {
 	case objects.Older(version, e.written):
 		return
-	case !p.role.admits(object) || p.scope.disregards(object):
+	case !p.role.admits(object):
 		e.version, e.run = "", run{}
 	case version != e.version || edition != e.edition:
 		next := p.choose(stages, object, random)
@@ -209,14 +211,20 @@ func (p *player) visit(ctx context.Context, uid types.UID, random *rand.Rand) {
 		}
 		e.version, e.edition = version, edition
 	}
-	if e.run.snapshot == nil {
+	if e.run.source == nil {
 		return
 	}
 	if wait := time.Until(e.run.due); wait > 0 {
+		e.run.snapshot = nil
 		p.queue.AddAfter(uid, wait)
 		return
 	}
-	p.play(ctx, e)
+	if e.run.snapshot == nil {
+		e.run.snapshot = e.run.source.Unpack()
+	}
+	if p.play(ctx, e); e.run.snapshot == nil {
+		e.run.source = nil
+	}
 
 	p.mu.Lock()
 	gone := p.entries[uid] == nil
@@ -227,7 +235,11 @@ func (p *player) visit(ctx context.Context, uid types.UID, random *rand.Rand) {
 	}
 }
 
-func (p *player) choose(stages []*language.Stage, object *objects.Object, random *rand.Rand) run {
+func (p *player) choose(stages []*language.Stage, source *objects.Packed, random *rand.Rand) run {
+	object := source.Unpack()
+	if p.scope.disregards(object) {
+		return run{}
+	}
 	stage := language.Choose(stages, object, random, func(stage *language.Stage, err error) { p.report(object, stage, err) })
 	if stage == nil {
 		return run{}
@@ -238,5 +250,5 @@ func (p *player) choose(stages []*language.Stage, object *objects.Object, random
 		p.report(object, stage, err)
 		return run{}
 	}
-	return run{stage: stage, snapshot: object, due: now.Add(delay)}
+	return run{stage: stage, source: source, snapshot: object, due: now.Add(delay)}
 }

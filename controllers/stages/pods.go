@@ -2,8 +2,6 @@ package stages
 
 import (
 	"net/netip"
-	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -14,18 +12,18 @@ import (
 // podRole keeps the fleet's addresses and logs.
 type podRole struct{ *fleet }
 
-func (r podRole) Changed(pod *objects.Object) {
-	if nodeOf(pod) == "" {
+func (r podRole) Changed(pod *objects.Packed) {
+	if pod.NodeName == "" {
 		return
 	}
 	if r.options.Kubelet != nil {
-		r.journal.Record(pod, time.Now())
+		r.journal.Record(pod.Unpack(), time.Now())
 	}
-	if objects.Field(pod.Object, "spec", "hostNetwork") == true {
+	if pod.Get("spec.hostNetwork").Bool() {
 		return
 	}
-	for _, entry := range objects.List(pod.Object, "status", "podIPs") {
-		if address, err := netip.ParseAddr(objects.String(entry, "ip")); err == nil {
+	for _, entry := range pod.Get("status.podIPs").Array() {
+		if address, err := netip.ParseAddr(entry.Get("ip").Str); err == nil {
 			r.addresses.Reserve(pod.GetUID(), address)
 		}
 	}
@@ -38,8 +36,8 @@ func (r podRole) Deleted(uid types.UID) {
 
 func (podRole) Listed() {}
 
-func (r podRole) admits(pod *objects.Object) bool {
-	name := nodeOf(pod)
+func (r podRole) admits(pod *objects.Packed) bool {
+	name := pod.NodeName
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if n, known := r.nodes[name]; known {
@@ -51,14 +49,10 @@ func (r podRole) admits(pod *objects.Object) bool {
 }
 
 // simulated recognises a pod that was played before, when its node is no longer there to say so.
-func simulated(pod *objects.Object) bool {
-	return slices.ContainsFunc(objects.List(pod.Object, "status", "containerStatuses"), func(status any) bool {
-		return strings.HasPrefix(objects.String(status, "containerID"), "simulated://")
-	})
+func simulated(pod *objects.Packed) bool {
+	return pod.Get(`status.containerStatuses.#(containerID%"simulated://*")`).Exists()
 }
 
-func nodeOf(pod *objects.Object) string { return objects.String(pod.Object, "spec", "nodeName") }
-
-func terminating(object *objects.Object) bool {
-	return objects.Field(object.Object, "metadata", "deletionTimestamp") != nil
+func terminating(object *objects.Packed) bool {
+	return object.Get("metadata.deletionTimestamp").Str != ""
 }

@@ -34,7 +34,7 @@ func TestRetryResumesAtTheFailedAction(t *testing.T) {
 	defer p.queue.ShutDown()
 	p.setStages(set.stages)
 	see := func(metadata string) {
-		pod, err := objects.Decode([]byte(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": "b", "uid": "u", ` + metadata + `}}`))
+		pod, err := objects.Pack(objects.Pods, []byte(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": "b", "uid": "u", ` + metadata + `}}`))
 		require.NoError(t, err)
 		p.Changed(pod)
 		p.visit(t.Context(), "u", rand.New(rand.NewPCG(1, 1)))

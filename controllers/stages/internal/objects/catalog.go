@@ -114,23 +114,26 @@ func (c *Catalog) discover(ctx context.Context, version schema.GroupVersion) ([]
 }
 
 // Changed implements Handler.
-func (c *Catalog) Changed(crd *Object) {
+func (c *Catalog) Changed(packed *Packed) {
+	crd := packed.Unpack()
 	spec := Map(crd.Object, "spec")
-	group := String(spec, "group")
+	// Copies, because the decoded strings are parts of the CRD's whole text.
+	text := func(value any, path ...string) string { return strings.Clone(String(value, path...)) }
+	group := text(spec, "group")
 	established := Find(List(crd.Object, "status", "conditions"), "type", "Established")["status"] == "True"
 	var served []Resource
 	for _, version := range List(spec, "versions") {
 		if established && Field(version, "served") == true {
 			served = append(served, Resource{
-				GroupVersionKind: schema.GroupVersionKind{Group: group, Version: String(version, "name"), Kind: String(spec, "names", "kind")},
-				Plural:           String(spec, "names", "plural"),
+				GroupVersionKind: schema.GroupVersionKind{Group: group, Version: text(version, "name"), Kind: text(spec, "names", "kind")},
+				Plural:           text(spec, "names", "plural"),
 				Namespaced:       spec["scope"] == "Namespaced",
-				Definition:       crd.GetUID(),
+				Definition:       packed.UID,
 			})
 		}
 	}
 	c.mu.Lock()
-	c.custom[crd.GetUID()], c.customGroups[group] = served, true
+	c.custom[packed.UID], c.customGroups[group] = served, true
 	c.mu.Unlock()
 	c.onChange()
 }

@@ -1,11 +1,13 @@
 package objects
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 
+	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -34,6 +36,8 @@ type Target struct {
 	Resource                     Resource
 	Namespace, Name, Subresource string
 	User                         string
+	// VersionOnly says that nothing but Response.Version is wanted of the answer, which spares both ends the object.
+	VersionOnly bool
 }
 
 // Client sends and receives plain JSON.
@@ -43,6 +47,8 @@ type Client struct {
 
 // fieldManager is kwok's, so that either controller can carry on from the other.
 const fieldManager = "kwok"
+
+const acceptMetadata = runtime.ContentTypeProtobuf + ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1," + runtime.ContentTypeJSON
 
 func apiPath(version schema.GroupVersion) string {
 	if version.Group == "" {
@@ -62,6 +68,9 @@ func (c Client) request(verb string, to Target) *rest.Request {
 	if to.Subresource != "" {
 		request.SubResource(to.Subresource)
 	}
+	if to.VersionOnly {
+		request.SetHeader("Accept", acceptMetadata)
+	}
 	if to.User != "" {
 		request.SetHeader(transport.ImpersonateUserHeader, to.User)
 	}
@@ -73,15 +82,16 @@ type Response []byte
 
 // Version returns the resource version of the object in the answer, or "".
 func (r Response) Version() string {
-	var head struct {
-		Metadata struct {
-			ResourceVersion string `json:"resourceVersion"`
-		} `json:"metadata"`
+	body, isProtobuf := bytes.CutPrefix(r, []byte("k8s\x00"))
+	if !isProtobuf {
+		return gjson.GetBytes(r, "metadata.resourceVersion").Str
 	}
-	if json.Unmarshal(r, &head) != nil {
+	var envelope runtime.Unknown
+	var head metav1.PartialObjectMetadata
+	if envelope.Unmarshal(body) != nil || head.Unmarshal(envelope.Raw) != nil {
 		return ""
 	}
-	return head.Metadata.ResourceVersion
+	return head.ResourceVersion
 }
 
 func send(ctx context.Context, request *rest.Request) (Response, error) {

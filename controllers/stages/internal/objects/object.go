@@ -1,5 +1,5 @@
-// Package objects talks to the API server about objects of any kind. Each object is decoded once, into the form that
-// both gojq and text/template read.
+// Package objects talks to the API server about objects of any kind. Objects are kept as text, and decoded when they
+// are needed into the form that both gojq and text/template read.
 package objects
 
 import (

@@ -1,15 +1,17 @@
 package objects
 
 import (
-	"bytes"
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
+	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,7 +23,7 @@ import (
 // Handler receives what a watch sees, from one goroutine. Objects are told apart by UID, so one that is replaced
 // under the same name is deleted and then changed.
 type Handler interface {
-	Changed(object *Object)
+	Changed(object *Packed)
 	Deleted(uid types.UID)
 	// Listed follows each complete listing.
 	Listed()
@@ -47,53 +49,54 @@ func (c Client) Watch(ctx context.Context, resource Resource, handler Handler) {
 			if err != nil {
 				return nil, err
 			}
-			return watch.NewStreamWatcher(eventDecoder{body, newDecoder(body)}, streamErrors{}), nil
+			return watch.NewStreamWatcher(eventDecoder{resource, body, bufio.NewReaderSize(body, 32<<10)}, streamErrors{}), nil
 		},
 	}
 	store := &relay{handler: handler}
-	cache.NewReflectorWithOptions(source, &Object{}, store, cache.ReflectorOptions{Name: resource.Plural}).RunWithContext(ctx)
+	cache.NewReflectorWithOptions(source, &Packed{}, store, cache.ReflectorOptions{Name: resource.Plural}).RunWithContext(ctx)
 }
 
 func decodeList(body []byte, resource Resource) (runtime.Object, error) {
-	var page struct {
-		Metadata map[string]any   `json:"metadata"`
-		Items    []map[string]any `json:"items"`
+	page := gjson.ParseBytes(body)
+	if !page.IsObject() || !gjson.ValidBytes(body) {
+		return nil, fmt.Errorf("listing %s: %w", resource.Plural, errNotAnObject)
 	}
-	if err := newDecoder(bytes.NewReader(body)).Decode(&page); err != nil {
-		return nil, fmt.Errorf("decoding a list of %s: %w", resource.Plural, err)
-	}
-	list := &unstructured.UnstructuredList{Object: map[string]any{"metadata": page.Metadata}}
-	for _, item := range page.Items {
-		object := wrap(item)
-		// Lists of built-in kinds leave these out, and watches do not.
-		object.SetGroupVersionKind(resource.GroupVersionKind)
-		list.Items = append(list.Items, *object)
+	list := &internalversion.List{}
+	list.ResourceVersion, list.Continue = strings.Clone(page.Get("metadata.resourceVersion").Str), page.Get("metadata.continue").Str
+	for _, item := range page.Get("items").Array() {
+		if item.IsObject() {
+			list.Items = append(list.Items, pack(resource, item.Raw))
+		}
 	}
 	return list, nil
 }
 
+// eventDecoder reads a watch, which the API server writes one event to a line.
 type eventDecoder struct {
-	body    io.Closer
-	decoder *json.Decoder
+	resource Resource
+	body     io.Closer
+	lines    *bufio.Reader
 }
 
 func (d eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
-	var event struct {
-		Type   watch.EventType `json:"type"`
-		Object map[string]any  `json:"object"`
-	}
-	if err := d.decoder.Decode(&event); err != nil {
+	line, err := d.lines.ReadString('\n')
+	if err != nil {
 		return "", nil, err
 	}
-	if event.Type != watch.Error {
-		return event.Type, wrap(event.Object), nil
+	kind, object := watch.EventType(gjson.Get(line, "type").Str), gjson.Get(line, "object")
+	if !object.IsObject() || !gjson.Valid(line) {
+		return "", nil, errNotAnObject
 	}
-	status := &metav1.Status{}
-	data, err := json.Marshal(event.Object)
-	if err == nil {
-		err = json.Unmarshal(data, status)
+	if kind == watch.Error {
+		status := &metav1.Status{}
+		return kind, status, json.Unmarshal([]byte(object.Raw), status)
 	}
-	return event.Type, status, err
+	packed := pack(d.resource, object.Raw)
+	if kind == watch.Bookmark {
+		// One of these marks the end of a listing that comes as a watch.
+		packed.Annotations = packed.Unpack().GetAnnotations()
+	}
+	return kind, packed, nil
 }
 
 func (d eventDecoder) Close() { _ = d.body.Close() }
@@ -113,14 +116,14 @@ type relay struct {
 func (r *relay) Add(item any) error { return r.Update(item) }
 
 func (r *relay) Update(item any) error {
-	object := item.(*Object)
+	object := item.(*Packed)
 	r.known[object.GetUID()] = struct{}{}
 	r.handler.Changed(object)
 	return nil
 }
 
 func (r *relay) Delete(item any) error {
-	uid := item.(*Object).GetUID()
+	uid := item.(*Packed).GetUID()
 	delete(r.known, uid)
 	r.handler.Deleted(uid)
 	return nil
@@ -129,7 +132,7 @@ func (r *relay) Delete(item any) error {
 func (r *relay) Replace(items []any, _ string) error {
 	listed := make(map[types.UID]struct{}, len(items))
 	for _, item := range items {
-		listed[item.(*Object).GetUID()] = struct{}{}
+		listed[item.(*Packed).GetUID()] = struct{}{}
 	}
 	for uid := range r.known {
 		if _, ok := listed[uid]; !ok {
@@ -138,7 +141,7 @@ func (r *relay) Replace(items []any, _ string) error {
 	}
 	r.known = listed
 	for _, item := range items {
-		r.handler.Changed(item.(*Object))
+		r.handler.Changed(item.(*Packed))
 	}
 	r.handler.Listed()
 	return nil

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/crdlink/crdlink/internal/sandbox"
+)
+
+const userAgent = "bench"
+
+// auditPolicy records every request about a single object in the default namespace, when it is answered.
+const auditPolicy = `
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - {level: Metadata, namespaces: [default], verbs: [get, create, update, patch, delete]}
+`
+
+// auditedCluster is a sandbox whose API server counts requests.
+type auditedCluster struct {
+	*sandbox.Cluster
+	client kubernetes.Interface
+	// scratch is a folder that goes with the cluster.
+	scratch string
+	audited int64
+}
+
+func startCluster(ctx context.Context, s settings, options sandbox.Options) (_ *auditedCluster, err error) {
+	c := &auditedCluster{}
+	if c.scratch, err = os.MkdirTemp("", "crdlink-bench-"); err != nil {
+		return nil, err
+	}
+	policy := filepath.Join(c.scratch, "audit.yaml")
+	options.APIServerFlags = append(options.APIServerFlags, "--audit-policy-file="+policy, "--audit-log-path="+c.auditLog(), "--audit-log-maxsize=10000")
+	if options.BinDir, err = filepath.Abs(s.tools); err == nil {
+		err = os.WriteFile(policy, []byte(auditPolicy), 0o600)
+	}
+	if err == nil {
+		c.Cluster, err = sandbox.Start(ctx, options)
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(c.scratch))
+	}
+	config := rest.CopyConfig(c.Config)
+	config.UserAgent, config.ContentType = userAgent, runtime.ContentTypeProtobuf
+	if c.client, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, errors.Join(err, c.stop())
+	}
+	return c, nil
+}
+
+func (c *auditedCluster) auditLog() string { return filepath.Join(c.scratch, "audit.log") }
+
+func (c *auditedCluster) stop() error { return errors.Join(c.Stop(), os.RemoveAll(c.scratch)) }
+
+// requests counts, since it was last called, those that came from neither the benchmark nor the control plane.
+func (c *auditedCluster) requests() (count int, err error) {
+	file, err := os.Open(c.auditLog())
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	if _, err := file.Seek(c.audited, io.SeekStart); err != nil {
+		return 0, err
+	}
+	for decoder := json.NewDecoder(file); ; {
+		var event struct{ UserAgent string }
+		if err := decoder.Decode(&event); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			c.audited += decoder.InputOffset()
+			return count, nil
+		} else if err != nil {
+			return 0, fmt.Errorf("reading the audit log: %w", err)
+		}
+		if event.UserAgent != userAgent && !strings.HasPrefix(event.UserAgent, "kube-") {
+			count++
+		}
+	}
+}
