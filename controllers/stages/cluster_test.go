@@ -44,10 +44,10 @@ func TestStagesComeChangeAndGo(t *testing.T) {
 
 func TestBadStageObjectSaysWhyAndRecovers(t *testing.T) {
 	w := sharedWorld(t)
-	w.apply("apiVersion: kwok.x-k8s.io/v1alpha1\nkind: Stage\nmetadata: {name: NAMESPACE-bad}\nspec:" + onConfigMaps("x") + "\n  weightFrom: {cel: {expression: '1'}}")
+	w.apply("apiVersion: kwok.x-k8s.io/v1alpha1\nkind: Stage\nmetadata: {name: NAMESPACE-bad}\nspec:" + onConfigMaps("x") + "\n  weightFrom: {cel: {expression: '1 +'}}")
 	stage := w.awaitCondition(stageResource, w.namespace+"-bad", "Stalled", "True")
 	assert.Equal(t, "False", condition(stage.Object, "Ready")["status"])
-	assert.Contains(t, condition(stage.Object, "Ready")["message"], "spec.weightFrom.cel: CEL is not supported")
+	assert.Contains(t, condition(stage.Object, "Ready")["message"], "spec.weightFrom.cel.expression: bad CEL expression")
 
 	w.stage("bad", onConfigMaps("x"))
 	assert.Nil(t, condition(w.awaitCondition(stageResource, w.namespace+"-bad", "Ready", "True").Object, "Stalled"))

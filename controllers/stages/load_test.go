@@ -27,23 +27,24 @@ func loadText(t *testing.T, text string) (Set, error) {
 func TestLoadNamesFileLineStageAndField(t *testing.T) {
 	expression := func(text string) string { return podStage + "  selector: {matchExpressions: [" + text + "]}" }
 	for want, text := range map[string]string{
-		`unknown field "spec.next.statusTemplat"`:                        goodStage + "  next: {statusTemplat: x}",
-		"spec.weight: expected a whole number, found string":             goodStage + "  weight: heavy",
-		"spec.selector.matchExpressions.values: expected a string":       expression("{key: .a, operator: In, values: [true]}"),
-		"spec.selector.matchExpressions[0].key: bad jq expression":       expression("{key: '.a |', operator: Exists}"),
-		"spec.selector.matchExpressions[0].jq.key: bad jq expression":    expression("{jq: {key: nosuch, operator: Exists}}"),
-		`spec.selector.matchExpressions[0].operator: "Is" is not`:        expression("{key: .a, operator: Is}"),
-		"spec.selector.matchExpressions[0].values: In needs":             expression("{key: .a, operator: In}"),
-		"spec.selector.matchExpressions[0].values: Exists takes no":      expression("{key: .a, operator: Exists, values: [a]}"),
-		"spec.selector.matchExpressions[0].cel: CEL is not supported":    expression("{cel: {expression: 'true'}}"),
-		"spec.delay.jitterDurationFrom.cel: CEL is not supported":        goodStage + "  delay: {jitterDurationFrom: {cel: {expression: '1'}}}",
-		"spec.delay.durationMilliseconds: 9999999999999999 is more":      goodStage + "  delay: {durationMilliseconds: 9999999999999999}",
-		`spec.next.statusTemplate: template line 1: function "NodePort"`: goodStage + "  next: {statusTemplate: '{{ NodePort }}'}",
-		`spec.steps[0].patch.type: "apply" is not`:                       goodStage + "  steps: [{patch: {type: apply}}]",
-		"spec.steps[0].apply.type: a subresource can only be patched":    goodStage + "  steps: [{apply: {type: create, subresource: status}}]",
-		`spec.resourceRef.apiGroup: "apps" is not an apiVersion`:         stageHead + "  resourceRef: {apiGroup: apps, kind: Deployment}",
-		`spec.resourceRef.kind: "" is not`:                               stageHead + "  selector: {}",
-		`apiVersion: "kwok.x-k8s.io/v2" is not supported`:                strings.Replace(goodStage, "v1alpha1", "v2", 1),
+		`unknown field "spec.next.statusTemplat"`:                                                  goodStage + "  next: {statusTemplat: x}",
+		"spec.weight: expected a whole number, found string":                                       goodStage + "  weight: heavy",
+		"spec.selector.matchExpressions.values: expected a string":                                 expression("{key: .a, operator: In, values: [true]}"),
+		"spec.selector.matchExpressions[0].key: bad jq expression":                                 expression("{key: '.a |', operator: Exists}"),
+		"spec.selector.matchExpressions[0].jq.key: bad jq expression":                              expression("{jq: {key: nosuch, operator: Exists}}"),
+		`spec.selector.matchExpressions[0].operator: "Is" is not`:                                  expression("{key: .a, operator: Is}"),
+		"spec.selector.matchExpressions[0].values: In needs":                                       expression("{key: .a, operator: In}"),
+		"spec.selector.matchExpressions[0].values: Exists takes no":                                expression("{key: .a, operator: Exists, values: [a]}"),
+		`spec.selector.matchExpressions[0].cel.expression: bad CEL expression "1": it gives a int`: expression("{cel: {expression: '1'}}"),
+		`spec.weightFrom.cel.expression: bad CEL expression "self.spek": 1:5: undefined field`:     goodStage + "  weightFrom: {cel: {expression: self.spek}}",
+		`spec.delay.jitterDurationFrom.cel.expression: bad CEL expression "1 +"`:                   goodStage + "  delay: {jitterDurationFrom: {cel: {expression: '1 +'}}}",
+		"spec.delay.durationMilliseconds: 9999999999999999 is more":                                goodStage + "  delay: {durationMilliseconds: 9999999999999999}",
+		`spec.next.statusTemplate: template line 1: function "NodePort"`:                           goodStage + "  next: {statusTemplate: '{{ NodePort }}'}",
+		`spec.steps[0].patch.type: "apply" is not`:                                                 goodStage + "  steps: [{patch: {type: apply}}]",
+		"spec.steps[0].apply.type: a subresource can only be patched":                              goodStage + "  steps: [{apply: {type: create, subresource: status}}]",
+		`spec.resourceRef.apiGroup: "apps" is not an apiVersion`:                                   stageHead + "  resourceRef: {apiGroup: apps, kind: Deployment}",
+		`spec.resourceRef.kind: "" is not`:                                                         stageHead + "  selector: {}",
+		`apiVersion: "kwok.x-k8s.io/v2" is not supported`:                                          strings.Replace(goodStage, "v1alpha1", "v2", 1),
 	} {
 		_, err := loadText(t, goodStage+"---\n"+text)
 		assert.ErrorContains(t, err, `stages.yaml:8: Stage "mine": `+want)
@@ -52,9 +53,12 @@ func TestLoadNamesFileLineStageAndField(t *testing.T) {
 
 func TestLoadRefusesWhatItWouldNotHonour(t *testing.T) {
 	for text, want := range map[string]string{
-		"{apiVersion: kwok.x-k8s.io/v1alpha1, kind: ClusterLogs, metadata: {name: all}}":                `stages.yaml:1: ClusterLogs "all": this kind is not supported`,
-		"{apiVersion: config.kwok.x-k8s.io/v1alpha1, kind: KwokConfiguration, metadata: {name: flags}}": "this kind is not supported",
-		"{apiVersion: v1, kind: Service, metadata: {name: web}}":                                        "stages.yaml: no Stage found",
+		strings.Replace(goodStage, "kind: Stage", "kind: Stages", 1):                                         "write kind: Stage",
+		"{apiVersion: kwok.x-k8s.io/v1alpha1, kind: ClusterLogs, metadata: {name: all}, spec: {logs: [{}]}}": `stages.yaml:1: ClusterLogs "all": spec.logs[0].logsFile`,
+		"{apiVersion: kwok.x-k8s.io/v1alpha1, kind: Logs, metadata: {name: web}, spec: {selector: {}}}":      "use ClusterLogs",
+		configurationHead + "options: {nodeIp: 10.0.0.1}":                                                    `KwokConfiguration: unknown field "options.nodeIp"`,
+		configurationHead + "options: {nodePort: http}":                                                      "options.nodePort: expected a whole number",
+		"{apiVersion: v1, kind: Service, metadata: {name: web}}":                                             "stages.yaml: no Stage found",
 	} {
 		_, err := loadText(t, text)
 		assert.ErrorContains(t, err, want)

@@ -2,6 +2,7 @@ package stages
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -248,7 +249,9 @@ func (p *player) choose(stages []*language.Stage, source *objects.Packed, random
 	delay, err := stage.Delay(object, now, random)
 	if err != nil {
 		p.report(object, stage, err)
-		return run{}
+		if !errors.Is(err, language.ErrUndelayed) {
+			return run{}
+		}
 	}
 	return run{stage: stage, source: source, snapshot: object, due: now.Add(delay)}
 }

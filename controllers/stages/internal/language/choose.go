@@ -6,17 +6,21 @@ import (
 	"math/rand/v2"
 	"strconv"
 
-	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
+	"github.com/google/cel-go/common/types"
+
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
 // Choose draws one of the Stages that match an object, or returns nil. A Stage that cannot be evaluated is passed to
-// failed and takes no part.
+// failed and takes no part; if the fault is in CEL, then as in kwok no Stage is chosen.
 func Choose(stages []*Stage, object *objects.Object, random *rand.Rand, failed func(*Stage, error)) *Stage {
 	var matches []*Stage
 	for _, stage := range stages {
 		if ok, err := stage.Matches(object); err != nil {
 			failed(stage, err)
+			if isCELError(err) {
+				return nil
+			}
 		} else if ok {
 			matches = append(matches, stage)
 		}
@@ -35,6 +39,9 @@ func Choose(stages []*Stage, object *objects.Object, random *rand.Rand, failed f
 		share, err := stage.weight.of(object)
 		if err != nil {
 			failed(stage, err)
+			if isCELError(err) {
+				return nil
+			}
 		}
 		if share < 0 {
 			continue
@@ -54,34 +61,23 @@ func Choose(stages []*Stage, object *objects.Object, random *rand.Rand, failed f
 	return usable[random.IntN(len(usable))]
 }
 
-func (c *compiler) source(field string, spec *v1alpha1.Source) *query {
-	switch {
-	case spec == nil:
-		return nil
-	case spec.CEL != nil:
-		c.refuseCEL(field)
-		return nil
-	case spec.JQ != nil:
-		return c.query(field+".jq.expression", spec.JQ.Expression)
-	default:
-		return c.query(field+".expressionFrom", spec.ExpressionFrom)
-	}
-}
-
 type weight struct {
 	static int64
-	from   *query
+	from   source
 }
 
 const unusable = -1
 
 // of returns a negative number when the weight is unusable.
 func (w weight) of(object *objects.Object) (float64, error) {
-	output, err := w.from.first(object.Object)
+	if w.from.cel != nil {
+		return celWeight(w.from.cel, object)
+	}
+	output, err := w.from.jq.first(object.Object)
 	if _, isInt := output.(int); isInt {
 		// kwok reads an object's numbers as floats and ignores integers that jq makes. Only a run over floats tells
 		// `.spec.replicas * 2`, which counts, from `length`, which does not.
-		output, err = w.from.first(withFloats(object.Object).(map[string]any))
+		output, err = w.from.jq.first(withFloats(object.Object).(map[string]any))
 	}
 	if err != nil {
 		return unusable, err
@@ -93,13 +89,34 @@ func (w weight) of(object *objects.Object) (float64, error) {
 		}
 		return unusable, nil
 	case float64:
-		if math.IsNaN(value) {
-			return unusable, nil
-		}
-		return math.Trunc(min(value, math.MaxInt64)), nil
+		return truncated(value), nil
 	default:
 		return float64(w.static), nil
 	}
+}
+
+func celWeight(from *celExpression, object *objects.Object) (float64, error) {
+	result, err := from.run(object)
+	if err != nil {
+		return unusable, err
+	}
+	if flag, ok := result.(types.Bool); ok {
+		if flag {
+			return 1, nil
+		}
+		return 0, nil
+	}
+	if share, ok := number(result); ok {
+		return truncated(share), nil
+	}
+	return unusable, from.failed("the result is a %s, not a number", result.Type().TypeName())
+}
+
+func truncated(share float64) float64 {
+	if math.IsNaN(share) {
+		return unusable
+	}
+	return math.Trunc(min(share, math.MaxInt64))
 }
 
 func withFloats(value any) any {

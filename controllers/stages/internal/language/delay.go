@@ -1,20 +1,27 @@
 package language
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"time"
 
+	"github.com/google/cel-go/common/types"
+
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
+
+// ErrUndelayed marks a failure of Delay after which the Stage still runs, at once.
+var ErrUndelayed = errors.New("the Stage runs without delay")
 
 type delay struct{ lower, upper bound }
 
 type bound struct {
 	static time.Duration
 	set    bool
-	from   *query
+	from   source
 }
 
 func (c *compiler) delay(spec *v1alpha1.Delay) delay {
@@ -43,14 +50,19 @@ func (c *compiler) bound(field string, milliseconds *int64, from *v1alpha1.Sourc
 
 // Delay draws the time that an object waits before the Stage's actions.
 func (s *Stage) Delay(object *objects.Object, now time.Time, random *rand.Rand) (time.Duration, error) {
+	if s.program != nil {
+		return s.program.delay(object, now), nil
+	}
 	lower, ok, err := s.delay.lower.of(object, now)
 	if !ok {
 		return 0, err
 	}
 	upper, ok, err := s.delay.upper.of(object, now)
 	switch {
+	case err != nil:
+		return 0, err
 	case !ok:
-		return max(lower, 0), err
+		return max(lower, 0), nil
 	case upper <= lower:
 		return max(upper, 0), nil
 	default:
@@ -60,7 +72,13 @@ func (s *Stage) Delay(object *objects.Object, now time.Time, random *rand.Rand) 
 }
 
 func (b bound) of(object *objects.Object, now time.Time) (duration time.Duration, set bool, err error) {
-	output, err := b.from.first(object.Object)
+	if b.from.cel != nil {
+		if duration, err = celDuration(b.from.cel, object); err != nil {
+			return 0, false, fmt.Errorf("%w; %w", err, ErrUndelayed)
+		}
+		return duration, true, nil
+	}
+	output, err := b.from.jq.first(object.Object)
 	if err != nil || output == "" {
 		return 0, false, err
 	}
@@ -73,4 +91,23 @@ func (b bound) of(object *objects.Object, now time.Time) (duration time.Duration
 		}
 	}
 	return b.static, b.set, nil
+}
+
+func celDuration(from *celExpression, object *objects.Object) (time.Duration, error) {
+	result, err := from.run(object)
+	if err != nil {
+		return 0, err
+	}
+	if text, ok := result.(types.String); ok {
+		duration, err := time.ParseDuration(string(text))
+		if err != nil {
+			return 0, from.failed("%q is not a duration such as 1.5s", text)
+		}
+		return duration, nil
+	}
+	if nanoseconds, ok := number(result); ok && !math.IsNaN(nanoseconds) {
+		const longest = 1 << 62
+		return time.Duration(max(min(nanoseconds, longest), -longest)), nil
+	}
+	return 0, from.failed("the result is a %s, not a duration or a number of nanoseconds", result.Type().TypeName())
 }

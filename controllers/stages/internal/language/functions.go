@@ -29,7 +29,7 @@ type Environment interface {
 const kwokVersion = "0.8.0"
 
 var (
-	sprigFunctions = sprig.TxtFuncMap()
+	sprigFunctions = bounded(sprig.TxtFuncMap())
 	startTime      = now()
 
 	nodeConditions = [][4]string{
@@ -121,6 +121,9 @@ func toYAML(value any, levels ...int) (string, error) {
 	text, err := yaml.Marshal(value)
 	if len(levels) == 0 || levels[0] <= 0 {
 		return string(text), err
+	}
+	if levels[0] > maxRendered/(2*strings.Count(string(text), "\n")+2) {
+		return "", errTooLarge
 	}
 	return strings.ReplaceAll("\n"+string(text), "\n", "\n"+strings.Repeat("  ", levels[0])), err
 }

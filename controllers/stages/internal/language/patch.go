@@ -17,6 +17,8 @@ type Patch struct {
 
 	root     string
 	template *yamlTemplate
+	// program, if set, replaces the template.
+	program Program
 }
 
 func (c *compiler) patch(field, templateField string, spec v1alpha1.Patch) Action {
@@ -43,6 +45,9 @@ var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 // Render returns the body of the patch, which the caller owns: a list of operations for a JSON patch and a map
 // otherwise. It is nil when the template renders nothing.
 func (p *Patch) Render(env Environment, object *objects.Object) (any, error) {
+	if p.program != nil {
+		return p.program.render(env, object), nil
+	}
 	body, err := p.template.render(env, object)
 	if err != nil || body == nil {
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/google/cel-go/cel"
+
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
@@ -14,6 +16,7 @@ import (
 type selector struct {
 	labels, annotations map[string]string
 	requirements        []requirement
+	expressions         []*celExpression
 }
 
 type requirement struct {
@@ -35,7 +38,7 @@ func (c *compiler) selector(spec *v1alpha1.Selector) *selector {
 		case expression.JQ != nil:
 			compiled.requirements = append(compiled.requirements, c.requirement(field+".jq", *expression.JQ))
 		case expression.Key == "" && expression.CEL != nil:
-			c.refuseCEL(field)
+			compiled.expressions = append(compiled.expressions, c.celExpression(field, expression.CEL.Expression, cel.BoolType))
 		default:
 			compiled.requirements = append(compiled.requirements, c.requirement(field, expression.Requirement))
 		}
@@ -65,12 +68,20 @@ func (c *compiler) requirement(field string, spec v1alpha1.Requirement) requirem
 
 // Matches reports whether the Stage's selector fits an object.
 func (s *Stage) Matches(object *objects.Object) (bool, error) {
+	if s.program != nil {
+		return s.program.matches(object), nil
+	}
 	if s.selector == nil || !hasAll(object, "labels", s.selector.labels) || !hasAll(object, "annotations", s.selector.annotations) {
 		return false, nil
 	}
 	for _, r := range s.selector.requirements {
 		outputs, err := r.query.run(object.Object)
 		if err != nil || slices.ContainsFunc(outputs, r.accepts) == r.negated {
+			return false, err
+		}
+	}
+	for _, e := range s.selector.expressions {
+		if ok, err := e.holds(object); !ok {
 			return false, err
 		}
 	}

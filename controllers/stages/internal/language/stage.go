@@ -31,6 +31,8 @@ type Stage struct {
 	selector *selector
 	weight   weight
 	delay    delay
+	// program, if set, replaces the selector and the delay.
+	program Program
 }
 
 // Compile checks and compiles a Stage. The error names every bad field.
@@ -66,10 +68,6 @@ func (c *compiler) refuse(field, format string, args ...any) {
 
 func (c *compiler) warn(field, format string, args ...any) {
 	c.warnings = append(c.warnings, field+": "+fmt.Sprintf(format, args...))
-}
-
-func (c *compiler) refuseCEL(field string) {
-	c.refuse(field+".cel", "CEL is not supported; write the expression in jq")
 }
 
 var (

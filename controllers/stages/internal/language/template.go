@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"text/template"
+	"time"
 
 	yaml "go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,12 +24,14 @@ type yamlTemplate struct {
 	// renderers lets functions know the object at hand without a lock or a clone for each run.
 	renderers sync.Pool
 	// mutates is set when the template may write to its input, which must then be a copy.
-	mutates bool
+	mutates  bool
+	patience patience
 }
 
 type renderer struct {
 	template *template.Template
 	scope    scope
+	meter    meter
 	output   bytes.Buffer
 }
 
@@ -45,6 +48,7 @@ func (c *compiler) template(field, text string) *yamlTemplate {
 		c.refuse(field, "%s", templateProblem(err))
 		return nil
 	}
+	markLoops(parsed)
 	compiled := &yamlTemplate{mutates: mutatingFunction.MatchString(text)}
 	compiled.renderers.New = func() any {
 		r := &renderer{}
@@ -67,6 +71,7 @@ func (t *yamlTemplate) render(env Environment, object *objects.Object) (any, err
 		t.renderers.Put(r)
 	}()
 	r.scope = scope{env, object}
+	r.meter = meter{patience: &t.patience, start: time.Now()}
 	dot := object.Object
 	if t.mutates {
 		dot = runtime.DeepCopyJSON(dot)
@@ -82,6 +87,9 @@ func (t *yamlTemplate) render(env Environment, object *objects.Object) (any, err
 }
 
 func (r *renderer) Write(text []byte) (int, error) {
+	if isMark, err := r.meter.count(text); isMark {
+		return len(text), err
+	}
 	if r.output.Len()+len(text) > maxRendered {
 		return 0, fmt.Errorf("the output exceeds %d MiB", maxRendered>>20)
 	}

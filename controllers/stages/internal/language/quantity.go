@@ -1,0 +1,111 @@
+package language
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"reflect"
+	"regexp"
+	"strconv"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+var quantityType = types.NewObjectType("kubernetes.Quantity",
+	traits.AdderType, traits.SubtractorType, traits.MultiplierType, traits.DividerType, traits.NegatorType, traits.ComparerType)
+
+// quantity is an amount of a resource, such as 500m or 2Gi, in CEL.
+type quantity struct{ amount resource.Quantity }
+
+// hugeExponent finds quantities whose arithmetic would take minutes.
+var hugeExponent = regexp.MustCompile(`[eE][+-]?\d{4}`)
+
+func parseQuantity(text string) ref.Val {
+	if !hugeExponent.MatchString(text) {
+		if amount, err := resource.ParseQuantity(text); err == nil {
+			return quantity{amount}
+		}
+	}
+	return types.NewErr("%q is not a quantity such as 500m or 2Gi", text)
+}
+
+func quantityOf(amount float64) ref.Val {
+	return parseQuantity(strconv.FormatFloat(amount, 'f', 9, 64))
+}
+
+func (q quantity) Add(other ref.Val) ref.Val {
+	addend, ok := other.(quantity)
+	if !ok {
+		return types.MaybeNoSuchOverloadErr(other)
+	}
+	sum := q.amount.DeepCopy()
+	sum.Add(addend.amount)
+	return quantity{sum}
+}
+
+func (q quantity) Subtract(other ref.Val) ref.Val {
+	if subtrahend, ok := other.(quantity); ok {
+		return q.Add(subtrahend.Negate())
+	}
+	return types.MaybeNoSuchOverloadErr(other)
+}
+
+func (q quantity) Negate() ref.Val {
+	negated := q.amount.DeepCopy()
+	negated.Neg()
+	return quantity{negated}
+}
+
+func (q quantity) Multiply(other ref.Val) ref.Val {
+	if factor, ok := number(other); ok {
+		return quantityOf(q.amount.AsApproximateFloat64() * factor)
+	}
+	return types.MaybeNoSuchOverloadErr(other)
+}
+
+func (q quantity) Divide(other ref.Val) ref.Val {
+	divisor, ok := number(other)
+	if !ok {
+		return types.MaybeNoSuchOverloadErr(other)
+	}
+	if divisor == 0 {
+		return types.NewErr("division by zero")
+	}
+	return quantityOf(q.amount.AsApproximateFloat64() / divisor)
+}
+
+func (q quantity) Compare(other ref.Val) ref.Val {
+	if exact, ok := other.(quantity); ok {
+		return types.Int(q.amount.Cmp(exact.amount))
+	}
+	if plain, ok := number(other); ok && !math.IsNaN(plain) {
+		return types.Int(cmp.Compare(q.amount.AsApproximateFloat64(), plain))
+	}
+	return types.MaybeNoSuchOverloadErr(other)
+}
+
+func (q quantity) Equal(other ref.Val) ref.Val { return types.Bool(q.Compare(other) == types.IntZero) }
+
+func (q quantity) ConvertToType(t ref.Type) ref.Val {
+	switch t {
+	case types.DoubleType:
+		return types.Double(q.amount.AsApproximateFloat64())
+	case types.IntType:
+		return types.Int(q.amount.Value())
+	case types.StringType:
+		return types.String(q.amount.String())
+	case types.TypeType:
+		return quantityType
+	}
+	return types.NewErr("a quantity is no %s", t.TypeName())
+}
+
+func (q quantity) ConvertToNative(t reflect.Type) (any, error) {
+	return nil, fmt.Errorf("a quantity is no %s", t)
+}
+
+func (q quantity) Type() ref.Type { return quantityType }
+func (q quantity) Value() any     { return q.amount }
