@@ -2,18 +2,20 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"time"
+	"slices"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/kinds"
 )
 
 // controller is one choice of --controllers. Each has a file of its own and a line in main.
@@ -22,57 +24,49 @@ type controller interface {
 	// prepare checks the flags and reads files, before the cluster is contacted.
 	prepare(log logr.Logger) error
 	addToScheme(scheme *runtime.Scheme) error
-	// kinds are the custom kinds that must be served before start is called.
-	kinds() []schema.GroupVersionKind
+	// crds names, as plural.group, the CRDs that must be established before start is called.
+	crds() []string
 	// start adds the controller to a running manager, or runs it until ctx ends. It calls ready once the controller
 	// has seen the objects that it works on. An error ends the program.
 	start(ctx context.Context, mgr manager.Manager, ready func()) error
 }
 
-// awaitKinds watches CRDs until the cluster serves every wanted kind, and says what it waits for.
-func awaitKinds(ctx context.Context, config *rest.Config, wanted []schema.GroupVersionKind) error {
-	if len(wanted) == 0 {
-		return nil
-	}
-	client, err := cluster.New(config, "")
+var definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
+// awaitCRD watches a CRD until it is established, and says so if that means waiting.
+func awaitCRD(ctx context.Context, config *rest.Config, name string) error {
+	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	changed := make(chan struct{}, 1)
-	catalog := kinds.NewCatalog(ctx, client, func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})
-	for _, kind := range wanted {
-		name, said := kinds.Of(kind), ""
-		for {
-			_, err := catalog.Resolve(ctx, name)
-			if err == nil {
-				break
-			}
-			if err.Error() != said && ctx.Err() == nil {
-				said = err.Error()
-				logr.FromContextOrDiscard(ctx).Info("Waiting for a CRD; `kubectl apply --server-side -k config/crd` installs it", "kind", name.String(), "cause", said)
-			}
-			select {
-			case <-changed:
-			case <-retryUnlessAbsent(err):
-			case <-ctx.Done():
-				return fmt.Errorf("waiting for %s: %w", name, ctx.Err())
-			}
-		}
+	crds, named := client.Resource(definitions), "metadata.name="+name
+	source := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.FieldSelector = named
+			return crds.List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = named
+			return crds.Watch(ctx, options)
+		},
 	}
-	return nil
+	already := func(store cache.Store) (bool, error) {
+		found := slices.ContainsFunc(store.List(), established)
+		if !found {
+			logr.FromContextOrDiscard(ctx).Info("Waiting for a CRD; `kubectl apply --server-side -k config/crd` installs it", "crd", name)
+		}
+		return found, nil
+	}
+	_, err = watchtools.UntilWithSync(ctx, source, &unstructured.Unstructured{}, already, func(event watch.Event) (bool, error) {
+		return event.Type != watch.Deleted && established(event.Object), nil
+	})
+	return err
 }
 
-// retryUnlessAbsent fires after a failed request, which no watch event need follow.
-func retryUnlessAbsent(err error) <-chan time.Time {
-	if kinds.Absent(err) {
-		return nil
-	}
-	return time.After(time.Second)
+func established(crd any) bool {
+	conditions, _, _ := unstructured.NestedSlice(crd.(*unstructured.Unstructured).Object, "status", "conditions")
+	return slices.ContainsFunc(conditions, func(item any) bool {
+		condition, _ := item.(map[string]any)
+		return condition["type"] == "Established" && condition["status"] == "True"
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -16,6 +17,10 @@ import (
 )
 
 func main() {
+	// The heap is mostly the text of watched objects, which is cheap to collect around, so less slack costs little.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
 	command := newCommand(map[string]controller{
 		"stages": &stagesController{},
 	})

@@ -38,7 +38,6 @@ func (o *managerOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.healthAddress, "health-address", "", "serve /healthz and /readyz on `host:port`")
 	flags.StringVar(&o.metricsAddress, "metrics-address", "", "serve /metrics on `host:port`")
 	flags.StringVar(&o.pprofAddress, "pprof-address", "", "serve Go's profiles on `host:port`")
-	_ = flags.MarkHidden("pprof-address")
 }
 
 func (o managerOptions) restConfig() (*rest.Config, error) {
@@ -112,7 +111,10 @@ func add(mgr manager.Manager, name string, c controller) error {
 	}
 	run := func(ctx context.Context) error {
 		ctx = logr.NewContext(ctx, log)
-		err := awaitKinds(ctx, mgr.GetConfig(), c.kinds())
+		var err error
+		for _, crd := range c.crds() {
+			err = errors.Join(err, awaitCRD(ctx, mgr.GetConfig(), crd))
+		}
 		if err == nil {
 			err = c.start(ctx, mgr, func() {
 				running.Store(true)

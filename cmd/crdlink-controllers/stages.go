@@ -11,7 +11,6 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -106,8 +105,8 @@ func (s *stagesController) takeDefaults(c stages.Configuration) error {
 
 func (*stagesController) addToScheme(*runtime.Scheme) error { return nil }
 
-// kinds is empty because Stage objects are optional: their CRD is picked up whenever it comes.
-func (*stagesController) kinds() []schema.GroupVersionKind { return nil }
+// crds is empty because Stage objects are optional: their CRD is picked up whenever it comes.
+func (*stagesController) crds() []string { return nil }
 
 func (s *stagesController) start(ctx context.Context, mgr manager.Manager, ready func()) error {
 	s.options.Ready = ready

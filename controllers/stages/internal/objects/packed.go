@@ -73,6 +73,10 @@ func (p *Packed) Get(path string) gjson.Result { return gjson.Get(p.text, path) 
 func (p *Packed) Unpack() *Object {
 	fields := unpack(gjson.Parse(p.text)).(map[string]any)
 	fields["apiVersion"], fields["kind"] = p.APIVersion, p.Kind
+	if metadata := Map(fields, "metadata"); metadata != nil && p.UID != "" {
+		// The other strings are parts of the text, which a UID kept as a key would pin.
+		metadata["uid"] = string(p.UID)
+	}
 	return wrap(fields)
 }
 

@@ -1,0 +1,113 @@
+package stages
+
+import (
+	"context"
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+)
+
+func idleFleet(t *testing.T, options Options) *fleet {
+	scope, err := options.Manage.compile()
+	require.NoError(t, err)
+	f := newFleet(t.Context(), &controller{scope: scope}, options, nil)
+	t.Cleanup(f.nodePlayer.queue.ShutDown)
+	t.Cleanup(f.podPlayer.queue.ShutDown)
+	nodeRole{f}.Listed()
+	return f
+}
+
+func seeNode(t *testing.T, f *fleet, name, metadata, spec string) {
+	nodeRole{f}.Changed(packed(t, objects.Nodes, `{"metadata": {"name": %q, "uid": %[1]q %s}, "spec": {%s}}`, name, metadata, spec))
+}
+
+const (
+	fakeLabel      = `, "labels": {"type": "fake"}`
+	fakeAnnotation = `, "annotations": {"kwok.x-k8s.io/node": "fake"}`
+)
+
+func TestSelectionOfNodes(t *testing.T) {
+	nodes := map[string]string{"real": "", "labelled": fakeLabel, "annotated": fakeAnnotation, "both": fakeLabel + fakeAnnotation}
+	for selection, want := range map[Selection][]string{
+		{AllNodes: true}:                             {"real", "labelled", "annotated", "both"},
+		{SingleNode: "labelled"}:                     {"labelled"},
+		{NodeLabels: "type in (fake, other)"}:        {"labelled", "both"},
+		{NodeAnnotations: "kwok.x-k8s.io/node=fake"}: {"annotated", "both"},
+
+		{NodeLabels: "type", NodeAnnotations: "kwok.x-k8s.io/node"}: {"both"},
+	} {
+		f := idleFleet(t, Options{Manage: selection})
+		var played []string
+		for name, metadata := range nodes {
+			seeNode(t, f, name, metadata, "")
+			if (podRole{f}).admits(packed(t, objects.Pods, `{"spec": {"nodeName": %q}}`, name)) {
+				played = append(played, name)
+			}
+		}
+		assert.ElementsMatch(t, want, played, "%+v", selection)
+		assert.False(t, podRole{f}.admits(packed(t, objects.Pods, `{"spec": {}}`)), "an unscheduled pod")
+	}
+}
+
+func TestOnlyOurOwnPodsAreEndedWhenTheirNodeIsGone(t *testing.T) {
+	f := idleFleet(t, Options{Manage: Selection{NodeLabels: "type=fake"}})
+	seeNode(t, f, "fake", fakeLabel, "")
+	seeNode(t, f, "real", "", "")
+	nodeRole{f}.Deleted("fake")
+	nodeRole{f}.Deleted("real")
+	for _, test := range []struct {
+		name, node, deleted, containerID string
+		played                           bool
+	}{
+		{name: "deleted, on our node", node: "fake", deleted: "2030-01-01T00:00:00Z", played: true},
+		{name: "not deleted", node: "fake"},
+		{name: "on a real node", node: "real", deleted: "2030-01-01T00:00:00Z", containerID: "containerd://1"},
+		{name: "on a node that was never seen", node: "unknown", deleted: "2030-01-01T00:00:00Z"},
+		{name: "played before a restart", node: "unknown", deleted: "2030-01-01T00:00:00Z", containerID: "simulated://1", played: true},
+	} {
+		pod := packed(t, objects.Pods, `{"metadata": {"deletionTimestamp": %q}, "spec": {"nodeName": %q}, "status": {"containerStatuses": [{"containerID": %q}]}}`,
+			test.deleted, test.node, test.containerID)
+		assert.Equal(t, test.played, podRole{f}.admits(pod), test.name)
+	}
+}
+
+func TestNodeIsLeftAloneUnlessSelectedWithItsLeaseHeld(t *testing.T) {
+	f := idleFleet(t, Options{Manage: Selection{NodeLabels: "type=fake"}})
+	keepers := 0
+	f.keepLease = func(string, types.UID) context.CancelFunc {
+		keepers++
+		return func() { keepers-- }
+	}
+	check := func(wantKeepers int, wantManaged bool, when string) {
+		assert.Equal(t, wantKeepers, keepers, when)
+		assert.Equal(t, wantManaged, f.nodes["n"].managed, when)
+	}
+	seeNode(t, f, "n", "", "")
+	check(0, false, "not selected")
+	seeNode(t, f, "n", fakeLabel, "")
+	check(1, false, "selected")
+	f.setManaged("n", "n", true)
+	seeNode(t, f, "n", fakeLabel, "")
+	check(1, true, "lease held")
+	seeNode(t, f, "n", "", "")
+	f.setManaged("n", "n", true)
+	check(0, false, "a renewal ended after the label went")
+}
+
+func TestPodAddressesComeFromTheNodesRangesElseTheFlag(t *testing.T) {
+	f := idleFleet(t, Options{Manage: Selection{AllNodes: true}, PodRange: netip.MustParsePrefix("10.9.0.0/24")})
+	seeNode(t, f, "dual", "", `"podCIDRs": ["10.1.0.0/24", "fd00::/64"]`)
+	seeNode(t, f, "plain", "", "")
+	seeNode(t, f, "other", "", "")
+	assert.Equal(t, []string{"10.1.0.1", "fd00::1"}, f.PodIPs("a", "dual"))
+	assert.Equal(t, []string{"10.9.0.1"}, f.PodIPs("b", "plain"))
+	assert.Equal(t, []string{"10.9.0.2"}, f.PodIPs("c", "other"), "nodes with one range share a pool")
+	assert.Empty(t, f.PodIPs("d", "unknown"))
+	podRole{f}.Deleted("b")
+	assert.Equal(t, []string{"10.9.0.1"}, f.PodIPs("d", "other"))
+}
