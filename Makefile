@@ -2,6 +2,8 @@ export CGO_ENABLED := 0
 export PATH := $(CURDIR)/bin:$(CURDIR)/.tools/bin:$(PATH)
 export TILT_DISABLE_ANALYTICS := 1
 
+# Property tests draw the same cases in every run. RAPID_SEED=0 draws new ones.
+export RAPID_SEED ?= 1
 # auto, conda or releases
 TOOLS_SOURCE ?= auto
 # Most tests wait on a cluster, so two cores carry more than two at a time.

@@ -46,6 +46,9 @@ func (j *Judge) Object(obj *unstructured.Unstructured, contract *Contract) Resul
 	kind := obj.GroupVersionKind().GroupKind()
 	seen := observe(root)
 	result := j.asItStands(kind, root, contract)
+	if result.Message == "" {
+		result.Message = verdict(result.Verdict, "the status is "+sketch(root.child("status"))).Message
+	}
 	switch {
 	case seen.stale() && (result.Verdict == Ready || result.Verdict == Unknown || manifest.BuiltIn(kind.Group)):
 		return seen.waiting()

@@ -65,6 +65,12 @@ func TestMessagesAreOneBoundedLine(t *testing.T) {
 	assert.Equal(t, maxMessage, utf8.RuneCountInString(message))
 }
 
+func TestAConditionWithoutWordsIsStillNamed(t *testing.T) {
+	result := (&Judge{}).Object(object(t, "Deployment.apps", "status: {conditions: [ReplicaFailure=True]}"), nil)
+	assert.Equal(t, Failing, result.Verdict)
+	assert.Contains(t, result.Message, "ReplicaFailure")
+}
+
 func TestJudgingInParallel(t *testing.T) {
 	judge, err := NewJudge("", ".status.doomed")
 	require.NoError(t, err)
@@ -146,7 +152,7 @@ func checkProperties(t require.TestingT, judge *Judge, obj *unstructured.Unstruc
 	require.Equal(t, before, obj, "the object was changed")
 	require.Equal(t, result, judge.Object(obj, contract), "the verdict is not repeatable")
 	require.Contains(t, []Verdict{Ready, Waiting, Failing, Failed, Unknown}, result.Verdict)
-	require.NotEmpty(t, result.Message)
+	require.NotEmpty(t, result.Message, "%s: %v", result.Verdict, obj.Object)
 	require.LessOrEqual(t, utf8.RuneCountInString(result.Message), maxMessage)
 	require.False(t, strings.ContainsFunc(result.Message, unicode.IsControl), "%q", result.Message)
 

@@ -61,8 +61,6 @@ func (b *ruleBook) judge(kind schema.GroupKind, root fields) (Result, bool) {
 		return verdict(Waiting, cause), true
 	case result.Verdict == Waiting && empty:
 		return verdict(Waiting, noStatusYet), true
-	case result.Message == "":
-		return verdict(result.Verdict, "the status is "+sketch(root.child("status"))), true
 	}
 	return result, true
 }
