@@ -1,13 +1,11 @@
 package row_test
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"sync/atomic"
 	"testing"
 
-	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/crdlink/crdlink/internal/readiness"
@@ -28,13 +26,7 @@ func (m model) ready() bool { return m.crd && m.started && m.current && len(m.he
 // The row may lag behind a regression, as any watcher does. So the test lets it catch up at each
 // step that leaves readiness, and from then on any green is false, however fast the events follow each other.
 func TestARowIsGreenOnlyAndAlwaysWhenAllIsReady(t *testing.T) {
-	// Each case costs a CRD and a namespace in a real cluster. -rapid.seed and -rapid.checks still override these.
-	for name, value := range map[string]string{"rapid.checks": "25", "rapid.seed": "1"} {
-		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
-			require.NoError(t, f.Value.Set(value))
-		}
-	}
-	rapid.Check(t, func(rt *rapid.T) {
+	testenv.CostlyProperty(t, 25, func(rt *rapid.T) {
 		w := testenv.NewWorld(t, shared.Cluster(t))
 		var m model
 		var r *running
