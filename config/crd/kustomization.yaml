@@ -2,3 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - kwok.x-k8s.io_stages.yaml
+  - actions.summerwind.dev_horizontalrunnerautoscalers.yaml
+  - actions.summerwind.dev_runnerdeployments.yaml
+  - actions.summerwind.dev_runnerreplicasets.yaml
+  - actions.summerwind.dev_runners.yaml

@@ -1,0 +1,149 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Runner is one self-hosted runner. Its pod and its registration with GitHub have its name.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Enterprise",type=string,JSONPath=`.spec.enterprise`,priority=1
+// +kubebuilder:printcolumn:name="Organization",type=string,JSONPath=`.spec.organization`
+// +kubebuilder:printcolumn:name="Repository",type=string,JSONPath=`.spec.repository`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Runner struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   RunnerSpec   `json:"spec"`
+	Status RunnerStatus `json:"status,omitzero"`
+}
+
+// RunnerList is a list of Runners.
+//
+// +kubebuilder:object:root=true
+type RunnerList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Runner `json:"items"`
+}
+
+// Scope is where a runner registers. Exactly one field is set.
+type Scope struct {
+	// +kubebuilder:validation:Pattern=`^[^/]+$`
+	Enterprise string `json:"enterprise,omitempty"`
+	// +kubebuilder:validation:Pattern=`^[^/]+$`
+	Organization string `json:"organization,omitempty"`
+	// Repository is owner/name.
+	// +kubebuilder:validation:Pattern=`^[^/]+/[^/]+$`
+	Repository string `json:"repository,omitempty"`
+}
+
+// RunnerSpec describes a registration and a pod.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.enterprise), has(self.organization), has(self.repository)].exists_one(set, set)",message="set exactly one of enterprise, organization and repository"
+type RunnerSpec struct {
+	Scope `json:",inline"`
+	// Labels are registered with GitHub. They are not Kubernetes labels.
+	// +kubebuilder:validation:items:Pattern=`^[^,]+$`
+	Labels []string `json:"labels,omitempty"`
+	// Group is the runner group. A repository's runners have none.
+	Group string `json:"group,omitempty"`
+	// Ephemeral runners take one job and exit. The default is true.
+	Ephemeral *bool `json:"ephemeral,omitempty"`
+	// WorkDir is where jobs run. The default is /runner/_work.
+	WorkDir                  string             `json:"workDir,omitempty"`
+	GitHubAPICredentialsFrom *CredentialsSource `json:"githubAPICredentialsFrom,omitempty"`
+
+	RunnerContainer `json:",inline"`
+	RunnerDocker    `json:",inline"`
+	RunnerPod       `json:",inline"`
+
+	// ContainerMode is not supported, and is refused.
+	// +kubebuilder:validation:XValidation:rule="self == ''",message="containerMode is not supported; remove it, and run container jobs with Docker"
+	ContainerMode string `json:"containerMode,omitempty"`
+	// WorkVolumeClaimTemplate is not supported, and is refused.
+	// +kubebuilder:validation:XValidation:rule="false",message="workVolumeClaimTemplate is not supported; give a volume named work instead"
+	WorkVolumeClaimTemplate *corev1.PersistentVolumeClaimSpec `json:"workVolumeClaimTemplate,omitempty"`
+}
+
+// RunnerContainer holds the settings of the container named runner.
+type RunnerContainer struct {
+	Image           string                      `json:"image,omitempty"`
+	ImagePullPolicy corev1.PullPolicy           `json:"imagePullPolicy,omitempty"`
+	Env             []corev1.EnvVar             `json:"env,omitempty"`
+	EnvFrom         []corev1.EnvFromSource      `json:"envFrom,omitempty"`
+	Resources       corev1.ResourceRequirements `json:"resources,omitzero"`
+	VolumeMounts    []corev1.VolumeMount        `json:"volumeMounts,omitempty"`
+	// VolumeSizeLimit bounds the volume at /runner. With 0 there is no such volume.
+	VolumeSizeLimit     *resource.Quantity `json:"volumeSizeLimit,omitempty"`
+	VolumeStorageMedium *string            `json:"volumeStorageMedium,omitempty"`
+}
+
+// RunnerDocker holds the settings of the Docker daemon.
+type RunnerDocker struct {
+	// DockerEnabled adds a Docker sidecar. The default is true.
+	DockerEnabled *bool `json:"dockerEnabled,omitempty"`
+	// DockerdWithinRunnerContainer is for images that start Docker themselves. There is then no sidecar.
+	DockerdWithinRunnerContainer *bool                       `json:"dockerdWithinRunnerContainer,omitempty"`
+	DockerdContainerResources    corev1.ResourceRequirements `json:"dockerdContainerResources,omitzero"`
+	DockerEnv                    []corev1.EnvVar             `json:"dockerEnv,omitempty"`
+	DockerVolumeMounts           []corev1.VolumeMount        `json:"dockerVolumeMounts,omitempty"`
+	DockerMTU                    *int64                      `json:"dockerMTU,omitempty"`
+	DockerRegistryMirror         *string                     `json:"dockerRegistryMirror,omitempty"`
+	// DockerVarRunVolumeSizeLimit bounds the volume that holds Docker's socket. The default is 1M.
+	DockerVarRunVolumeSizeLimit *resource.Quantity `json:"dockerVarRunVolumeSizeLimit,omitempty"`
+}
+
+// RunnerPod holds the settings that go to the pod's spec.
+type RunnerPod struct {
+	// Containers named runner or docker are the bases of those containers.
+	Containers        []corev1.Container `json:"containers,omitempty"`
+	SidecarContainers []corev1.Container `json:"sidecarContainers,omitempty"`
+	InitContainers    []corev1.Container `json:"initContainers,omitempty"`
+	// EphemeralContainers are left out, as no pod can be created with them.
+	EphemeralContainers           []corev1.EphemeralContainer       `json:"ephemeralContainers,omitempty"`
+	Volumes                       []corev1.Volume                   `json:"volumes,omitempty"`
+	NodeSelector                  map[string]string                 `json:"nodeSelector,omitempty"`
+	Affinity                      *corev1.Affinity                  `json:"affinity,omitempty"`
+	Tolerations                   []corev1.Toleration               `json:"tolerations,omitempty"`
+	ServiceAccountName            string                            `json:"serviceAccountName,omitempty"`
+	AutomountServiceAccountToken  *bool                             `json:"automountServiceAccountToken,omitempty"`
+	SecurityContext               *corev1.PodSecurityContext        `json:"securityContext,omitempty"`
+	ImagePullSecrets              []corev1.LocalObjectReference     `json:"imagePullSecrets,omitempty"`
+	TerminationGracePeriodSeconds *int64                            `json:"terminationGracePeriodSeconds,omitempty"`
+	PriorityClassName             string                            `json:"priorityClassName,omitempty"`
+	RuntimeClassName              *string                           `json:"runtimeClassName,omitempty"`
+	HostAliases                   []corev1.HostAlias                `json:"hostAliases,omitempty"`
+	TopologySpreadConstraints     []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+	DNSPolicy                     corev1.DNSPolicy                  `json:"dnsPolicy,omitempty"`
+	DNSConfig                     *corev1.PodDNSConfig              `json:"dnsConfig,omitempty"`
+	EnableServiceLinks            *bool                             `json:"enableServiceLinks,omitempty"`
+}
+
+// RunnerStatus describes the pod and the registration.
+type RunnerStatus struct {
+	Observation `json:",inline"`
+	// Phase, Reason, Message and Ready are the pod's.
+	Phase   string `json:"phase,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// +optional
+	Ready        bool         `json:"ready"`
+	Registration Registration `json:"registration,omitzero"`
+}
+
+// Registration is where the current pod registers.
+type Registration struct {
+	Scope  `json:",inline"`
+	Labels []string `json:"labels,omitempty"`
+	// Token is never written.
+	Token     string       `json:"token,omitempty"`
+	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
+}
