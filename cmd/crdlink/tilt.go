@@ -37,6 +37,7 @@ func tiltCommand() *cobra.Command {
 	add("down-row", 1, func(ctx context.Context, args []string) error { return tilt.DownRow(ctx, args[0], os.Stdout) })
 	add("defer-down", 0, func(context.Context, []string) error { return tilt.DeferDown(os.Stdin, os.Stdout) })
 	add("port", 0, func(context.Context, []string) error { return tilt.Port(os.Stdin, os.Stdout) })
+	add("home", 0, func(context.Context, []string) error { return tilt.Home(os.Stdin, os.Stdout) })
 	add("nothing", 0, func(context.Context, []string) error { return nil })
 	add("probe", 1, func(ctx context.Context, args []string) error {
 		signal.Reset(os.Interrupt, syscall.SIGTERM) // it has nothing to tidy

@@ -1,6 +1,6 @@
 """Runs one of this repository's controllers on the host. For this repository's extensions only."""
 
-load("./helper.star", "ask", "program")
+load("./helper.star", "ask", "objects", "program", "refuse")
 load("./row.star", "as_list", "declare")
 
 _CRDS = os.path.join(os.path.dirname(__file__), "..", "..", "config", "crd")
@@ -16,20 +16,36 @@ def free_port(function, name):
         os.putenv(variable, str(int(ask("port", function, name, {})["port"])))
     return int(os.getenv(variable))
 
-def host_controller(function, name, controller, group, args = [], env = {}, deps = [], resource_deps = [], labels = []):
-    """Adds the row `name`, which runs a controller, and `name`-crds, which installs its kinds."""
+def host_server(name, command, port, path, env = {}, **kwargs):
+    """Adds a row that runs one of our programs, restarts it when it is rebuilt, and is green while `path` answers."""
+    local_resource(
+        name,
+        serve_cmd = command,
+        serve_env = env,
+        deps = command[:1],
+        readiness_probe = probe(http_get = http_get_action(port, host = "127.0.0.1", path = path), period_secs = 1, failure_threshold = 1),
+        allow_parallel = True,
+        **kwargs
+    )
+
+def host_controller(function, name, controller, group, args = [], env = {}, needs = [], resource_deps = [], labels = []):
+    """Adds the row `name`, which runs a controller, and `name`-crds, which installs its kinds.
+
+    `needs` holds the args and env of servers that must run beside the controller under `tilt down`.
+    """
+    args = as_list(args)
+    if [arg for arg in args if type(arg) != "string"]:
+        refuse(function, name, "args: expected a list of strings")
     command = [program("crdlink-controllers"), "--controllers=" + controller, "--context=" + k8s_context()] + args
 
     # The controller waits for its kinds by itself. To depend on their row would keep it from finishing a CRD's deletion.
     port = free_port(function, name)
-    local_resource(
-        name,
-        serve_cmd = command + ["--health-address=127.0.0.1:%d" % port],
-        serve_env = env,
-        deps = deps,
-        readiness_probe = probe(http_get = http_get_action(port, host = "127.0.0.1", path = "/readyz"), period_secs = 1, failure_threshold = 1),
-        allow_parallel = True,
-        resource_deps = as_list(resource_deps),
-        labels = labels,
-    )
-    declare(function, name + "-crds", crds_of(group), labels = labels, private = {"drain_with": {"args": command, "env": env}})
+    host_server(name, command + ["--health-address=127.0.0.1:%d" % port], port, "/readyz", env, resource_deps = as_list(resource_deps), labels = labels)
+    declare(function, name + "-crds", crds_of(group), labels = labels, private = {"drain_with": needs + [{"args": command, "env": env}]})
+
+def require_kinds(function, name, yaml, group, kinds):
+    """Fails unless `yaml` holds an object of one of `kinds`, and returns those that it holds."""
+    found = [ref for ref in objects(function, name, yaml) if ref["group"] == group and ref["kind"] in kinds]
+    if not found:
+        refuse(function, name, "yaml: holds no %s; use k8s_link for other objects" % " or ".join(kinds))
+    return found

@@ -53,7 +53,7 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (declarat
 		{"image_deps", "a string or a list of strings", many(&d.Images)},
 		{"port_forwards", "ints and strings", many(&forwards)},
 		{"native", "a bool", &d.Native},
-		{"drain_with", "a command", &d.DrainWith},
+		{"drain_with", "commands", &d.DrainWith},
 	} {
 		raw := arguments[argument.name]
 		if raw != nil && string(raw) != "null" && json.Unmarshal(raw, argument.into) != nil {
@@ -67,8 +67,8 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (declarat
 		}
 		d.Timeout = &duration
 	}
-	if d.DrainWith != nil {
-		d.DrainWith.Dir, _ = os.Getwd() // that of the calling Tiltfile, as for its local resources
+	for i := range d.DrainWith {
+		d.DrainWith[i].Dir, _ = os.Getwd() // that of the calling Tiltfile, as for its local resources
 	}
 	var err error
 	if d.Forwards, err = parseForwards(forwards); err != nil {

@@ -42,8 +42,8 @@ type declaration struct {
 	Images   []string       `json:"images,omitempty"`
 	// Native marks the row of watch_crds.
 	Native bool `json:"native,omitempty"`
-	// DrainWith is the controller of the row's CRDs, if that runs on the host.
-	DrainWith *hostCommand `json:"drainWith,omitempty"`
+	// DrainWith is the controller of the row's CRDs, if that runs on the host, after the servers that it needs.
+	DrainWith []hostCommand `json:"drainWith,omitempty"`
 
 	Objects []storedObject `json:"objects,omitempty"`
 	hash    string
@@ -63,7 +63,7 @@ type outline struct {
 	Timeout     *time.Duration     `json:"timeout,omitempty"`
 	Kept        []manifest.Ref     `json:"kept,omitempty"`
 	Attach      []string           `json:"attach,omitempty"`
-	DrainWith   *hostCommand       `json:"drainWith,omitempty"`
+	DrainWith   []hostCommand      `json:"drainWith,omitempty"`
 }
 
 // The hash is in the names because a load that fails half way still writes the ConfigMaps that it

@@ -116,9 +116,7 @@ func (e evaluation) divide(d *departure) error {
 		goes := slices.Contains(e.EnabledManifests, resource.Name)
 		o, isRow := outlines[resource.Name]
 		needs := slices.Concat(resource.ResourceDependencies, providers(outlines, slices.Concat(native, o.Refs)))
-		if o.DrainWith != nil {
-			d.controllers = append(d.controllers, *o.DrainWith)
-		}
+		d.controllers = append(d.controllers, o.DrainWith...)
 		switch {
 		case isRow && goes:
 			d.add(o, needs)

@@ -3,6 +3,7 @@ package tilt
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -36,14 +37,32 @@ func (h hostCommand) start(ctx context.Context, out io.Writer) (stop func(), err
 	return func() { cancel(); _ = cmd.Wait() }, nil
 }
 
+// The kernel gives none of these ports to outgoing connections, so one stays free until its row starts.
+// Port takes from the first portCount, and Home from the next.
+const firstPort, portCount = 11000, 4500
+
+// Home answers with a port and a file that are the same whenever this project runs on this cluster, for
+// a server that pods know by its address and that `tilt down` has to find as `tilt up` left it.
+func Home(in io.Reader, out io.Writer) error {
+	return answer(in, out, func(c call) (reply, error) {
+		session := c.Tilt.session()
+		config, err := session.kubeconfig().ClientConfig()
+		if err != nil {
+			return reply{}, fmt.Errorf("reading the kubeconfig: %w", err)
+		}
+		id := shortHash(session.Project, c.Row, config.Host, string(config.CAData))
+		path, err := privatePath(id + ".json")
+		return reply{Port: firstPort + portCount + int(crc32.ChecksumIEEE([]byte(id))%portCount), Path: path}, err
+	})
+}
+
 // Port answers with a free loopback port, for a host controller's health check.
 func Port(in io.Reader, out io.Writer) error {
 	return answer(in, out, func(call) (reply, error) {
 		var err error
-		// The kernel gives none of these to outgoing connections, so one stays free until its row starts.
 		for range 100 {
 			var listener net.Listener
-			port := 11000 + rand.IntN(9000)
+			port := firstPort + rand.IntN(portCount)
 			if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
 				return reply{Port: port}, listener.Close()
 			}

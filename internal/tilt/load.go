@@ -31,6 +31,7 @@ type reply struct {
 	Images     []string          `json:"images"`
 	ImagesRow  string            `json:"images_row,omitempty"`
 	Port       int               `json:"port,omitempty"`
+	Path       string            `json:"path,omitempty"`
 	Objects    []manifest.Ref    `json:"objects"`
 }
 

@@ -79,6 +79,11 @@ func (s Session) cluster(log func(string)) (*cluster.Client, error) {
 
 // runtimePath returns a path for one of a row's local files. It is short, as that of a socket must be.
 func (s Session) runtimePath(row, extension string) (string, error) {
+	return privatePath(shortHash(fmt.Sprint(s.PID), s.Port, s.Project, row) + extension)
+}
+
+// privatePath returns a path in a temporary folder that only this user can read.
+func privatePath(name string) (string, error) {
 	base := os.TempDir()
 	if len(base) > 60 {
 		base = "/tmp"
@@ -94,7 +99,7 @@ func (s Session) runtimePath(row, extension string) (string, error) {
 	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || !info.IsDir() || int(stat.Uid) != os.Getuid() || info.Mode().Perm()&0o077 != 0 {
 		return "", fmt.Errorf("%s is not a private folder of yours; remove it, or set TMPDIR", dir)
 	}
-	return filepath.Join(dir, shortHash(fmt.Sprint(s.PID), s.Port, s.Project, row)+extension), nil
+	return filepath.Join(dir, name), nil
 }
 
 func shortHash(parts ...string) string {
