@@ -4,16 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/itchyny/gojq"
 )
-
-// maxSteps bounds one run of a jq expression. Counting steps needs no timer, and unlike a deadline it gives the same
-// answer on a busy machine.
-const maxSteps = 1_000_000
-
-var errEndless = errors.New("the jq expression was cut off")
 
 type query struct {
 	field    string
@@ -40,7 +33,7 @@ func (c *compiler) query(field, text string) *query {
 // run returns the outputs that are not null. An error in the expression empties them; only a cut-off is reported.
 func (q *query) run(input map[string]any) ([]any, error) {
 	var outputs []any
-	iterator := q.code.RunWithContext(&stepBudget{Context: context.Background(), left: maxSteps, limit: q.patience.limit()}, input)
+	iterator := q.code.RunWithContext(&stepBudget{Context: context.Background(), patience: &q.patience}, input)
 	for {
 		output, ok := iterator.Next()
 		if !ok {
@@ -48,7 +41,6 @@ func (q *query) run(input map[string]any) ([]any, error) {
 		}
 		if err, failed := output.(error); failed {
 			if errors.Is(err, errEndless) {
-				q.patience.lose()
 				return nil, fmt.Errorf("%s: %w", q.field, err)
 			}
 			return nil, nil
@@ -70,41 +62,3 @@ func (q *query) first(input map[string]any) (any, error) {
 	}
 	return outputs[0], nil
 }
-
-// stepBudget is a context that ends after a number of calls to Done, which gojq makes once per instruction, or when
-// those take too long.
-type stepBudget struct {
-	context.Context
-	left  int
-	limit time.Duration
-	// start is that of the first look at the clock, which most runs are too short to need.
-	start time.Time
-	err   error
-}
-
-const stepsPerLook = 256
-
-var closed = func() chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()
-
-func (b *stepBudget) Done() <-chan struct{} {
-	switch b.left--; {
-	case b.err != nil:
-	case b.left < 0:
-		b.err = fmt.Errorf("%w after %d steps", errEndless, maxSteps)
-	case (maxSteps-b.left)%stepsPerLook != 0:
-	case b.start.IsZero():
-		b.start = time.Now()
-	case time.Since(b.start) > b.limit:
-		b.err = fmt.Errorf("%w after %s", errEndless, b.limit)
-	}
-	if b.err != nil {
-		return closed
-	}
-	return nil
-}
-
-func (b *stepBudget) Err() error { return b.err }

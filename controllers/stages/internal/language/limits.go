@@ -15,7 +15,8 @@ import (
 const (
 	// maxRunTime bounds one run of an expression or template whose steps are few but slow.
 	maxRunTime = 2 * time.Second
-	// suspectRunTime replaces it after a cut-off, so that many objects with the same fault do not tie up the workers.
+	// suspectRunTime replaces it after a slow run was cut off, so that many objects with that fault do not tie up the
+	// workers.
 	suspectRunTime = 100 * time.Millisecond
 
 	maxTurns = 100_000
@@ -94,10 +95,8 @@ func (m *meter) count(text []byte) (isMark bool, err error) {
 		err = fmt.Errorf("the template was cut off after %d calls of templates", maxCalls)
 	case time.Since(m.start) > limit:
 		err = fmt.Errorf("the template was cut off after %s", limit)
-	default:
-		return true, nil
+		m.patience.lose()
 	}
-	m.patience.lose()
 	return true, err
 }
 

@@ -1,6 +1,7 @@
 package language
 
 import (
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -50,4 +51,31 @@ func TestGuardedFunctionsStillWork(t *testing.T) {
 	).Render(oneNode{}, objectOf(t, "{}"))
 	require.NoError(t, err)
 	assert.Equal(t, map[string]any{"a": "t0t1 1 3 5 4,2 2 0 c yy 07"}, body)
+}
+
+// Real jq would have to fill the memory, which on a slow machine runs into the time limit first.
+func TestJQBudgetEndsWhenTheHeapGrows(t *testing.T) {
+	runtime.GC()
+	budget := &stepBudget{patience: &patience{}}
+	for range firstLook + stepsPerLook {
+		require.Nil(t, budget.Done())
+	}
+	untouched := make([]byte, maxGrowth+16<<20)
+	for range stepsPerLook {
+		budget.Done()
+	}
+	runtime.KeepAlive(untouched)
+	assert.ErrorContains(t, budget.Err(), "256 MiB of memory")
+}
+
+func TestCutOffByCountLeavesOtherObjectsTheirTime(t *testing.T) {
+	stage := stageOf(t, "selector: {matchExpressions: [{key: 'last(repeat(1))', operator: Exists}]}")
+	_, err := stage.Matches(objectOf(t, "{}"))
+	require.ErrorContains(t, err, "steps")
+	assert.Equal(t, maxRunTime, stage.selector.requirements[0].query.patience.limit())
+
+	patch := patchOf(t, "", "{{ range 9000000000000 }}{{ end }}")
+	_, err = patch.Render(oneNode{}, objectOf(t, "{}"))
+	require.ErrorContains(t, err, "turns")
+	assert.Equal(t, maxRunTime, patch.template.patience.limit())
 }
