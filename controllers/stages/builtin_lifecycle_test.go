@@ -15,11 +15,11 @@ import (
 	"github.com/crdlink/crdlink/internal/readiness"
 )
 
-// awaitVerdict returns a pod once it has the verdict, with the given text in its explanation.
-func (w world) awaitVerdict(name string, verdict readiness.Verdict, text string) (pod *corev1.Pod) {
+// awaitVerdict returns the pod web once it has the verdict, with the given text in its explanation.
+func (w world) awaitVerdict(verdict readiness.Verdict, text string) (pod *corev1.Pod) {
 	w.Helper()
 	w.eventually(func(c *assert.CollectT) {
-		found, err := w.client.CoreV1().Pods(w.namespace).Get(w.Context(), name, metav1.GetOptions{})
+		found, err := w.client.CoreV1().Pods(w.namespace).Get(w.Context(), "web", metav1.GetOptions{})
 		require.NoError(c, err)
 		pod = found
 		result := readiness.Pod(pod)
@@ -29,9 +29,9 @@ func (w world) awaitVerdict(name string, verdict readiness.Verdict, text string)
 	return pod
 }
 
-func (w world) simulate(pod string, settings ...string) {
+func (w world) simulate(settings ...string) {
 	w.Helper()
-	args := []string{"annotate", "--overwrite", "pod", pod}
+	args := []string{"annotate", "--overwrite", "pod", "web"}
 	for _, setting := range settings {
 		args = append(args, "crdlink.dev/simulate-"+setting)
 	}
@@ -42,20 +42,20 @@ func TestInitContainersRunInOrder(t *testing.T) {
 	w := sharedWorld(t)
 	w.pod("web", "annotations: {crdlink.dev/simulate-start-delay: 1h, crdlink.dev/simulate-containers: 'proxy, last'}",
 		"initContainers: [{name: first, image: a}, {name: proxy, image: b, restartPolicy: Always}, {name: last, image: c}]")
-	status := w.awaitVerdict("web", readiness.Waiting, "init container proxy: running").Status
+	status := w.awaitVerdict(readiness.Waiting, "init container proxy: running").Status
 	assert.Equal(t, corev1.PodPending, status.Phase)
 	assert.NotNil(t, status.InitContainerStatuses[0].State.Terminated)
 	assert.Equal(t, "PodInitializing", status.InitContainerStatuses[2].State.Waiting.Reason)
 	w.awaitCondition(pods, "web", "Initialized", "False")
 
-	w.simulate("web", "containers=last")
-	status = w.awaitVerdict("web", readiness.Waiting, "init container last: running").Status
+	w.simulate("containers=last")
+	status = w.awaitVerdict(readiness.Waiting, "init container last: running").Status
 	assert.Equal(t, "PodInitializing", status.ContainerStatuses[0].State.Waiting.Reason)
-	w.simulate("web", "start-delay-")
-	w.awaitVerdict("web", readiness.Ready, "")
+	w.simulate("start-delay-")
+	w.awaitVerdict(readiness.Ready, "")
 
-	w.simulate("web", "containers=proxy", "crash-loop=true")
-	status = w.awaitVerdict("web", readiness.Failing, "init container proxy: CrashLoopBackOff").Status
+	w.simulate("containers=proxy", "crash-loop=true")
+	status = w.awaitVerdict(readiness.Failing, "init container proxy: CrashLoopBackOff").Status
 	assert.Equal(t, corev1.PodRunning, status.Phase)
 	assert.True(t, status.ContainerStatuses[0].Ready)
 	w.awaitCondition(pods, "web", "Ready", "False")
@@ -66,16 +66,16 @@ func TestSlowStartEnds(t *testing.T) {
 	w := sharedWorld(t)
 	before := time.Now()
 	w.pod("web", "annotations: {crdlink.dev/simulate-start-delay: 1s}", "")
-	w.awaitVerdict("web", readiness.Ready, "")
+	w.awaitVerdict(readiness.Ready, "")
 	assert.GreaterOrEqual(t, time.Since(before), time.Second)
 }
 
 func TestImageChangesInPlace(t *testing.T) {
 	w := sharedWorld(t)
 	w.pod("web", "", "initContainers: [{name: proxy, image: b, restartPolicy: Always}]")
-	before := w.awaitVerdict("web", readiness.Ready, "")
+	before := w.awaitVerdict(readiness.Ready, "")
 	w.kubectl("set", "image", "pod/web", "main=app:2")
-	after := w.awaitVerdict("web", readiness.Ready, "")
+	after := w.awaitVerdict(readiness.Ready, "")
 	was, is := before.Status.ContainerStatuses[0], after.Status.ContainerStatuses[0]
 	assert.Equal(t, before.UID, after.UID)
 	assert.Equal(t, before.Status.PodIP, after.Status.PodIP)
@@ -89,7 +89,7 @@ func TestImageChangesInPlace(t *testing.T) {
 	assert.Contains(t, w.kubectl("logs", "web", "-c", "main", "--previous"), "running app:1")
 
 	w.kubectl("patch", "pod", "web", "-p", `{"spec": {"activeDeadlineSeconds": 1}}`)
-	w.awaitVerdict("web", readiness.Failed, "DeadlineExceeded")
+	w.awaitVerdict(readiness.Failed, "DeadlineExceeded")
 }
 
 func TestFailuresComeAndGoOnARunningPod(t *testing.T) {
@@ -103,12 +103,12 @@ func TestFailuresComeAndGoOnARunningPod(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := sharedWorld(t)
 			w.pod("web", "", "")
-			w.awaitVerdict("web", readiness.Ready, "")
-			w.simulate("web", test.set)
-			w.awaitVerdict("web", readiness.Failing, test.want)
+			w.awaitVerdict(readiness.Ready, "")
+			w.simulate(test.set)
+			w.awaitVerdict(readiness.Failing, test.want)
 			w.awaitCondition(pods, "web", "Ready", "False")
-			w.simulate("web", test.unset)
-			assert.Positive(t, w.awaitVerdict("web", readiness.Ready, "").Status.ContainerStatuses[0].RestartCount)
+			w.simulate(test.unset)
+			assert.Positive(t, w.awaitVerdict(readiness.Ready, "").Status.ContainerStatuses[0].RestartCount)
 		})
 	}
 }
@@ -146,7 +146,7 @@ func TestDeploymentKeepsItsOldPodWhileTheNewOneCannotPull(t *testing.T) {
 func TestDeletedPodIsNotReadyBeforeItGoes(t *testing.T) {
 	w := sharedWorld(t)
 	w.pod("web", "", "terminationGracePeriodSeconds: 3600")
-	pod := w.awaitVerdict("web", readiness.Ready, "")
+	pod := w.awaitVerdict(readiness.Ready, "")
 	changes, err := w.client.CoreV1().Pods(w.namespace).Watch(t.Context(), metav1.ListOptions{ResourceVersion: pod.ResourceVersion})
 	require.NoError(t, err)
 	defer changes.Stop()

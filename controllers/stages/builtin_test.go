@@ -2,6 +2,7 @@ package stages_test
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"testing"
 
@@ -121,8 +122,14 @@ func TestNodeIsKeptAliveAndItsPodsOutliveIt(t *testing.T) {
 	// What the controller manager does when a laptop wakes up.
 	w.patch(nodes, w.namespace, `{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}`, "status")
 	w.kubectl("patch", "pod", "web", "--subresource=status", "-p", `{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`)
-	w.awaitCondition(nodes, w.namespace, "Ready", "True")
+	node := w.awaitCondition(nodes, w.namespace, "Ready", "True")
+	assert.Equal(t, "127.0.0.1", objects.Find(objects.List(node.Object, "status", "addresses"), "type", "InternalIP")["address"])
 	w.awaitCondition(pods, "web", "Ready", "True")
+
+	// What a restart on another port finds.
+	port := []string{"status", "daemonEndpoints", "kubeletEndpoint", "Port"}
+	w.patch(nodes, w.namespace, `{"status": {"daemonEndpoints": {"kubeletEndpoint": {"Port": 1}}}}`, "status")
+	w.awaitField(nodes, w.namespace, objects.Field(node.Object, port...), port...)
 
 	leases := w
 	leases.namespace = corev1.NamespaceNodeLease
@@ -133,4 +140,20 @@ func TestNodeIsKeptAliveAndItsPodsOutliveIt(t *testing.T) {
 	w.delete(nodes, w.namespace)
 	w.delete(pods, "web")
 	w.awaitGone(pods, "web")
+}
+
+func TestStageWithoutAWeightWinsOverTheBuiltinOnes(t *testing.T) {
+	w := sharedWorld(t)
+	w.stage("reject", `
+  resourceRef: {kind: Pod}
+  selector:
+    matchLabels: {rejected: NAMESPACE}
+    matchExpressions: [{key: .status.phase, operator: In, values: [Pending]}]
+  next: {statusTemplate: 'phase: Failed'}`)
+	for i := range 12 {
+		w.pod(fmt.Sprint("web-", i), "labels: {rejected: NAMESPACE}", "nodeName: node-0")
+	}
+	for i := range 12 {
+		w.awaitField(pods, fmt.Sprint("web-", i), "Failed", "status", "phase")
+	}
 }

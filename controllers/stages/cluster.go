@@ -70,8 +70,8 @@ func (s *clusterStages) snapshot() []*clusterStage {
 }
 
 // publish says on a Stage whether it is in force.
-func (s *clusterStages) publish(ctx context.Context, client objects.Client, entry *clusterStage) error {
-	status := entry.wantedStatus()
+func (s *clusterStages) publish(ctx context.Context, client objects.Client, entry *clusterStage, served bool) error {
+	status := entry.wantedStatus(served)
 	if equality.Semantic.DeepEqual(status, entry.status) {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (s *clusterStages) publish(ctx context.Context, client objects.Client, entr
 	return nil
 }
 
-func (e *clusterStage) wantedStatus() v1alpha1.StageStatus {
+func (e *clusterStage) wantedStatus(served bool) v1alpha1.StageStatus {
 	status := *e.status.DeepCopy()
 	status.ObservedGeneration = e.meta.Generation
 	set := func(kind string, value metav1.ConditionStatus, reason, message string) {
@@ -97,12 +97,22 @@ func (e *clusterStage) wantedStatus() v1alpha1.StageStatus {
 			Type: kind, Status: value, Reason: reason, Message: abridge(message), ObservedGeneration: e.meta.Generation,
 		})
 	}
-	if e.problem != nil {
-		set(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonInvalid, e.problem.Error())
-		set(v1alpha1.ConditionStalled, metav1.ConditionTrue, v1alpha1.ReasonInvalid, e.problem.Error())
+	problem, reason, message := e.problem, v1alpha1.ReasonLoaded, "in force"
+	if problem == nil && !served {
+		kind := e.stage.Kind
+		// Ready, because whatever installs the CRD may be waiting for this Stage.
+		reason, message = v1alpha1.ReasonAwaitingKind, fmt.Sprintf("in force once the cluster has %s in %s", kind.Kind, kind.GroupVersion())
+		// No CRD can supply the kind, since the group of one has a dot.
+		if !strings.Contains(kind.Group, ".") {
+			problem = fmt.Errorf("spec.resourceRef: the cluster has no %s in %s; kubectl api-resources lists each kind with its apiVersion", kind.Kind, kind.GroupVersion())
+		}
+	}
+	if problem != nil {
+		set(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonInvalid, problem.Error())
+		set(v1alpha1.ConditionStalled, metav1.ConditionTrue, v1alpha1.ReasonInvalid, problem.Error())
 		return status
 	}
-	set(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonLoaded, strings.Join(append([]string{"in force"}, e.stage.Warnings...), "; "))
+	set(v1alpha1.ConditionReady, metav1.ConditionTrue, reason, strings.Join(append([]string{message}, e.stage.Warnings...), "; "))
 	meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionStalled)
 	return status
 }

@@ -117,10 +117,63 @@ func TestKindThatComesLateAndComesBack(t *testing.T) {
   selector: {matchExpressions: [{key: .spec.size, operator: In, values: ["3"]}]}
   next: {statusTemplate: 'size: {{ add .spec.size 1 }}'}`)
 	for range 2 {
+		w.await(stageResource, w.namespace+"-widget", func(c *assert.CollectT, stage map[string]any) {
+			assert.Equal(c, "AwaitingKind", condition(stage, "Ready")["reason"])
+		})
 		w.apply(definition(widgets.Group, "Widget", "widgets", "subresources: {status: {}}"))
 		w.apply("{apiVersion: NAMESPACE.example.com/v1, kind: Widget, metadata: {name: w}, spec: {size: 3}}")
 		w.awaitField(widgets, "w", 4, "status", "size")
+		w.awaitLoaded("widget")
 		w.delete(crds, "widgets."+widgets.Group)
 		w.awaitGone(crds, "widgets."+widgets.Group)
 	}
+}
+
+func TestStageThatAppliesToItsOwnObjectPlaysOnce(t *testing.T) {
+	w := sharedWorld(t)
+	const self = "apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .metadata.name }}}"
+	w.stage("count", onConfigMaps("new")+`
+  steps:
+    - patch: {root: data, template: 'runs: "{{ .data.runs }}x"'}
+    - apply: {type: merge, template: '{`+self+`, data: {state: counted}}'}`)
+	w.stage("finish", onConfigMaps("counted")+"\n  delay: {durationMilliseconds: 500}\n  next: {patches: [{root: data, template: 'state: done'}]}")
+	for i := range 30 {
+		w.configMap(fmt.Sprint("self-", i), "state: new, runs: r")
+	}
+	for i := range 30 {
+		done := w.awaitField(configMaps, fmt.Sprint("self-", i), "done", "data", "state")
+		assert.Equal(t, "rx", objects.String(done.Object, "data", "runs"))
+	}
+}
+
+func TestStageForAKindThatCannotComeIsNotReady(t *testing.T) {
+	w := sharedWorld(t)
+	w.apply("{apiVersion: kwok.x-k8s.io/v1alpha1, kind: Stage, metadata: {name: NAMESPACE}, spec: {resourceRef: {kind: Deployment}, selector: {}}}")
+	stage := w.awaitCondition(stageResource, w.namespace, "Ready", "False")
+	assert.Contains(t, condition(stage.Object, "Stalled")["message"], "spec.resourceRef: the cluster has no deployment in v1")
+}
+
+func TestBuiltinKindWhoseGroupAlsoHasACRD(t *testing.T) {
+	w := sharedWorld(t)
+	w.apply(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: gangs.scheduling.k8s.io, annotations: {api-approved.kubernetes.io: "unapproved, a test"}}
+spec:
+  group: scheduling.k8s.io
+  scope: Namespaced
+  names: {kind: Gang, plural: gangs}
+  versions: [{name: v1alpha9, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`)
+	w.stage("gang", "\n  resourceRef: {apiGroup: scheduling.k8s.io/v1alpha9, kind: Gang}")
+	w.awaitLoaded("gang")
+	w.stage("class", "\n  resourceRef: {apiGroup: scheduling.k8s.io/v1, kind: PriorityClass}")
+	w.awaitLoaded("class")
+}
+
+// awaitLoaded waits until a Stage's kind is being played.
+func (w world) awaitLoaded(name string) {
+	w.Helper()
+	w.await(stageResource, w.namespace+"-"+name, func(c *assert.CollectT, stage map[string]any) {
+		assert.Equal(c, "Loaded", condition(stage, "Ready")["reason"])
+	})
 }

@@ -2,6 +2,7 @@
 package stages
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -49,6 +50,8 @@ type Options struct {
 	// Ready, if set, is called once the cluster's Stages, nodes and pods have been listed and are being played.
 	Ready func()
 }
+
+func (o Options) nodePort() int { return cmp.Or(int(o.NodePort), o.Kubelet.Port()) }
 
 // KubeletEndpoint is where the API server reaches the simulated kubelets.
 type KubeletEndpoint struct {
@@ -100,7 +103,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	fixed, err := options.Stages.withBuiltins(options.LeaseDuration > 0)
+	fixed, err := options.fixedStages()
 	if err != nil {
 		return err
 	}

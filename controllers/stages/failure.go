@@ -17,9 +17,8 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-// fail stops an entry's Stage, for a while if time can cure the cause and otherwise until the object changes.
-func (p *player) fail(ctx context.Context, e *entry, cause error) {
-	r := &e.run
+// fail stops a run, for a while if time can cure the cause and otherwise until the object changes.
+func (p *player) fail(ctx context.Context, r *run, cause error) {
 	object := r.snapshot
 	switch {
 	case ctx.Err() != nil:
@@ -27,10 +26,6 @@ func (p *player) fail(ctx context.Context, e *entry, cause error) {
 		delay := backoff(r.failures)
 		r.due = time.Now().Add(delay)
 		r.failures++
-		// What the earlier actions wrote must not cancel the later ones.
-		if objects.Older(e.version, e.written) {
-			e.version = e.written
-		}
 		p.queue.AddAfter(object.GetUID(), delay)
 		p.log.Info("A Stage will be tried again", "stage", r.stage.Name, "object", describe(object), "after", delay, "cause", cause.Error())
 	default:

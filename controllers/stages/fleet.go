@@ -91,7 +91,7 @@ func (f *fleet) revisitPods(node string) {
 
 // Kubelet implements language.Environment.
 func (f *fleet) Kubelet() (ip, hostname string, port int) {
-	return f.options.NodeIP, f.options.NodeName, cmp.Or(int(f.options.NodePort), f.options.Kubelet.Port())
+	return f.options.NodeIP, f.options.NodeName, f.options.nodePort()
 }
 
 // NodeIPs implements language.Environment.

@@ -38,7 +38,7 @@ func TestClaim(t *testing.T) {
 }
 
 func TestHeartbeatStandsInForLeases(t *testing.T) {
-	stages, err := Set{}.withBuiltins(false)
+	stages, err := Options{}.fixedStages()
 	require.NoError(t, err)
 	heartbeat := stages[len(stages)-1]
 	require.Equal(t, language.Node, heartbeat.Kind)

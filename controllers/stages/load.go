@@ -2,7 +2,6 @@ package stages
 
 import (
 	"cmp"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/stages/internal/kubelet"
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
-	"github.com/crdlink/crdlink/controllers/stages/internal/lifecycle"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 	"github.com/crdlink/crdlink/internal/manifest"
 )
@@ -176,35 +174,4 @@ func (s *Set) addConfigMap(where string, configMap manifest.Object) error {
 		s.Warnings = append(s.Warnings, where+": skipped, because none of its values holds a Stage")
 	}
 	return errors.Join(problems...)
-}
-
-var (
-	//go:embed builtin/pods.yaml
-	builtinPods []byte
-	//go:embed builtin/nodes.yaml
-	builtinNodes []byte
-	//go:embed builtin/heartbeat.yaml
-	builtinHeartbeat []byte
-)
-
-// withBuiltins returns the set's Stages, and the built-in ones for the kinds that it does not cover.
-func (s Set) withBuiltins(leases bool) ([]*language.Stage, error) {
-	files := [][]byte{builtinPods, builtinNodes}
-	if !leases {
-		files = append(files, builtinHeartbeat)
-	}
-	if s.storage {
-		files = append(files, builtinStorage)
-	}
-	builtins := Set{stages: []*language.Stage{language.PodProgram("builtin-pod-lifecycle", lifecycle.Next)}}
-	for _, file := range files {
-		documents, err := manifest.Read("built-in Stages", file)
-		if err := errors.Join(err, builtins.add(documents)); err != nil {
-			return nil, err
-		}
-	}
-	uncovered := slices.DeleteFunc(builtins.stages, func(builtin *language.Stage) bool {
-		return slices.ContainsFunc(s.stages, func(own *language.Stage) bool { return own.Kind == builtin.Kind })
-	})
-	return append(uncovered, s.stages...), nil
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -82,8 +83,8 @@ func TestLoadReadsConfigMapsAndWarns(t *testing.T) {
 func TestFilesReplaceBuiltinsByKind(t *testing.T) {
 	set, err := loadText(t, goodStage)
 	require.NoError(t, err)
-	names := func(leases bool) (names []string) {
-		stages, err := set.withBuiltins(leases)
+	names := func(lease time.Duration) (names []string) {
+		stages, err := Options{Stages: set, LeaseDuration: lease}.fixedStages()
 		require.NoError(t, err)
 		for _, stage := range stages {
 			names = append(names, stage.Name)
@@ -91,6 +92,6 @@ func TestFilesReplaceBuiltinsByKind(t *testing.T) {
 		return names
 	}
 	assert.Equal(t, language.Pod, set.stages[0].Kind)
-	assert.ElementsMatch(t, []string{"mine", "builtin-node-ready"}, names(true))
-	assert.ElementsMatch(t, []string{"mine", "builtin-node-ready", "builtin-node-heartbeat"}, names(false))
+	assert.ElementsMatch(t, []string{"mine", "builtin-node-endpoint", "builtin-node-ready"}, names(time.Minute))
+	assert.ElementsMatch(t, []string{"mine", "builtin-node-endpoint", "builtin-node-ready", "builtin-node-heartbeat"}, names(0))
 }

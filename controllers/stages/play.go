@@ -25,7 +25,7 @@ func (p *player) play(ctx context.Context, e *entry) {
 		action := r.stage.Actions[r.action]
 		response, err := p.perform(ctx, action, r.snapshot, r.stage.Immediate)
 		if err != nil {
-			p.fail(ctx, e, fmt.Errorf("%s: %w", action.Field, err))
+			p.fail(ctx, r, fmt.Errorf("%s: %w", action.Field, err))
 			return
 		}
 		if response != nil {
@@ -66,7 +66,7 @@ func (p *player) perform(ctx context.Context, action language.Action, object *ob
 	case action.Patch != nil:
 		return p.patch(ctx, action.Patch, object, whole)
 	case action.Apply != nil:
-		return nil, p.apply(ctx, action.Apply, object)
+		return p.apply(ctx, action.Apply, object)
 	default:
 		response, err := p.client.Delete(ctx, p.target(object), object.GetUID())
 		if apierrors.IsNotFound(err) {
@@ -140,34 +140,37 @@ func withContainerIDs(patch *language.Patch, pod *objects.Object, body any) (any
 	return append(operations, kubelet.ContainerIDOperations(pod, after)...), nil
 }
 
-func (p *player) apply(ctx context.Context, apply *language.Apply, source *objects.Object) error {
+func (p *player) apply(ctx context.Context, apply *language.Apply, source *objects.Object) (objects.Response, error) {
 	object, err := apply.Render(p.fleet, source)
 	if err != nil || object == nil {
-		return err
+		return nil, err
 	}
 	resource, err := p.catalog.Resolve(ctx, object.GroupVersionKind())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if resource.Namespaced && object.GetNamespace() == "" {
 		if source.GetNamespace() == "" {
-			return fmt.Errorf("the %s needs a metadata.namespace, because a %s has none to pass on", resource.Kind, p.resource.Kind)
+			return nil, fmt.Errorf("the %s needs a metadata.namespace, because a %s has none to pass on", resource.Kind, p.resource.Kind)
 		}
 		object.SetNamespace(source.GetNamespace())
 	}
 	body, err := json.Marshal(object.Object)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	to := objects.Target{Resource: resource, Namespace: object.GetNamespace(), Name: object.GetName(), Subresource: apply.Subresource, User: apply.User}
 	if to.Subresource == "" {
 		if err = p.client.Create(ctx, to, body); !apierrors.IsAlreadyExists(err) {
-			return withholdSecret(resource, err)
+			return nil, withholdSecret(resource, err)
 		}
 		if apply.Type == "" {
-			return nil
+			return nil, nil
 		}
 	}
-	_, err = p.client.Patch(ctx, to, apply.Type, body)
-	return withholdSecret(resource, err)
+	response, err := p.client.Patch(ctx, to, apply.Type, body)
+	if resource != p.resource || to.Name != source.GetName() || resource.Namespaced && to.Namespace != source.GetNamespace() {
+		response = nil
+	}
+	return response, withholdSecret(resource, err)
 }

@@ -26,12 +26,16 @@ type steppedPlayer struct {
 	requests atomic.Int32
 	// during runs while the server holds a request.
 	during func()
+	// unavailable is the number of the request that is answered with 503.
+	unavailable int32
 }
 
 func newSteppedPlayer(t *testing.T, spec string) *steppedPlayer {
 	s := &steppedPlayer{t: t, during: func() {}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		s.requests.Add(1)
+		if s.requests.Add(1) == s.unavailable {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
 		s.during()
 		_, _ = fmt.Fprint(w, `{"kind": "Pod", "metadata": {"name": "a", "namespace": "b", "uid": "u", "resourceVersion": "10"}}`)
 	}))

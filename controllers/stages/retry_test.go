@@ -1,53 +1,64 @@
 package stages
 
 import (
-	"io"
-	"math/rand/v2"
-	"net/http"
-	"net/http/httptest"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-
-	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-// A real API server cannot be made to fail one request, so a scripted one stands in here.
-func TestRetryResumesAtTheFailedAction(t *testing.T) {
-	requests := make(chan string, 10)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests <- r.Method
-		if len(requests) == 2 {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-		_, _ = io.WriteString(w, `{"metadata": {"resourceVersion": "2"}}`)
-	}))
-	defer server.Close()
-	set, err := loadText(t, podStage+"  selector: {matchLabels: {state: new}}\n  next: {patches: [{template: 'metadata: {labels: null}'}], delete: true}")
-	require.NoError(t, err)
-	client := objects.Client{REST: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}).CoreV1().RESTClient()}
-	p := newPlayer(&controller{client: client}, objects.Pods, anyObject{})
-	defer p.queue.ShutDown()
-	p.setStages(set.stages)
-	see := func(metadata string) {
-		pod, err := objects.Pack(objects.Pods, []byte(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": "b", "uid": "u", ` + metadata + `}}`))
-		require.NoError(t, err)
-		p.Changed(pod)
-		p.visit(t.Context(), "u", rand.New(rand.NewPCG(1, 1)))
-	}
+// halfPlayed has played the first of two patches, which made its selector miss, and waits to try the second again.
+// It has a second Stage, for what the first leaves behind.
+func halfPlayed(t *testing.T) *steppedPlayer {
+	s := newSteppedPlayer(t, `  steps:
+    - patch: {template: 'metadata: {labels: {state: next}}'}
+    - patch: {template: 'metadata: {labels: {seen: x}}'}
+---
+`+podStage+"  selector: {matchLabels: {state: next}}\n"+anHour)
+	s.unavailable = 2
+	s.see("u", 1, matching)
+	s.step("u")
+	s.see("u", 10, `"state": "next"`)
+	s.step("u")
+	require.EqualValues(t, 2, s.requests.Load())
+	return s
+}
 
-	see(`"resourceVersion": "1", "labels": {"state": "new"}`)
-	pending := &p.entries["u"].run
-	assert.Equal(t, 1, pending.failures)
-	pending.due = time.Time{}
-	// The Stage's own patch has made its selector miss.
-	see(`"resourceVersion": "2"`)
-	require.Len(t, requests, 3)
-	assert.Equal(t, []string{"PATCH", "DELETE", "DELETE"}, []string{<-requests, <-requests, <-requests})
+func (s *steppedPlayer) retryNow() {
+	for s.queue.Len() > 0 {
+		uid, _ := s.queue.Get()
+		s.queue.Done(uid)
+	}
+	s.entries["u"].run.due = time.Time{}
+	s.step("u")
+}
+
+func TestRetryResumesAtTheFailedActionAndTheNextStageFollows(t *testing.T) {
+	s := halfPlayed(t)
+	s.retryNow()
+	assert.EqualValues(t, 3, s.requests.Load())
+
+	// The second patch made no new version, so no watch event will come.
+	require.Equal(t, 1, s.queue.Len())
+	s.step("u")
+	assert.Same(t, s.stages[1], s.entries["u"].run.stage)
+}
+
+func TestRetryOutlastsChangesToOtherStagesOnly(t *testing.T) {
+	for kept, requests := range []int{3, 2} {
+		s := halfPlayed(t)
+		s.setStages(s.stages[kept : kept+1])
+		s.retryNow()
+		assert.EqualValues(t, requests, s.requests.Load())
+	}
+}
+
+func TestRetryIsCancelledBySomebodyElsesEdit(t *testing.T) {
+	s := halfPlayed(t)
+	s.see("u", 11, "")
+	s.retryNow()
+	assert.EqualValues(t, 2, s.requests.Load())
 }
 
 func TestBackoffDoublesUpToItsCap(t *testing.T) {

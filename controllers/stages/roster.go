@@ -65,7 +65,15 @@ func (c *controller) updateRoster(ctx context.Context) error {
 
 	// Only now, so that whoever sees a Stage Ready can count on it.
 	for _, entry := range loaded {
-		problems = append(problems, c.cluster.publish(ctx, c.client, entry))
+		served := false
+		if entry.stage != nil {
+			player, resolved := c.players[entry.stage.Kind]
+			if !resolved {
+				continue
+			}
+			served = player != nil
+		}
+		problems = append(problems, c.cluster.publish(ctx, c.client, entry, served))
 	}
 	return errors.Join(problems...)
 }

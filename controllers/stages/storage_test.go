@@ -9,7 +9,7 @@ import (
 
 func TestClaimsAndVolumesArePlayedOnlyOnRequest(t *testing.T) {
 	kinds := func(set Set) map[string]bool {
-		stages, err := set.withBuiltins(true)
+		stages, err := Options{Stages: set}.fixedStages()
 		require.NoError(t, err)
 		found := map[string]bool{}
 		for _, stage := range stages {

@@ -62,10 +62,11 @@ type StageStatus struct {
 
 // The types and reasons of a Stage's conditions.
 const (
-	ConditionReady   = "Ready"
-	ConditionStalled = "Stalled"
-	ReasonLoaded     = "Loaded"
-	ReasonInvalid    = "Invalid"
+	ConditionReady     = "Ready"
+	ConditionStalled   = "Stalled"
+	ReasonLoaded       = "Loaded"
+	ReasonAwaitingKind = "AwaitingKind"
+	ReasonInvalid      = "Invalid"
 )
 
 // ResourceRef names a kind.

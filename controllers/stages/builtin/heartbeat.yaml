@@ -5,6 +5,7 @@ metadata:
   name: builtin-node-heartbeat
 spec:
   resourceRef: {kind: Node}
+  weight: -1
   selector:
     matchExpressions:
       - {key: '.status.conditions[] | select(.type == "Ready").status', operator: In, values: ["True"]}

@@ -1,5 +1,4 @@
-# A pod's status is written by the Stage in internal/lifecycle. Neither that nor this one has a weight, so any other
-# Stage that matches a pod and has one wins.
+# A pod's status is written by the Stage in internal/lifecycle.
 
 # Confirms a deletion once the containers have stopped, without waiting out the grace period.
 apiVersion: kwok.x-k8s.io/v1alpha1
@@ -8,6 +7,7 @@ metadata:
   name: builtin-pod-delete
 spec:
   resourceRef: {kind: Pod}
+  weight: -1
   selector:
     matchExpressions:
       - {key: .metadata.deletionTimestamp, operator: Exists}

@@ -7,6 +7,7 @@ metadata:
   name: builtin-claim-provision
 spec:
   resourceRef: {kind: PersistentVolumeClaim}
+  weight: -1
   selector:
     matchExpressions:
       - {key: .status.phase, operator: In, values: [Pending]}
@@ -51,6 +52,7 @@ metadata:
   name: builtin-volume-delete
 spec:
   resourceRef: {kind: PersistentVolume}
+  weight: -1
   selector:
     matchAnnotations: {pv.kubernetes.io/provisioned-by: simulated.crdlink.dev}
     matchExpressions:

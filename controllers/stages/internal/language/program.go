@@ -12,10 +12,11 @@ import (
 // or else the time at which one will be, or neither.
 type Program func(pod map[string]any, now time.Time) (status map[string]any, wake time.Time)
 
-// PodProgram returns a Pod Stage without weight that writes what a program says, and the addresses that the pod lacks.
+// PodProgram returns a Pod Stage that writes what a program says, and the addresses that the pod lacks. It loses to
+// any Stage with a usable weight.
 func PodProgram(name string, program Program) *Stage {
 	patch := &Patch{Type: types.StrategicMergePatchType, Subresource: "status", program: program}
-	return &Stage{Name: name, Kind: Pod, program: program, Actions: []Action{{Field: "status", Patch: patch}}}
+	return &Stage{Name: name, Kind: Pod, weight: weight{static: unusable}, program: program, Actions: []Action{{Field: "status", Patch: patch}}}
 }
 
 func (p Program) matches(pod *objects.Object) bool {

@@ -30,10 +30,11 @@ type Catalog struct {
 	listed   chan struct{}
 	markList func()
 
-	mu           sync.Mutex
-	custom       map[types.UID][]Resource
-	customGroups map[string]bool
-	discovered   map[schema.GroupVersion][]Resource
+	mu     sync.Mutex
+	custom map[types.UID][]Resource
+	// customVersions goes by version, because a CRD may share its group with built-in kinds.
+	customVersions map[schema.GroupVersion]bool
+	discovered     map[schema.GroupVersion][]Resource
 }
 
 // NewCatalog returns a catalog that calls onChange whenever a CRD changes.
@@ -42,9 +43,9 @@ func NewCatalog(client Client, onChange func()) *Catalog {
 	return &Catalog{
 		client: client, onChange: onChange,
 		listed: listed, markList: sync.OnceFunc(func() { close(listed) }),
-		custom:       map[types.UID][]Resource{},
-		customGroups: map[string]bool{},
-		discovered:   map[schema.GroupVersion][]Resource{},
+		custom:         map[types.UID][]Resource{},
+		customVersions: map[schema.GroupVersion]bool{},
+		discovered:     map[schema.GroupVersion][]Resource{},
 	}
 }
 
@@ -76,7 +77,7 @@ func (c *Catalog) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Re
 func (c *Catalog) candidates(version schema.GroupVersion) (resources []Resource, known bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.customGroups[version.Group] {
+	if !c.customVersions[version] {
 		resources, known = c.discovered[version]
 		return resources, known
 	}
@@ -121,21 +122,23 @@ func (c *Catalog) Changed(packed *Packed) {
 	text := func(value any, path ...string) string { return strings.Clone(String(value, path...)) }
 	group := text(spec, "group")
 	established := Find(List(crd.Object, "status", "conditions"), "type", "Established")["status"] == "True"
+	defer c.onChange()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	var served []Resource
 	for _, version := range List(spec, "versions") {
+		groupVersion := schema.GroupVersion{Group: group, Version: text(version, "name")}
+		c.customVersions[groupVersion] = true
 		if established && Field(version, "served") == true {
 			served = append(served, Resource{
-				GroupVersionKind: schema.GroupVersionKind{Group: group, Version: text(version, "name"), Kind: text(spec, "names", "kind")},
+				GroupVersionKind: groupVersion.WithKind(text(spec, "names", "kind")),
 				Plural:           text(spec, "names", "plural"),
 				Namespaced:       spec["scope"] == "Namespaced",
 				Definition:       packed.UID,
 			})
 		}
 	}
-	c.mu.Lock()
-	c.custom[packed.UID], c.customGroups[group] = served, true
-	c.mu.Unlock()
-	c.onChange()
+	c.custom[packed.UID] = served
 }
 
 // Deleted implements Handler.

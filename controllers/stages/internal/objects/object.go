@@ -5,7 +5,6 @@ package objects
 import (
 	"bytes"
 	"encoding/json"
-	"io"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -17,16 +16,12 @@ type Object = unstructured.Unstructured
 // Decode reads one object.
 func Decode(data []byte) (*Object, error) {
 	var fields map[string]any
-	if err := newDecoder(bytes.NewReader(data)).Decode(&fields); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(&fields); err != nil {
 		return nil, err
 	}
 	return wrap(fields), nil
-}
-
-func newDecoder(r io.Reader) *json.Decoder {
-	decoder := json.NewDecoder(r)
-	decoder.UseNumber()
-	return decoder
 }
 
 // wrap drops managedFields, which is often larger than the rest of the object.
