@@ -1,0 +1,199 @@
+package autoscale
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/access"
+	"github.com/crdlink/crdlink/controllers/runners/internal/webhook"
+)
+
+const (
+	groupsTimeout = 5 * time.Second
+	storeTimeout  = 30 * time.Second
+)
+
+var onConflict = wait.Backoff{Steps: 12, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
+
+// receiver turns the webhook's jobs into reservations.
+type receiver struct {
+	client client.Client
+	live   client.Reader
+	access *access.Access
+	clock  clock.PassiveClock
+	log    logr.Logger
+
+	// writing is held during a write. Deliveries that arrive meanwhile gather in waiting, and share the next one:
+	// a matrix sends hundreds at once.
+	writing sync.Mutex
+	mu      sync.Mutex
+	waiting map[client.ObjectKey][]*delivery
+}
+
+type delivery struct {
+	job webhook.Job
+	err error
+}
+
+// pool is an autoscaler that takes the webhook's jobs, and its target.
+type pool struct {
+	hra    *autoscaler
+	target *deployment
+}
+
+func (p pool) template() *v1alpha1.RunnerSpec { return &p.target.Spec.Template.Spec }
+
+func (r *receiver) receive(ctx context.Context, job webhook.Job) (string, error) {
+	pools, err := r.pools(ctx)
+	if err != nil {
+		return "", err
+	}
+	hra := r.choose(ctx, pools, job)
+	if hra == nil {
+		return "ignored: no autoscaler with a workflowJob trigger has runners for this job", nil
+	}
+	key := client.ObjectKeyFromObject(hra)
+	if err := r.store(ctx, key, job); err != nil {
+		return "", fmt.Errorf("recording job %d on the autoscaler %s: %w", job.ID, key, err)
+	}
+	return fmt.Sprintf("recorded job %d on the autoscaler %s", job.ID, key), nil
+}
+
+// pools shares memory with the cache, so its result must not be changed.
+func (r *receiver) pools(ctx context.Context) (pools []pool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	var all v1alpha1.HorizontalRunnerAutoscalerList
+	if err := r.client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing autoscalers: %w", err)
+	}
+	for i := range all.Items {
+		p := pool{&all.Items[i], &deployment{}}
+		if _, onJobs := jobTrigger(p.hra.Spec); !onJobs || p.hra.DeletionTimestamp != nil || senior(p.hra, all.Items) != p.hra {
+			continue
+		}
+		if err := r.client.Get(ctx, targetOf(p.hra), p.target, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("reading RunnerDeployment %s: %w", targetOf(p.hra), err)
+		} else if err == nil && p.target.DeletionTimestamp == nil {
+			pools = append(pools, p)
+		}
+	}
+	return pools, nil
+}
+
+// choose gives the autoscaler that has heard of the job, or else the best one that can run it, or nil.
+func (r *receiver) choose(ctx context.Context, pools []pool, job webhook.Job) *autoscaler {
+	for _, p := range pools {
+		if record := readRecord(p.hra); record.knows(job.ID) {
+			return p.hra
+		}
+	}
+	var unconfirmed *autoscaler
+	for _, p := range candidates(pools, job) {
+		visible, err := r.isVisible(ctx, p, job.Repository)
+		if visible {
+			return p.hra
+		} else if err != nil {
+			r.log.Info("Could not tell whether a repository may use a runner group", "repository", job.Repository, "group", p.template().Group, "cause", err.Error())
+			// A runner too many costs less than a job that never starts.
+			unconfirmed = cmp.Or(unconfirmed, p.hra)
+		}
+	}
+	return unconfirmed
+}
+
+// candidates gives the pools whose scope and labels fit a job: the narrowest scope first, and in it the fewest
+// labels, so that a plain job does not take a special runner.
+func candidates(pools []pool, job webhook.Job) []pool {
+	owner, _, _ := strings.Cut(job.Repository, "/")
+	distance := func(p pool) int {
+		t := p.template()
+		return slices.Index([]bool{
+			strings.EqualFold(t.Repository, job.Repository),
+			t.Organization != "" && strings.EqualFold(t.Organization, owner),
+			t.Enterprise != "" && strings.EqualFold(t.Enterprise, job.Enterprise),
+		}, true)
+	}
+	fit := slices.DeleteFunc(slices.Clone(pools), func(p pool) bool { return distance(p) < 0 || !canRun(p.template().Labels, job.Labels) })
+	slices.SortFunc(fit, func(a, b pool) int {
+		return cmp.Or(distance(a)-distance(b), len(a.template().Labels)-len(b.template().Labels),
+			cmp.Compare(a.hra.Namespace, b.hra.Namespace), cmp.Compare(a.hra.Name, b.hra.Name))
+	})
+	return fit
+}
+
+// isVisible reports whether a repository may use a pool's runner group.
+func (r *receiver) isVisible(ctx context.Context, p pool, repository string) (bool, error) {
+	if p.template().Repository != "" || p.template().Group == "" {
+		return true, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, groupsTimeout)
+	defer cancel()
+	api, err := r.access.Client(ctx, p.hra.Namespace, credentialsOf(p.hra, p.target))
+	if err != nil {
+		return false, err
+	}
+	owner, _, _ := strings.Cut(repository, "/")
+	groups, err := api.VisibleGroups(ctx, owner, repository)
+	return containsFold(groups, p.template().Group), err
+}
+
+// store returns once the job is in the cluster, by this call's write or by another's.
+func (r *receiver) store(ctx context.Context, key client.ObjectKey, job webhook.Job) error {
+	own := &delivery{job: job}
+	r.mu.Lock()
+	r.waiting[key] = append(r.waiting[key], own)
+	r.mu.Unlock()
+
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	r.mu.Lock()
+	batch := r.waiting[key]
+	delete(r.waiting, key)
+	r.mu.Unlock()
+	if len(batch) == 0 {
+		return own.err
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	_, err := amend(ctx, r.client, r.live, key, r.clock, func(l *ledger) {
+		for _, d := range batch {
+			d.err = l.record(d.job)
+		}
+	})
+	for _, d := range batch {
+		d.err = cmp.Or(err, d.err)
+	}
+	return own.err
+}
+
+// amend reads an autoscaler, changes and settles its ledger, and writes it if that made a difference.
+func amend(ctx context.Context, writer client.Writer, live client.Reader, key client.ObjectKey, clock clock.PassiveClock, change func(*ledger)) (hra *autoscaler, err error) {
+	err = retry.RetryOnConflict(onConflict, func() error {
+		before := &autoscaler{}
+		if err := live.Get(ctx, key, before); err != nil {
+			return err
+		}
+		hra = before.DeepCopy()
+		l := readLedger(hra)
+		change(l)
+		if l.write(hra, clock.Now()); equality.Semantic.DeepEqual(before, hra) {
+			return nil
+		}
+		return writer.Patch(ctx, hra, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	})
+	return hra, err
+}

@@ -1,0 +1,206 @@
+package autoscale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/access"
+)
+
+const conditionStalled = "Stalled"
+
+// The reasons of the Ready condition, besides those of access.Reason.
+const (
+	reasonScaled         = "Scaled"
+	reasonScaling        = "Scaling"
+	reasonScaleFailed    = "ScaleFailed"
+	reasonTargetNotFound = "TargetNotFound"
+	reasonTargetTaken    = "TargetTaken"
+	reasonInvalidSpec    = "InvalidSpec"
+)
+
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=horizontalrunnerautoscalers,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=horizontalrunnerautoscalers/status,verbs=patch
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=horizontalrunnerautoscalers/finalizers,verbs=update
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerdeployments,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runners,verbs=list;watch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+type reconciler struct {
+	client client.Client
+	// live bypasses the cache. Each decision builds on the one before, which a cache may not have seen yet.
+	live      client.Reader
+	events    events.EventRecorder
+	clock     clock.PassiveClock
+	poller    *poller
+	webhookOn bool
+}
+
+// outcome is the Ready condition of one pass, and when the next is due, if ever.
+type outcome struct {
+	reason, message string
+	revisit         time.Time
+}
+
+// pass is an autoscaler while it is reconciled.
+type pass struct {
+	*reconciler
+	hra *autoscaler
+	// stored is hra as the API server has it.
+	stored *autoscaler
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	hra, err := amend(ctx, r.client, r.live, request.NamespacedName, r.clock, func(*ledger) {})
+	if apierrors.IsNotFound(err) || err == nil && hra.DeletionTimestamp != nil {
+		r.poller.forget(request.NamespacedName)
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	p := pass{r, hra, hra.DeepCopy()}
+	p.warn()
+	result, err := p.run(ctx)
+	if err != nil {
+		result = outcome{reason: reasonScaleFailed, message: err.Error()}
+	}
+	if err := errors.Join(err, p.report(ctx, result)); err != nil || result.revisit.IsZero() {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(result.revisit.Sub(r.clock.Now()), time.Millisecond)}, nil
+}
+
+func (p *pass) warn() {
+	p.hra.Status.Warnings = warnings(p.hra.Spec, p.webhookOn)
+	for _, warning := range p.hra.Status.Warnings {
+		if !slices.Contains(p.stored.Status.Warnings, warning) {
+			p.events.Eventf(p.hra, nil, corev1.EventTypeWarning, "IneffectiveSpec", "Check", "%s", warning)
+		}
+	}
+}
+
+func (p *pass) run(ctx context.Context) (outcome, error) {
+	target, key := &deployment{}, targetOf(p.hra)
+	if err := p.live.Get(ctx, key, target); apierrors.IsNotFound(err) || target.DeletionTimestamp != nil {
+		return outcome{reason: reasonTargetNotFound, message: fmt.Sprintf("spec.scaleTargetRef.name: waiting for a RunnerDeployment %s in this namespace", key.Name)}, nil
+	} else if err != nil {
+		return outcome{}, fmt.Errorf("reading RunnerDeployment %s: %w", key.Name, err)
+	}
+	var all v1alpha1.HorizontalRunnerAutoscalerList
+	if err := p.client.List(ctx, &all, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return outcome{}, fmt.Errorf("listing autoscalers: %w", err)
+	}
+	if other := senior(p.hra, all.Items); other != p.hra {
+		return outcome{reason: reasonTargetTaken, message: fmt.Sprintf("spec.scaleTargetRef.name: the autoscaler %s already scales %s; delete one of the two", other.Name, key.Name)}, nil
+	}
+	if fault := checkMetrics(p.hra.Spec.Metrics, target.Spec.Template.Spec.Scope); fault != nil {
+		return outcome{reason: reasonInvalidSpec, message: fault.Error()}, nil //nolint:nilerr // no retry can mend a spec
+	}
+
+	measured := p.measure(ctx, target)
+	now, status := p.clock.Now(), &p.hra.Status
+	d := decide(p.hra.Spec, *status, now)
+	status.DesiredReplicas, status.LastSuccessfulScaleOutTime = &d.replicas, d.scaledOut
+	status.ScheduledOverridesSummary = scheduleSummary(p.hra.Spec, now)
+	result := outcome{reasonScaled, fmt.Sprintf("set the replicas of %s to %d", key.Name, d.replicas), earliest(d.revisit, measured.next)}
+	if measured.err != nil {
+		result.reason, result.message = access.Reason(measured.err), "the metrics keep their last result: "+measured.err.Error()
+	} else if !d.heldUntil.IsZero() {
+		result.message += ", and will not scale down before " + d.heldUntil.UTC().Format(time.RFC3339)
+	}
+	return result, p.scale(ctx, target, d.replicas, result)
+}
+
+// measure puts the metrics' result in the status. A failure leaves the one before, or else what keeps the pool as it is.
+func (p *pass) measure(ctx context.Context, target *deployment) poll {
+	status, now := &p.hra.Status, p.clock.Now()
+	if len(p.hra.Spec.Metrics) == 0 {
+		status.MetricReplicas = nil
+		return poll{}
+	}
+	measured := p.poller.latest(ctx, p.hra, target, now)
+	if measured.err == nil {
+		status.MetricReplicas = ptr.To(measured.replicas)
+	} else if status.MetricReplicas == nil {
+		reserved, _ := reservedAt(p.hra.Spec.CapacityReservations, now)
+		status.MetricReplicas = ptr.To(saturate(int64(replicasOf(target)) - reserved))
+	}
+	return measured
+}
+
+func (p *pass) scale(ctx context.Context, target *deployment, replicas int32, result outcome) error {
+	if ptr.Equal(target.Spec.Replicas, &replicas) {
+		return nil
+	}
+	// The time of an increase is stored first, so that a kill between the two writes cannot skip the delay. Ready
+	// must not turn true before the target has changed.
+	if !p.hra.Status.LastSuccessfulScaleOutTime.Equal(p.stored.Status.LastSuccessfulScaleOutTime) {
+		if result.reason == reasonScaled && !isReady(p.stored) {
+			result = outcome{reason: reasonScaling, message: fmt.Sprintf("setting the replicas of %s to %d", target.Name, replicas)}
+		}
+		if err := p.report(ctx, result); err != nil {
+			return err
+		}
+	}
+	before := target.DeepCopy()
+	target.Spec.Replicas = &replicas
+	if err := p.client.Patch(ctx, target, client.MergeFrom(before)); err != nil {
+		return fmt.Errorf("setting the replicas of RunnerDeployment %s to %d: %w", target.Name, replicas, err)
+	}
+	if from := replicasOf(before); from != replicas {
+		log.FromContext(ctx).Info("Scaled", "deployment", target.Name, "from", from, "to", replicas)
+		p.events.Eventf(p.hra, target, corev1.EventTypeNormal, reasonScaled, "Scale", "Scaled %s from %d to %d", target.Name, from, replicas)
+	}
+	return nil
+}
+
+// isReady reports whether an autoscaler is ready for its current generation.
+func isReady(hra *autoscaler) bool {
+	return hra.Status.ObservedGeneration == hra.Generation && meta.IsStatusConditionTrue(hra.Status.Conditions, v1alpha1.ConditionReady)
+}
+
+// report sets the conditions, and writes the status if it has changed.
+func (p *pass) report(ctx context.Context, result outcome) error {
+	status := &p.hra.Status
+	status.ObservedGeneration = p.hra.Generation
+	ready := metav1.Condition{
+		Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: p.hra.Generation,
+		Reason: result.reason, Message: strings.Join(append([]string{result.message}, status.Warnings...), "; warning: "),
+	}
+	if result.reason == reasonScaled {
+		ready.Status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&status.Conditions, ready)
+	if stalled := ready; result.reason == reasonInvalidSpec {
+		stalled.Type, stalled.Status = conditionStalled, metav1.ConditionTrue
+		meta.SetStatusCondition(&status.Conditions, stalled)
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, conditionStalled)
+	}
+	if equality.Semantic.DeepEqual(p.stored.Status, *status) {
+		return nil
+	}
+	// The answer goes to a copy, as it may hold a later generation than this pass has seen.
+	if err := p.client.Status().Patch(ctx, p.hra.DeepCopy(), client.MergeFrom(p.stored)); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("writing the status: %w", err)
+	}
+	p.stored = p.hra.DeepCopy()
+	return nil
+}

@@ -1,0 +1,109 @@
+// Package autoscale is the controller of HorizontalRunnerAutoscalers, and the receiver of their webhook.
+package autoscale
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/access"
+	"github.com/crdlink/crdlink/controllers/runners/internal/webhook"
+)
+
+// workers is how many autoscalers may wait for GitHub at once before the others wait for them.
+const workers = 8
+
+type (
+	autoscaler = v1alpha1.HorizontalRunnerAutoscaler
+	deployment = v1alpha1.RunnerDeployment
+)
+
+// Options are what the controller shares with the runners' other controllers.
+type Options struct {
+	Access *access.Access
+	Clock  clock.PassiveClock
+	// SyncPeriod is the time between two polls of an autoscaler's metrics.
+	SyncPeriod time.Duration
+	// WebhookListener takes GitHub's deliveries, which WebhookSecret signs. If it is nil, the webhook is off.
+	WebhookListener net.Listener
+	WebhookSecret   string
+}
+
+// Setup adds the controller, and the webhook if there is a listener, to mgr. They reach Kubernetes through c.
+func Setup(mgr manager.Manager, c cluster.Cluster, o Options) error {
+	if o.WebhookListener != nil {
+		if err := addWebhook(mgr, c, o); err != nil {
+			return err
+		}
+	}
+	r := &reconciler{
+		client: c.GetClient(), live: c.GetAPIReader(), events: c.GetEventRecorder("runner-autoscaler"), clock: o.Clock,
+		webhookOn: o.WebhookListener != nil,
+		poller:    &poller{cache: c.GetClient(), access: o.Access, period: o.SyncPeriod, polls: map[client.ObjectKey]poll{}},
+	}
+	watch := func(kind client.Object, requests handler.EventHandler) source.Source {
+		return source.Kind(c.GetCache(), kind, requests, predicate.GenerationChangedPredicate{})
+	}
+	return builder.ControllerManagedBy(mgr).Named("runner-autoscaler").
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		WatchesRawSource(watch(&autoscaler{}, &handler.EnqueueRequestForObject{})).
+		WatchesRawSource(watch(&autoscaler{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget))).
+		WatchesRawSource(watch(&deployment{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget))).
+		Complete(r)
+}
+
+// sharingTarget finds the autoscalers of a deployment, or of an autoscaler's target.
+func (r *reconciler) sharingTarget(ctx context.Context, obj client.Object) (requests []reconcile.Request) {
+	target := client.ObjectKeyFromObject(obj)
+	if hra, ok := obj.(*autoscaler); ok {
+		target = targetOf(hra)
+	}
+	var all v1alpha1.HorizontalRunnerAutoscalerList
+	if err := r.client.List(ctx, &all, client.InNamespace(target.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Finding the autoscalers of a RunnerDeployment", "deployment", target)
+	}
+	for _, hra := range all.Items {
+		if targetOf(&hra) == target {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&hra)})
+		}
+	}
+	return requests
+}
+
+func addWebhook(mgr manager.Manager, c cluster.Cluster, o Options) error {
+	logger := mgr.GetLogger().WithName("webhook")
+	r := &receiver{client: c.GetClient(), live: c.GetAPIReader(), access: o.Access, clock: o.Clock, log: logger, waiting: map[client.ObjectKey][]*delivery{}}
+	deliveries, err := webhook.Handler(o.WebhookSecret, r.receive, logger)
+	if err != nil {
+		return err
+	}
+	server := manager.Server{
+		Name: "GitHub webhook", Listener: o.WebhookListener, ShutdownTimeout: ptr.To(10 * time.Second),
+		Server: &http.Server{Handler: deliveries, ReadTimeout: 10 * time.Second, IdleTimeout: time.Minute},
+	}
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		if !c.GetCache().WaitForCacheSync(ctx) {
+			return o.WebhookListener.Close()
+		}
+		if err := server.Start(ctx); err != nil {
+			return fmt.Errorf("serving GitHub's webhook: %w", err)
+		}
+		return nil
+	}))
+}
