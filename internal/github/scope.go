@@ -7,7 +7,11 @@ import (
 )
 
 // Scope is where runners register. Exactly one field is set; Repository is owner/name.
-type Scope struct{ Enterprise, Organization, Repository string }
+type Scope struct {
+	Enterprise   string `json:"enterprise,omitempty"`
+	Organization string `json:"organization,omitempty"`
+	Repository   string `json:"repository,omitempty"`
+}
 
 // String returns, for example, "repository acme/app".
 func (s Scope) String() string {
