@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -50,12 +51,12 @@ type caller struct {
 func (s *Server) Accept(credentials github.Credentials) error {
 	s.mu.Lock()
 	defer s.unlock()
-	if s.accounts.tokens == nil {
-		s.accounts = accounts{tokens: map[string]bool{}, installations: map[int64]app{}}
-	}
 	if credentials.Token != "" {
 		s.accounts.tokens[digest(credentials.Token)] = true
 		return nil
+	}
+	if credentials.AppID <= 0 || credentials.InstallationID <= 0 {
+		return errors.New("an App needs an ID and an installation ID")
 	}
 	key, err := jwt.ParseRSAPrivateKeyFromPEM(credentials.PrivateKey)
 	if err != nil {
@@ -102,7 +103,7 @@ func (s *Server) issue(granted grant) answer {
 }
 
 // exchange trades an App's JWT for a token of one of its installations.
-func (s *Server) exchange(r *http.Request) answer {
+func (s *Server) exchange(r *http.Request, _ github.Scope) answer {
 	var claims jwt.RegisteredClaims
 	issuedBy := func(a app) bool { return strconv.FormatInt(a.id, 10) == claims.Issuer }
 	_, err := jwt.ParseWithClaims(bearer(r), &claims, func(*jwt.Token) (any, error) {

@@ -32,15 +32,15 @@ func (s *Server) routeAPI(mux *http.ServeMux) {
 		mux.HandleFunc(method+" /api/v3/"+path, func(w http.ResponseWriter, r *http.Request) { s.serveAPI(r, route, serve).write(w) })
 	}
 	for _, scope := range []string{repository, organization, enterprise} {
-		handle("POST", scope+"/actions/runners/registration-token", RegistrationToken, s.metered(s.registrationToken))
-		handle("GET", scope+"/actions/runners", ListRunners, s.metered(s.listRunners))
-		handle("GET", scope+"/actions/runners/{id}", GetRunner, s.metered(s.getRunner))
-		handle("DELETE", scope+"/actions/runners/{id}", DeleteRunner, s.metered(s.deleteRunner))
+		handle("POST", scope+"/actions/runners/registration-token", RegistrationToken, s.registrationToken)
+		handle("GET", scope+"/actions/runners", ListRunners, s.listRunners)
+		handle("GET", scope+"/actions/runners/{id}", GetRunner, s.getRunner)
+		handle("DELETE", scope+"/actions/runners/{id}", DeleteRunner, s.deleteRunner)
 	}
-	handle("GET", repository+"/actions/runs", ListRuns, s.metered(s.listRuns))
-	handle("GET", repository+"/actions/runs/{id}/jobs", ListJobs, s.metered(s.listJobs))
-	handle("GET", organization+"/actions/runner-groups", ListGroups, s.metered(s.listGroups))
-	handle("POST", "app/installations/{id}/access_tokens", InstallationToken, func(r *http.Request, _ github.Scope) answer { return s.exchange(r) })
+	handle("GET", repository+"/actions/runs", ListRuns, s.listRuns)
+	handle("GET", repository+"/actions/runs/{id}/jobs", ListJobs, s.listJobs)
+	handle("GET", organization+"/actions/runner-groups", ListGroups, s.listGroups)
+	handle("POST", "app/installations/{id}/access_tokens", InstallationToken, s.exchange)
 }
 
 func (s *Server) serveAPI(r *http.Request, route Route, serve endpoint) answer {
@@ -55,23 +55,24 @@ func (s *Server) serveAPI(r *http.Request, route Route, serve endpoint) answer {
 	s.mu.Lock()
 	defer s.unlock()
 	s.meter.count(route)
-	return s.trouble.disturb(route, scope, func() answer { return serve(r, scope) })
-}
-
-// metered puts an endpoint behind authentication, the rate limits and ETags.
-func (s *Server) metered(serve endpoint) endpoint {
-	return func(r *http.Request, scope github.Scope) answer {
+	return s.trouble.disturb(route, scope, func() answer {
+		if route == InstallationToken {
+			return serve(r, scope)
+		}
 		who, known := s.identify(r)
 		if !known {
 			return refuse(http.StatusUnauthorized, "Bad credentials")
 		}
 		return s.meter.limit(who, r.Method, s.now(), func() answer {
+			if intercept := s.trouble.intercept; intercept != nil {
+				s.unlocked(func() { intercept(route) })
+			}
 			if who.installation != 0 && scope.Enterprise != "" {
 				return refuse(http.StatusForbidden, "Resource not accessible by integration")
 			}
 			return serve(r, scope).conditional(r)
 		})
-	}
+	})
 }
 
 // pathID returns 0, which nothing has, for a malformed ID.

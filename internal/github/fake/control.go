@@ -32,6 +32,12 @@ type runnerRequest struct {
 	Name  string       `json:"name"`
 }
 
+type appRequest struct {
+	AppID          int64  `json:"appID"`
+	InstallationID int64  `json:"installationID"`
+	PrivateKey     string `json:"privateKey"`
+}
+
 type deliveryRequest struct {
 	Action string `json:"action"`
 }
@@ -52,6 +58,9 @@ func (s *Server) routeControl(mux *http.ServeMux) {
 	handle("POST", "runners", given(func(_ *http.Request, runner Runner) answer { return created(s.Register(runner)) }))
 	handle("POST", "runners/offline", given(func(_ *http.Request, in runnerRequest) answer { return done(s.SetOnline(in.Scope, in.Name, false)) }))
 	handle("POST", "groups", given(func(_ *http.Request, group Group) answer { return done(s.SetGroup(group)) }))
+	handle("POST", "apps", given(func(_ *http.Request, in appRequest) answer {
+		return done(s.Accept(github.Credentials{AppID: in.AppID, InstallationID: in.InstallationID, PrivateKey: []byte(in.PrivateKey)}))
+	}))
 	handle("POST", "jobs", given(func(_ *http.Request, in queueRequest) answer {
 		return created(s.QueueCopies(in.Job, cmp.Or(in.Count, 1)))
 	}))
@@ -72,12 +81,12 @@ func (s *Server) status() Status {
 	s.mu.Lock()
 	defer s.unlock()
 	status.Runners = copies(s.state.Runners, func(*Runner) bool { return true })
-	for _, job := range s.state.Jobs {
+	status.Jobs = copies(s.state.Jobs, func(*Job) bool { return true })
+	for _, job := range status.Jobs {
 		if job.Lost {
 			status.LostJobs++
 		}
 	}
-	status.Jobs = copies(s.state.Jobs, func(*Job) bool { return true })
 	return status
 }
 

@@ -9,7 +9,7 @@
 //	Runners        Register, SetOnline, Runners
 //	Jobs           Queue, StartJob, Occupy, FinishJob, Dispatch, Jobs, LostJobs
 //	Cost           Usage, ResetUsage, SetLimits
-//	Trouble        Fail, ClearFailures, FreezeListing, StartJobOnDelete
+//	Trouble        Fail, ClearFailures, FreezeListing, StartJobOnDelete, Intercept
 //	Credentials    Accept, Revoke
 //	Webhooks       SetWebhook, Deliver, SetGroup
 package fake
@@ -21,12 +21,12 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"k8s.io/utils/clock"
-
-	"github.com/crdlink/crdlink/internal/github"
 )
 
 // tick is how often the clock is read for jobs that are due. A timer would miss the steps of a test's clock.
@@ -44,6 +44,8 @@ type Options struct {
 	Limits Limits
 	// StateFile keeps runners, jobs, groups and issued tokens across restarts.
 	StateFile string
+	// WebhookURL and WebhookSecret are as in SetWebhook.
+	WebhookURL, WebhookSecret string
 	// Log gets one line for each event. It must not call the Server.
 	Log func(line string)
 }
@@ -86,9 +88,10 @@ func Start(options Options) (*Server, error) {
 	}
 	s := &Server{options: options, address: listener.Addr().String(), changes: make(chan struct{}, 1)}
 	s.webhook.pending = make(chan delivery, maxPendingDeliveries)
+	s.accounts = accounts{tokens: map[string]bool{digest(options.Token): true}, installations: map[int64]app{}}
 	s.SetLimits(options.Limits)
-	if s.state, err = openState(options.StateFile); err == nil {
-		err = s.Accept(github.Credentials{Token: options.Token})
+	if err = s.SetWebhook(options.WebhookURL, options.WebhookSecret); err == nil {
+		s.state, err = openState(options.StateFile)
 	}
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
@@ -111,7 +114,11 @@ func Start(options Options) (*Server, error) {
 // Close stops the server. It may be called more than once.
 func (s *Server) Close() {
 	s.stop()
-	_ = s.http.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		_ = s.http.Close()
+	}
 	s.tasks.Wait()
 }
 
@@ -129,9 +136,15 @@ func (s *Server) Changes() <-chan struct{} { return s.changes }
 
 // Logf writes a line to Options.Log.
 func (s *Server) Logf(format string, args ...any) {
-	if s.options.Log != nil {
-		s.options.Log(fmt.Sprintf(format, args...))
+	if s.options.Log == nil {
+		return
 	}
+	s.options.Log(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, fmt.Sprintf(format, args...)))
 }
 
 // unlock saves before anyone can see a change, so that a kill loses nothing that was answered.

@@ -27,6 +27,7 @@ type trouble struct {
 	failures      []*Failure
 	frozen        map[github.Scope][]Runner
 	startOnDelete func(Runner) bool
+	intercept     func(Route)
 }
 
 // Fail adds a failure. A request meets the oldest that matches it.
@@ -67,18 +68,30 @@ func (s *Server) StartJobOnDelete(when func(Runner) bool) {
 	s.trouble.startOnDelete = when
 }
 
-// raceDelete releases the lock while it asks, so other requests may pass.
 func (s *Server) raceDelete(runner Runner) {
-	when := s.trouble.startOnDelete
-	if when == nil || !runner.idle() {
-		return
+	if when := s.trouble.startOnDelete; when != nil && runner.idle() {
+		s.unlocked(func() {
+			if when(runner) {
+				// An error means that the runner is no longer idle.
+				_, _ = s.Occupy(runner.Scope, runner.Name)
+			}
+		})
 	}
+}
+
+// Intercept calls before when a request with a token has been admitted, and is yet to be served.
+// before may block, and may call the Server. nil turns this off.
+func (s *Server) Intercept(before func(Route)) {
+	s.mu.Lock()
+	defer s.unlock()
+	s.trouble.intercept = before
+}
+
+// unlocked runs a test's code in the middle of a request. Other requests may pass meanwhile.
+func (s *Server) unlocked(run func()) {
 	s.unlock()
 	defer s.mu.Lock()
-	if when(runner) {
-		// An error means that the runner is no longer idle.
-		_, _ = s.Occupy(runner.Scope, runner.Name)
-	}
+	run()
 }
 
 // disturb runs serve unless a failure takes its place.
