@@ -22,7 +22,8 @@ func main() {
 		debug.SetGCPercent(40)
 	}
 	command := newCommand(map[string]controller{
-		"stages": &stagesController{},
+		"runners": &runnersController{},
+		"stages":  &stagesController{},
 	})
 	if err := command.ExecuteContext(signals.SetupSignalHandler()); err != nil {
 		fmt.Fprintln(os.Stderr, "crdlink-controllers:", err)

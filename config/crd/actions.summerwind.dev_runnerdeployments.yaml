@@ -2368,6 +2368,11 @@ spec:
                       image:
                         type: string
                       imagePullPolicy:
+                        enum:
+                        - ""
+                        - Always
+                        - IfNotPresent
+                        - Never
                         type: string
                       imagePullSecrets:
                         items:
@@ -5067,12 +5072,23 @@ spec:
                     - message: set exactly one of enterprise, organization and repository
                       rule: '[has(self.enterprise), has(self.organization), has(self.repository)].exists_one(set,
                         set)'
+                    - fieldPath: .volumeSizeLimit
+                      message: 'must be above 0 with the Docker sidecar, which shares
+                        this volume; or set dockerEnabled: false'
+                      rule: '!has(self.volumeSizeLimit) || !self.?dockerEnabled.orValue(true)
+                        || self.?dockerdWithinRunnerContainer.orValue(false) || quantity(string(self.volumeSizeLimit)).isGreaterThan(quantity(''0''))'
                 required:
                 - spec
                 type: object
             required:
             - template
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .selector
+              message: must match the labels in template.metadata
+              rule: '!has(self.selector) || !has(self.selector.matchLabels) || self.selector.matchLabels.all(key,
+                key == ''runner-deployment-name'' || has(self.template.metadata) &&
+                has(self.template.metadata.labels) && key in self.template.metadata.labels)'
           status:
             properties:
               availableReplicas:
@@ -5118,6 +5134,9 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               desiredReplicas:
+                format: int32
+                type: integer
+              drainingReplicas:
                 format: int32
                 type: integer
               observedGeneration:

@@ -25,6 +25,9 @@ spec:
     - jsonPath: .spec.repository
       name: Repository
       type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -2308,6 +2311,11 @@ spec:
               image:
                 type: string
               imagePullPolicy:
+                enum:
+                - ""
+                - Always
+                - IfNotPresent
+                - Never
                 type: string
               imagePullSecrets:
                 items:
@@ -5007,6 +5015,11 @@ spec:
             - message: set exactly one of enterprise, organization and repository
               rule: '[has(self.enterprise), has(self.organization), has(self.repository)].exists_one(set,
                 set)'
+            - fieldPath: .volumeSizeLimit
+              message: 'must be above 0 with the Docker sidecar, which shares this
+                volume; or set dockerEnabled: false'
+              rule: '!has(self.volumeSizeLimit) || !self.?dockerEnabled.orValue(true)
+                || self.?dockerdWithinRunnerContainer.orValue(false) || quantity(string(self.volumeSizeLimit)).isGreaterThan(quantity(''0''))'
           status:
             properties:
               conditions:
@@ -5061,12 +5074,30 @@ spec:
                 type: string
               registration:
                 properties:
+                  credentialsFrom:
+                    properties:
+                      secretRef:
+                        properties:
+                          name:
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
+                  draining:
+                    type: boolean
                   enterprise:
                     pattern: ^[^/]+$
                     type: string
                   expiresAt:
                     format: date-time
                     type: string
+                  generation:
+                    format: int64
+                    type: integer
+                  id:
+                    format: int64
+                    type: integer
                   labels:
                     items:
                       type: string
@@ -5074,12 +5105,21 @@ spec:
                   organization:
                     pattern: ^[^/]+$
                     type: string
+                  podCreated:
+                    type: boolean
+                  previousID:
+                    format: int64
+                    type: integer
                   repository:
                     pattern: ^[^/]+/[^/]+$
                     type: string
                   token:
                     type: string
+                  unregistered:
+                    type: boolean
                 type: object
+              state:
+                type: string
             type: object
         required:
         - spec

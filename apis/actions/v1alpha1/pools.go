@@ -2,8 +2,11 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// DeploymentNameLabel names the RunnerDeployment on its sets, runners and pods.
-const DeploymentNameLabel = "runner-deployment-name"
+// The labels on a RunnerDeployment's sets, runners and pods.
+const (
+	DeploymentNameLabel = "runner-deployment-name"
+	TemplateHashLabel   = "runner-template-hash"
+)
 
 // RunnerReplicaSet keeps a number of runners of one template.
 //
@@ -64,6 +67,8 @@ type RunnerDeploymentList struct {
 }
 
 // PoolSpec is the spec of a RunnerReplicaSet or a RunnerDeployment.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.selector) || !has(self.selector.matchLabels) || self.selector.matchLabels.all(key, key == 'runner-deployment-name' || has(self.template.metadata) && has(self.template.metadata.labels) && key in self.template.metadata.labels)",fieldPath=".selector",message="must match the labels in template.metadata"
 type PoolSpec struct {
 	// Replicas is the number of runners. The default is 1.
 	// +kubebuilder:validation:Minimum=0
@@ -85,7 +90,7 @@ type RunnerTemplate struct {
 	Spec RunnerSpec `json:"spec"`
 }
 
-// PoolStatus counts runners. Those that are being removed do not count.
+// PoolStatus counts runners.
 type PoolStatus struct {
 	Observation `json:",inline"`
 	// +optional
@@ -95,6 +100,8 @@ type PoolStatus struct {
 	ReadyReplicas int32 `json:"readyReplicas"`
 	// +optional
 	AvailableReplicas int32 `json:"availableReplicas"`
+	// DrainingReplicas are being removed and still have a pod. They are not among Replicas.
+	DrainingReplicas int32 `json:"drainingReplicas,omitempty"`
 }
 
 // RunnerDeploymentStatus sums the statuses of a deployment's sets.

@@ -13,6 +13,7 @@ import (
 // +kubebuilder:printcolumn:name="Enterprise",type=string,JSONPath=`.spec.enterprise`,priority=1
 // +kubebuilder:printcolumn:name="Organization",type=string,JSONPath=`.spec.organization`
 // +kubebuilder:printcolumn:name="Repository",type=string,JSONPath=`.spec.repository`
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
@@ -48,6 +49,7 @@ type Scope struct {
 // RunnerSpec describes a registration and a pod.
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.enterprise), has(self.organization), has(self.repository)].exists_one(set, set)",message="set exactly one of enterprise, organization and repository"
+// +kubebuilder:validation:XValidation:rule="!has(self.volumeSizeLimit) || !self.?dockerEnabled.orValue(true) || self.?dockerdWithinRunnerContainer.orValue(false) || quantity(string(self.volumeSizeLimit)).isGreaterThan(quantity('0'))",fieldPath=".volumeSizeLimit",message="must be above 0 with the Docker sidecar, which shares this volume; or set dockerEnabled: false"
 type RunnerSpec struct {
 	Scope `json:",inline"`
 	// Labels are registered with GitHub. They are not Kubernetes labels.
@@ -75,7 +77,8 @@ type RunnerSpec struct {
 
 // RunnerContainer holds the settings of the container named runner.
 type RunnerContainer struct {
-	Image           string                      `json:"image,omitempty"`
+	Image string `json:"image,omitempty"`
+	// +kubebuilder:validation:Enum="";Always;IfNotPresent;Never
 	ImagePullPolicy corev1.PullPolicy           `json:"imagePullPolicy,omitempty"`
 	Env             []corev1.EnvVar             `json:"env,omitempty"`
 	EnvFrom         []corev1.EnvFromSource      `json:"envFrom,omitempty"`
@@ -127,10 +130,31 @@ type RunnerPod struct {
 	EnableServiceLinks            *bool                             `json:"enableServiceLinks,omitempty"`
 }
 
+// RunnerState is where a runner is in its life.
+type RunnerState string
+
+// The states of a runner.
+const (
+	// RunnerPending has no pod yet, or one whose runner container has not started.
+	RunnerPending RunnerState = "Pending"
+	// RunnerRegistering runs, and GitHub has not listed it yet.
+	RunnerRegistering RunnerState = "Registering"
+	RunnerOffline     RunnerState = "Offline"
+	RunnerIdle        RunnerState = "Idle"
+	// RunnerBusy had a job in the last listing.
+	RunnerBusy RunnerState = "Busy"
+	// RunnerFinished and RunnerFailed wait to be replaced.
+	RunnerFinished RunnerState = "Finished"
+	RunnerFailed   RunnerState = "Failed"
+	// RunnerDraining is being removed, and may still run a job.
+	RunnerDraining RunnerState = "Draining"
+)
+
 // RunnerStatus describes the pod and the registration.
 type RunnerStatus struct {
 	Observation `json:",inline"`
-	// Phase, Reason, Message and Ready are the pod's.
+	State       RunnerState `json:"state,omitempty"`
+	// Phase, Reason, Message and Ready are the pod's. Phase is empty while there is no pod.
 	Phase   string `json:"phase,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
@@ -139,11 +163,25 @@ type RunnerStatus struct {
 	Registration Registration `json:"registration,omitzero"`
 }
 
-// Registration is where the current pod registers.
+// Registration is where the current pod registers. It is written before the pod is created, and is all that
+// removal needs, whatever has become of the spec.
 type Registration struct {
 	Scope  `json:",inline"`
 	Labels []string `json:"labels,omitempty"`
-	// Token is never written.
+	// Token and ExpiresAt are never set.
 	Token     string       `json:"token,omitempty"`
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
+
+	CredentialsFrom *CredentialsSource `json:"credentialsFrom,omitempty"`
+	// Generation is that of the spec that the pod is made from.
+	Generation int64 `json:"generation,omitempty"`
+	// PodCreated tells a pod that has gone from one that is yet to come.
+	PodCreated bool `json:"podCreated,omitempty"`
+	// ID is GitHub's, once a listing has shown it.
+	ID int64 `json:"id,omitempty"`
+	// PreviousID had this name before the pod did, and listings may still show it.
+	PreviousID int64 `json:"previousID,omitempty"`
+	// Draining says that removal has begun, and Unregistered that no job can arrive any more.
+	Draining     bool `json:"draining,omitempty"`
+	Unregistered bool `json:"unregistered,omitempty"`
 }

@@ -1,0 +1,143 @@
+// Package runners runs self-hosted GitHub Actions runners: a RunnerDeployment owns RunnerReplicaSets, which own
+// Runners, each of which has one pod and one registration with GitHub.
+package runners
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/access"
+	"github.com/crdlink/crdlink/controllers/runners/internal/autoscale"
+	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
+	"github.com/crdlink/crdlink/internal/github"
+)
+
+const (
+	workers = 8
+	// ownerIndex finds objects by the UID of their controller.
+	ownerIndex = "controller"
+)
+
+// Options are the controllers' settings. Only the credentials, the namespace and the webhook may be left out.
+type Options struct {
+	// APIURL is where the controllers reach GitHub, and WebURL where runners register.
+	APIURL, WebURL string
+	// Credentials serve the objects that name no Secret.
+	Credentials              github.Credentials
+	RunnerImage, DockerImage string
+	// Namespace is the only one watched. Empty means all.
+	Namespace string
+	// SyncPeriod is how often GitHub is polled.
+	SyncPeriod time.Duration
+	Clock      clock.PassiveClock
+	// WebhookListener takes GitHub's workflow_job events, signed with WebhookSecret.
+	WebhookListener net.Listener
+	WebhookSecret   string
+}
+
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// env is what the three reconcilers share.
+type env struct {
+	client client.Client
+	events events.EventRecorder
+	clock  clock.PassiveClock
+}
+
+// Setup adds the controllers to a manager that is running, and returns once they have listed their objects.
+// The manager's scheme must have the v1alpha1 types.
+func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
+	c, err := newCluster(ctx, mgr, o.Namespace)
+	if err != nil {
+		return fmt.Errorf("watching runners and their pods: %w", err)
+	}
+	gitHub := access.New(github.NewPool(o.APIURL, o.Clock), o.Credentials, c.GetAPIReader(), o.Clock)
+	shared := env{client: c.GetClient(), events: mgr.GetEventRecorder("runner-controller"), clock: o.Clock}
+	runners := &runnerReconciler{
+		env: shared, live: c.GetAPIReader(), access: gitHub, syncPeriod: o.SyncPeriod,
+		defaults: runnerpod.Defaults{RunnerImage: o.RunnerImage, DockerImage: o.DockerImage, GitHubURL: o.WebURL},
+	}
+	itself := func(kind client.Object, only ...predicate.Predicate) source.Source {
+		return source.Kind(c.GetCache(), kind, &handler.EnqueueRequestForObject{}, only...)
+	}
+	owned := func(kind, owner client.Object) source.Source {
+		return source.Kind(c.GetCache(), kind, handler.EnqueueRequestForOwner(c.GetScheme(), c.GetRESTMapper(), owner, handler.OnlyControllerOwner()))
+	}
+	runner, set, deployment := &v1alpha1.Runner{}, &v1alpha1.RunnerReplicaSet{}, &v1alpha1.RunnerDeployment{}
+	return errors.Join(
+		// A pod has its runner's name. A Runner's own status is no reason to ask GitHub again.
+		add(mgr, "runner", runners, itself(runner, predicate.GenerationChangedPredicate{}), itself(&corev1.Pod{})),
+		add(mgr, "runnerreplicaset", &setReconciler{env: shared}, itself(set, predicate.GenerationChangedPredicate{}), owned(runner, set)),
+		add(mgr, "runnerdeployment", &deploymentReconciler{env: shared}, itself(deployment, predicate.GenerationChangedPredicate{}), owned(set, deployment)),
+		autoscale.Setup(mgr, c, autoscale.Options{
+			Access: gitHub, Clock: o.Clock, SyncPeriod: o.SyncPeriod, WebhookListener: o.WebhookListener, WebhookSecret: o.WebhookSecret,
+		}),
+	)
+}
+
+// newCluster starts a cache that holds no pods but the runners'.
+func newCluster(ctx context.Context, mgr manager.Manager, namespace string) (cluster.Cluster, error) {
+	ours, err := labels.Parse(runnerpod.Label)
+	if err != nil {
+		return nil, err
+	}
+	c, err := cluster.New(mgr.GetConfig(), func(o *cluster.Options) {
+		o.Scheme, o.HTTPClient, o.Logger = mgr.GetScheme(), mgr.GetHTTPClient(), mgr.GetLogger()
+		o.Cache = cache.Options{ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: ours}}, DefaultTransform: cache.TransformStripManagedFields()}
+		o.Cache.DefaultNamespaces = map[string]cache.Config{namespace: {}}
+		// Reads wait for the creations and deletions in flight, so a lagging cache cannot make a pool repeat one.
+		o.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range []client.Object{&v1alpha1.Runner{}, &v1alpha1.RunnerReplicaSet{}, &v1alpha1.RunnerDeployment{}, &corev1.Pod{}} {
+		if err := c.GetFieldIndexer().IndexField(ctx, kind, ownerIndex, controllerUID); err != nil {
+			return nil, err
+		}
+	}
+	if err := mgr.Add(c); err != nil {
+		return nil, err
+	}
+	if !c.GetCache().WaitForCacheSync(ctx) {
+		return nil, ctx.Err()
+	}
+	return c, nil
+}
+
+func controllerUID(object client.Object) []string {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		return []string{string(owner.UID)}
+	}
+	return nil
+}
+
+func add(mgr manager.Manager, name string, r reconcile.Reconciler, sources ...source.Source) error {
+	c, err := controller.New(name, mgr, controller.Options{Reconciler: r, MaxConcurrentReconciles: workers, ReconciliationTimeout: 5 * time.Minute})
+	if err != nil {
+		return err
+	}
+	for _, s := range sources {
+		err = errors.Join(err, c.Watch(s))
+	}
+	return err
+}

@@ -1,0 +1,112 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+)
+
+// victimOrder lacks Busy: such a runner is left until it is idle.
+var victimOrder = []v1alpha1.RunnerState{
+	v1alpha1.RunnerFinished, v1alpha1.RunnerFailed, v1alpha1.RunnerPending, v1alpha1.RunnerRegistering, v1alpha1.RunnerOffline, v1alpha1.RunnerIdle,
+}
+
+// Scaling is a set's next move.
+type Scaling struct {
+	Create int
+	Delete []*v1alpha1.Runner
+}
+
+// Scale brings a set's runners towards the desired number. Unless replaceFailed is set, a failed runner keeps its place.
+func Scale(desired int, runners []v1alpha1.Runner, replaceFailed bool) Scaling {
+	var scaling Scaling
+	// A failed runner counts until its pod has gone, so that failures cannot pile up.
+	var kept, failing int
+	var candidates []*v1alpha1.Runner
+	for _, runner := range oldestFirst(runners) {
+		switch state := stateOf(runner); {
+		case runner.DeletionTimestamp != nil:
+			if state == v1alpha1.RunnerFailed {
+				failing++
+			}
+		case state == v1alpha1.RunnerFinished:
+			scaling.Delete = append(scaling.Delete, runner)
+		case state == v1alpha1.RunnerFailed && replaceFailed:
+			scaling.Delete = append(scaling.Delete, runner)
+			failing++
+		default:
+			kept++
+			if slices.Contains(victimOrder, state) {
+				candidates = append(candidates, runner)
+			}
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b *v1alpha1.Runner) int {
+		return slices.Index(victimOrder, stateOf(a)) - slices.Index(victimOrder, stateOf(b))
+	})
+	scaling.Delete = append(scaling.Delete, candidates[:min(max(kept-desired, 0), len(candidates))]...)
+	scaling.Create = max(desired-kept-failing, 0)
+	return scaling
+}
+
+func stateOf(runner *v1alpha1.Runner) v1alpha1.RunnerState {
+	return cmp.Or(runner.Status.State, v1alpha1.RunnerPending)
+}
+
+// oldestFirst returns pointers into items.
+func oldestFirst[T any, P interface {
+	*T
+	metav1.Object
+}](items []T) []P {
+	sorted := make([]P, len(items))
+	for i := range items {
+		sorted[i] = &items[i]
+	}
+	slices.SortFunc(sorted, func(a, b P) int {
+		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), strings.Compare(a.GetName(), b.GetName()))
+	})
+	return sorted
+}
+
+// Tally counts a set's runners, and judges the set. One that is not ready quotes the runner that is worst off.
+func Tally(desired int32, runners []v1alpha1.Runner) (v1alpha1.PoolStatus, Verdict) {
+	var status v1alpha1.PoolStatus
+	var worst Verdict
+	for _, runner := range oldestFirst(runners) {
+		if runner.DeletionTimestamp != nil {
+			if runner.Status.Phase != "" {
+				status.DrainingReplicas++
+			}
+			continue
+		}
+		status.Replicas++
+		verdict := verdictOf(runner.Generation, runner.Status.Observation)
+		if verdict.Ready {
+			status.ReadyReplicas++
+		} else if verdict.gravity() > worst.gravity() {
+			worst = verdict
+			worst.Message = fmt.Sprintf("; runner %s: %s", runner.Name, verdict.Message)
+		}
+	}
+	status.AvailableReplicas = status.ReadyReplicas
+	count := fmt.Sprintf("%d of %d runners are ready", status.ReadyReplicas, desired)
+	if status.ReadyReplicas >= desired {
+		return status, Verdict{Ready: true, Reason: ReasonAvailable, Message: count}
+	}
+	return status, Verdict{Reason: cmp.Or(worst.Reason, ReasonStarting), Message: count + worst.Message}
+}
+
+// verdictOf is empty while a status is not for the current generation.
+func verdictOf(generation int64, status v1alpha1.Observation) Verdict {
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	if ready == nil || status.ObservedGeneration != generation {
+		return Verdict{}
+	}
+	return Verdict{Ready: ready.Status == metav1.ConditionTrue, Reason: ready.Reason, Message: ready.Message}
+}

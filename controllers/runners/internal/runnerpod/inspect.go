@@ -1,0 +1,121 @@
+package runnerpod
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+)
+
+// Stage is how far the runner container has come.
+type Stage int
+
+// The stages. The runner may be registering, or running a job, only while Starting or Running.
+const (
+	Absent Stage = iota
+	Unscheduled
+	// Blocked cannot start as things are, such as for want of an image.
+	Blocked
+	Starting
+	Running
+	Succeeded
+	Failed
+)
+
+// Progress is what a pod says about its runner.
+type Progress struct {
+	Stage       Stage
+	Terminating bool
+	Ready       bool
+	// Since is when the runner container started, or else when a node took the pod.
+	Since time.Time
+	// Reason and Message say what is wrong, if anything is known to be.
+	Reason, Message string
+}
+
+// Inspect takes nil for a pod that does not exist.
+func Inspect(pod *corev1.Pod) Progress {
+	if pod == nil {
+		return Progress{}
+	}
+	p := Progress{
+		Stage: Starting, Terminating: pod.DeletionTimestamp != nil, Ready: condition(pod, corev1.PodReady).Status == corev1.ConditionTrue,
+		Since: cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Time,
+	}
+	var runner corev1.ContainerState
+	for _, c := range pod.Status.ContainerStatuses {
+		if c.Name == runnerName {
+			runner = c.State
+		}
+	}
+	p.Reason, p.Message = trouble(pod)
+	switch exit := runner.Terminated; {
+	// The sidecar keeps a pod Running after its runner has gone.
+	case exit != nil && exit.ExitCode == 0, pod.Status.Phase == corev1.PodSucceeded:
+		p.Stage = Succeeded
+	case exit != nil, pod.Status.Phase == corev1.PodFailed:
+		p.Stage, p.Message = Failed, cmp.Or(pod.Status.Message, p.Message, "the pod failed")
+	case runner.Running != nil:
+		p.Stage, p.Since = Running, runner.Running.StartedAt.Time
+	case pod.Spec.NodeName == "":
+		scheduled := condition(pod, corev1.PodScheduled)
+		p.Stage, p.Reason, p.Message = Unscheduled, scheduled.Reason, scheduled.Message
+	case blocked(runner) || slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return blocked(c.State) }):
+		p.Stage = Blocked
+	}
+	return p
+}
+
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
+		return pod.Status.Conditions[i]
+	}
+	return corev1.PodCondition{}
+}
+
+func blocked(state corev1.ContainerState) bool {
+	return state.Waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, state.Waiting.Reason)
+}
+
+// trouble describes the first container that cannot start or has failed. It leaves out a termination message, which
+// the container wrote and may hold its token.
+func trouble(pod *corev1.Pod) (reason, message string) {
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	if i := slices.IndexFunc(statuses, func(c corev1.ContainerStatus) bool { return c.Name == runnerName }); i >= 0 {
+		statuses[0], statuses[i] = statuses[i], statuses[0]
+	}
+	for _, c := range statuses {
+		if waiting := c.State.Waiting; blocked(c.State) {
+			return waiting.Reason, strings.TrimSuffix(fmt.Sprintf("container %s cannot start: %s: %s", c.Name, waiting.Reason, waiting.Message), ": ")
+		}
+		if exit := c.State.Terminated; exit != nil && exit.ExitCode != 0 {
+			return "ContainerFailed", fmt.Sprintf("container %s exited with code %d (%s)", c.Name, exit.ExitCode, cmp.Or(exit.Reason, "Error"))
+		}
+	}
+	return "", ""
+}
+
+// Registration reads from a pod where it registers, for when no Runner has that on record.
+func Registration(pod *corev1.Pod) v1alpha1.Registration {
+	env := map[string]string{}
+	for _, v := range container(pod.Spec.Containers, runnerName).Env {
+		env[v.Name] = v.Value
+	}
+	registration := v1alpha1.Registration{
+		Scope:      v1alpha1.Scope{Enterprise: env["RUNNER_ENTERPRISE"], Organization: env["RUNNER_ORG"], Repository: env["RUNNER_REPO"]},
+		Labels:     strings.FieldsFunc(env["RUNNER_LABELS"], func(r rune) bool { return r == ',' }),
+		PodCreated: true,
+	}
+	// An ID that does not parse is one that is not known yet.
+	registration.ID, _ = strconv.ParseInt(pod.Annotations[IDAnnotation], 10, 64)
+	if name := pod.Annotations[secretAnnotation]; name != "" {
+		registration.CredentialsFrom = &v1alpha1.CredentialsSource{SecretRef: v1alpha1.SecretReference{Name: name}}
+	}
+	return registration
+}

@@ -1,0 +1,103 @@
+package runners
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
+)
+
+// createFor creates a child, and says so in its owner's events.
+func (e env) createFor(ctx context.Context, owner, child client.Object, kind string) error {
+	err := controllerutil.SetControllerReference(owner, child, e.client.Scheme())
+	if err == nil {
+		err = e.client.Create(ctx, child)
+	}
+	if err != nil {
+		return fmt.Errorf("creating a %s: %w", kind, err)
+	}
+	e.announce(ctx, owner, child, "Created", kind)
+	return nil
+}
+
+// retryRefused is how soon a creation that the API server refused is tried again.
+const retryRefused = 10 * time.Second
+
+// refusal is the verdict on an object whose child could not be created.
+func refusal(err error) plan.Verdict {
+	if apierrors.IsInvalid(err) && !deniedByPolicy(err) {
+		return plan.Invalid(err)
+	}
+	return plan.Verdict{Reason: "CreateFailed", Message: err.Error()}
+}
+
+// deniedByPolicy tells an admission policy, which may change, from validation: both say Invalid, but one names no field.
+func deniedByPolicy(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return !ok || status.ErrStatus.Details == nil ||
+		!slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
+}
+
+// deleteFor deletes a child, unless that has changed since the decision was made.
+func (e env) deleteFor(ctx context.Context, owner, child client.Object, kind string) error {
+	unchanged := client.Preconditions{UID: new(child.GetUID()), ResourceVersion: new(child.GetResourceVersion())}
+	if err := e.client.Delete(ctx, child, unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground)); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("deleting %s %s: %w", kind, child.GetName(), err))
+	}
+	e.announce(ctx, owner, child, "Deleted", kind)
+	return nil
+}
+
+// announce gives the child as the related object, or events about different children would be merged into the first.
+func (e env) announce(ctx context.Context, owner, child client.Object, verb, kind string) {
+	logr.FromContextOrDiscard(ctx).Info(verb + " " + kind + " " + child.GetName())
+	e.events.Eventf(owner, child, corev1.EventTypeNormal, verb, "Reconcile", "%s %s %s", verb, kind, child.GetName())
+}
+
+func (e env) warn(ctx context.Context, object client.Object, reason, message string) {
+	logr.FromContextOrDiscard(ctx).Info("Warning: " + message)
+	e.events.Eventf(object, nil, corev1.EventTypeWarning, reason, "Reconcile", "%.1000s", message)
+}
+
+// patchFrom fails with a conflict if the object has changed since before was read.
+func patchFrom(before client.Object) client.Patch {
+	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+}
+
+// result takes a lost race for what it is: a reason to look again, and no error.
+func result(wait time.Duration, err error) (reconcile.Result, error) {
+	if apierrors.IsConflict(err) {
+		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: wait}, nil
+}
+
+// backoffs are kept in memory only: a restart allows one early replacement.
+type backoffs struct{ byKey sync.Map }
+
+func (b *backoffs) of(key client.ObjectKey) plan.Backoff {
+	stored, _ := b.byKey.Load(key)
+	backoff, _ := stored.(plan.Backoff)
+	return backoff
+}
+
+func (b *backoffs) extend(key client.ObjectKey, now time.Time) {
+	b.byKey.Store(key, b.of(key).After(now))
+}
+
+func (b *backoffs) forget(key client.ObjectKey) { b.byKey.Delete(key) }

@@ -1,0 +1,95 @@
+package runners
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
+)
+
+// createBurst bounds one pass, so that a mistyped replica count can be corrected before it is reached.
+const createBurst = 100
+
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerreplicasets,verbs=get;list;watch
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerreplicasets/status,verbs=update
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerreplicasets/finalizers,verbs=update
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runners,verbs=list;watch;create;delete
+
+// setReconciler never asks GitHub. It goes by its Runners' statuses, and their finalizer makes any deletion safe.
+type setReconciler struct {
+	env
+	failures backoffs
+}
+
+func (r *setReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	set := &v1alpha1.RunnerReplicaSet{}
+	if err := r.client.Get(ctx, request.NamespacedName, set); apierrors.IsNotFound(err) || set.DeletionTimestamp != nil {
+		r.failures.forget(request.NamespacedName)
+		return result(0, nil)
+	} else if err != nil {
+		return result(0, err)
+	}
+	var runners v1alpha1.RunnerList
+	// Copying every runner on each one's change would be most of a large pool's cost. Nothing here changes them.
+	if err := r.client.List(ctx, &runners, client.InNamespace(set.Namespace), client.MatchingFields{ownerIndex: string(set.UID)}, client.UnsafeDisableDeepCopy); err != nil {
+		return result(0, err)
+	}
+	status, verdict := plan.Tally(plan.Replicas(&set.Spec), runners.Items)
+	wait := r.failures.of(request.NamespacedName).Remaining(r.clock.Now())
+	scaling := plan.Scale(int(plan.Replicas(&set.Spec)), runners.Items, wait == 0)
+	if err := plan.ValidateSet(set); err != nil {
+		// It can still shrink, or no rollout could get rid of it.
+		verdict, scaling.Create = plan.Invalid(err), 0
+	}
+	deleteErr := r.deleteRunners(ctx, set, scaling.Delete)
+	createErr := r.createRunners(ctx, set, min(scaling.Create, createBurst))
+	if createErr != nil {
+		verdict, wait = refusal(createErr), retryRefused
+	}
+
+	before := set.DeepCopy()
+	status.Observation = set.Status.Observation
+	set.Status = status
+	verdict.Record(&set.Status.Observation, set.Generation)
+	var statusErr error
+	if !equality.Semantic.DeepEqual(before.Status, set.Status) {
+		statusErr = client.IgnoreNotFound(r.client.Status().Update(ctx, set))
+	}
+	return result(wait, errors.Join(deleteErr, statusErr))
+}
+
+// deleteRunners goes on after an error, so that one runner cannot hold up the others.
+func (r *setReconciler) deleteRunners(ctx context.Context, set *v1alpha1.RunnerReplicaSet, runners []*v1alpha1.Runner) (errs error) {
+	for _, runner := range runners {
+		errs = errors.Join(errs, r.deleteFor(ctx, set, runner.DeepCopy(), "runner"))
+	}
+	if errs == nil && slices.ContainsFunc(runners, func(runner *v1alpha1.Runner) bool { return runner.Status.State == v1alpha1.RunnerFailed }) {
+		r.failures.extend(client.ObjectKeyFromObject(set), r.clock.Now())
+	}
+	return errs
+}
+
+func (r *setReconciler) createRunners(ctx context.Context, set *v1alpha1.RunnerReplicaSet, count int) error {
+	for range count {
+		template := set.Spec.Template.DeepCopy()
+		runner := &v1alpha1.Runner{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: set.Namespace, GenerateName: set.Name + "-",
+				Labels: template.Labels, Annotations: template.Annotations, Finalizers: []string{runnerFinalizer},
+			},
+			Spec: template.Spec,
+		}
+		if err := r.createFor(ctx, set, runner, "runner"); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package runners
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/access"
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
+	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
+)
+
+const (
+	runnerFinalizer = "runner.actions.summerwind.dev"
+
+	registrationTimeout = 10 * time.Minute
+	// These three waits are never longer than the sync period.
+	eagerPoll = 10 * time.Second
+	busyRetry = time.Minute
+	// shortestLife paces the replacement of pods that exit with 0 before any listing has shown them.
+	shortestLife = 5 * time.Second
+
+	// soon asks for another pass, after a step that no watch reports.
+	soon = time.Millisecond
+)
+
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runners,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runners/status;runners/finalizers,verbs=update
+// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups="",resources=pods/finalizers,verbs=update
+
+type runnerReconciler struct {
+	env
+	live       client.Reader
+	access     *access.Access
+	defaults   runnerpod.Defaults
+	syncPeriod time.Duration
+	failures   backoffs
+}
+
+// pass is one look at one runner. Its steps change the Runner's status, which save writes.
+type pass struct {
+	*runnerReconciler
+	runner       *v1alpha1.Runner
+	registration *v1alpha1.Registration
+	saved        *v1alpha1.RunnerStatus
+	// pod is nil if the runner has none.
+	pod      *corev1.Pod
+	progress runnerpod.Progress
+	// wait is when to look again, if no watch says so first.
+	wait time.Duration
+}
+
+func (r *runnerReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	runner := &v1alpha1.Runner{}
+	if err := r.client.Get(ctx, request.NamespacedName, runner); apierrors.IsNotFound(err) {
+		r.failures.forget(request.NamespacedName)
+		return result(r.removeStray(ctx, request.NamespacedName))
+	} else if err != nil {
+		return result(0, err)
+	}
+	if runner.DeletionTimestamp == nil {
+		if err := r.setFinalizer(ctx, runner, runnerFinalizer, controllerutil.AddFinalizer); err != nil {
+			return result(0, err)
+		}
+	}
+	p := r.newPass(runner)
+	if err := p.findPod(ctx); err != nil {
+		return result(0, err)
+	}
+	err := p.run(ctx)
+	// A step that failed before any verdict leaves nothing to say about this generation.
+	if runner.Status.ObservedGeneration == runner.Generation {
+		err = errors.Join(err, client.IgnoreNotFound(p.save(ctx)))
+	}
+	return result(p.wait, err)
+}
+
+func (r *runnerReconciler) newPass(runner *v1alpha1.Runner) *pass {
+	return &pass{runnerReconciler: r, runner: runner, registration: &runner.Status.Registration, saved: runner.Status.DeepCopy()}
+}
+
+func (p *pass) run(ctx context.Context) error {
+	// Deletion comes first: an invalid spec must not hold the finalizer.
+	if p.runner.DeletionTimestamp != nil {
+		return p.finalize(ctx)
+	}
+	if p.registration.Draining {
+		return p.renew(ctx)
+	}
+	if err := plan.ValidateRunner(p.runner); err != nil {
+		p.report(cmp.Or(p.runner.Status.State, v1alpha1.RunnerPending), plan.Invalid(err))
+		return nil
+	}
+	if !p.registration.PodCreated {
+		return p.start(ctx)
+	}
+	if !p.ended() {
+		p.observe(ctx)
+		if err := p.markPod(ctx); err != nil {
+			return err
+		}
+	}
+	if state := p.runner.Status.State; (state != v1alpha1.RunnerFinished && state != v1alpha1.RunnerFailed) || p.pooled() {
+		return nil
+	}
+	return p.renewAfterBackoff(ctx)
+}
+
+// pooled runners are replaced by their set. Any other gets a fresh pod.
+func (p *pass) pooled() bool {
+	owner := metav1.GetControllerOfNoCopy(p.runner)
+	return owner != nil && owner.Kind == "RunnerReplicaSet"
+}
+
+func (p *pass) key() client.ObjectKey { return client.ObjectKeyFromObject(p.runner) }
+
+func (p *pass) report(state v1alpha1.RunnerState, verdict plan.Verdict) {
+	p.runner.Status.State = state
+	verdict.Record(&p.runner.Status.Observation, p.runner.Generation)
+}
+
+// reportState is for a runner that is not ready, and whose state is the reason.
+func (p *pass) reportState(state v1alpha1.RunnerState, message string) {
+	p.report(state, plan.Verdict{Reason: string(state), Message: message})
+}
+
+// reportGitHub shows a failure to use GitHub, and tries again when that may help.
+func (p *pass) reportGitHub(state v1alpha1.RunnerState, err error) {
+	p.report(state, plan.Verdict{Reason: access.Reason(err), Message: err.Error()})
+	p.wait = min(eagerPoll, p.syncPeriod)
+	if wait, limited := access.RetryAfter(err, p.clock.Now()); limited {
+		// Not the whole wait, since new credentials would end it.
+		p.wait = min(wait, p.syncPeriod)
+	}
+}
+
+func (p *pass) save(ctx context.Context) error {
+	// A stray pod's Runner exists only in memory.
+	if p.runner.ResourceVersion == "" || equality.Semantic.DeepEqual(p.saved, &p.runner.Status) {
+		return nil
+	}
+	if err := p.client.Status().Update(ctx, p.runner); err != nil {
+		return fmt.Errorf("writing the status: %w", err)
+	}
+	p.saved = p.runner.Status.DeepCopy()
+	return nil
+}
+
+// setFinalizer takes controllerutil's AddFinalizer or RemoveFinalizer.
+func (e env) setFinalizer(ctx context.Context, object client.Object, finalizer string, change func(client.Object, string) bool) error {
+	changed := object.DeepCopyObject().(client.Object)
+	if !change(changed, finalizer) {
+		return nil
+	}
+	if err := e.client.Patch(ctx, changed, patchFrom(object)); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("changing the finalizer %s: %w", finalizer, err))
+	}
+	object.SetFinalizers(changed.GetFinalizers())
+	object.SetResourceVersion(changed.GetResourceVersion())
+	return nil
+}

@@ -1,0 +1,177 @@
+package runners
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
+	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
+	"github.com/crdlink/crdlink/internal/github"
+)
+
+// anchorName is the ConfigMap that Kubernetes keeps in every namespace. It is each pod's second owner, because the
+// garbage collector, in a foreground deletion, takes a pod that has no other owner in spite of the Runner's finalizer.
+const anchorName = "kube-root-ca.crt"
+
+// +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=kube-root-ca.crt,verbs=get
+
+// findPod looks for the runner's pod, and brings the status into line with it.
+func (p *pass) findPod(ctx context.Context) error {
+	pod := &corev1.Pod{}
+	err := p.client.Get(ctx, p.key(), pod)
+	// The cache lacks a pod that has lost its label, or that an older installation made without one.
+	if apierrors.IsNotFound(err) && p.registration.Scope != (v1alpha1.Scope{}) {
+		err = p.live.Get(ctx, p.key(), pod)
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading the pod: %w", err)
+	}
+	if err != nil || !madeForRunner(pod) {
+		p.setPod(nil)
+		return nil
+	}
+	p.setPod(pod)
+	if p.registration.Generation == 0 {
+		p.adopt()
+	}
+	p.registration.PodCreated = true
+	if _, cached := pod.Labels[runnerpod.Label]; cached {
+		return nil
+	}
+	return p.markPod(ctx)
+}
+
+// madeForRunner keeps us off a pod that merely has a Runner's name.
+func madeForRunner(pod *corev1.Pod) bool {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return owner.Kind == "Runner" && owner.APIVersion == v1alpha1.GroupVersion.String() && owner.Name == pod.Name
+	}
+	return anchored(pod)
+}
+
+func anchored(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "ConfigMap" && owner.Name == anchorName })
+}
+
+func (p *pass) setPod(pod *corev1.Pod) {
+	p.pod, p.progress = pod, runnerpod.Inspect(pod)
+	status := &p.runner.Status
+	status.Phase, status.Reason, status.Message, status.Ready = "", "", "", p.progress.Ready
+	if pod != nil {
+		status.Phase, status.Reason, status.Message = string(cmp.Or(pod.Status.Phase, corev1.PodPending)), pod.Status.Reason, pod.Status.Message
+	}
+}
+
+// adopt takes over a pod that is not on record: one from an older installation, or from an earlier Runner of this name.
+func (p *pass) adopt() {
+	*p.registration = runnerpod.Registration(p.pod)
+	p.registration.Generation = p.runner.Generation
+	p.registration.Draining = !metav1.IsControlledBy(p.pod, p.runner)
+}
+
+// markPod gives the pod its label, its ID and its anchor, where it lacks them.
+func (p *pass) markPod(ctx context.Context) error {
+	pod := p.pod.DeepCopy()
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, runnerpod.Label, "")
+	if id := p.registration.ID; id != 0 {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, runnerpod.IDAnnotation, strconv.FormatInt(id, 10))
+	}
+	if err := p.anchor(ctx, pod); err != nil || equality.Semantic.DeepEqual(pod.ObjectMeta, p.pod.ObjectMeta) {
+		return err
+	}
+	if err := p.client.Patch(ctx, pod, patchFrom(p.pod)); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("marking the pod: %w", err))
+	}
+	p.setPod(pod)
+	return nil
+}
+
+// anchor does nothing in a namespace that has no anchor yet.
+func (p *pass) anchor(ctx context.Context, pod *corev1.Pod) error {
+	if anchored(pod) {
+		return nil
+	}
+	var anchor corev1.ConfigMap
+	if err := p.live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: anchorName}, &anchor); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("reading the pod's second owner: %w", err))
+	}
+	pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: anchorName, UID: anchor.UID})
+	return nil
+}
+
+// start creates the pod. The registration is recorded first, so that whatever the pod does can be undone.
+func (p *pass) start(ctx context.Context) error {
+	spec := &p.runner.Spec
+	if recorded := p.registration.Scope; recorded != (v1alpha1.Scope{}) && recorded != spec.Scope {
+		return p.renew(ctx)
+	}
+	token, err := p.prepareRegistration(ctx)
+	if err != nil {
+		p.reportGitHub(v1alpha1.RunnerPending, err)
+		return nil
+	}
+	// The refusal of an earlier attempt stands until one succeeds.
+	if p.registration.Generation != p.saved.Registration.Generation {
+		p.report(v1alpha1.RunnerPending, plan.Verdict{Reason: plan.ReasonStarting, Message: "creating the pod"})
+	}
+	if err := p.save(ctx); err != nil {
+		return err
+	}
+	pod := runnerpod.Build(p.runner, token.Value, p.defaults)
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(p.runner, v1alpha1.GroupVersion.WithKind("Runner"))}
+	if err = p.anchor(ctx, pod); err == nil {
+		err = p.createFor(ctx, p.runner, pod, "pod")
+	}
+	if err != nil {
+		verdict := refusal(err)
+		// An admission webhook may quote the pod.
+		verdict.Message = strings.ReplaceAll(verdict.Message, token.Value, "[redacted]")
+		p.report(v1alpha1.RunnerPending, verdict)
+		p.wait = min(retryRefused, p.syncPeriod)
+		return nil
+	}
+	if len(spec.EphemeralContainers) > 0 {
+		p.warn(ctx, p.runner, "EphemeralContainersOmitted", "ephemeralContainers are left out, as no pod can be created with them; use kubectl debug")
+	}
+	p.registration.PodCreated = true
+	p.setPod(pod)
+	p.observe(ctx)
+	return nil
+}
+
+func (p *pass) prepareRegistration(ctx context.Context) (github.Token, error) {
+	spec := p.runner.Spec.DeepCopy()
+	gitHub, err := p.access.Client(ctx, p.runner.Namespace, spec.GitHubAPICredentialsFrom)
+	if err != nil {
+		return github.Token{}, err
+	}
+	token, err := gitHub.RegistrationToken(ctx, github.Scope(spec.Scope))
+	if err != nil {
+		return github.Token{}, err
+	}
+	previous := p.registration.PreviousID
+	// Only a name that a person chose can have been used before. Mistaking that registration for the new pod's would
+	// let its removal vouch for a pod that is still registering.
+	if !p.pooled() && previous == 0 && p.registration.Generation == 0 {
+		namesake, _, err := gitHub.FindRunner(ctx, github.Scope(spec.Scope), p.runner.Name)
+		if err != nil {
+			return github.Token{}, err
+		}
+		previous = namesake.ID
+	}
+	*p.registration = v1alpha1.Registration{
+		Scope: spec.Scope, Labels: spec.Labels, CredentialsFrom: spec.GitHubAPICredentialsFrom, Generation: p.runner.Generation, PreviousID: previous,
+	}
+	return token, nil
+}
