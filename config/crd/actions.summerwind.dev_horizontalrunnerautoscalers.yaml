@@ -65,6 +65,7 @@ spec:
                       type: string
                     replicas:
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                   type: object
@@ -81,6 +82,7 @@ spec:
                 type: object
               maxReplicas:
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               metrics:
@@ -92,6 +94,7 @@ spec:
                       type: array
                     scaleDownAdjustment:
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     scaleDownFactor:
@@ -108,6 +111,7 @@ spec:
                         rule: self.matches('^(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?)?$')
                     scaleUpAdjustment:
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     scaleUpFactor:
@@ -153,10 +157,12 @@ spec:
                     && self[1].type != self[0].type
               minReplicas:
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               scaleDownDelaySecondsAfterScaleOut:
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               scaleTargetRef:
@@ -179,6 +185,8 @@ spec:
                   properties:
                     amount:
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                     duration:
                       maxLength: 32
@@ -237,6 +245,7 @@ spec:
                       type: string
                     minReplicas:
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     recurrenceRule:

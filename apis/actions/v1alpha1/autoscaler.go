@@ -32,18 +32,22 @@ type HorizontalRunnerAutoscalerList struct {
 	Items []HorizontalRunnerAutoscaler `json:"items"`
 }
 
-// AutoscalerSpec says what is scaled, within which bounds, and on what signals.
+// AutoscalerSpec says what is scaled, within which bounds, and on what signals. Each integer has a maximum, since the
+// API server would store one that overflows, and the controller could then list no autoscaler.
 //
 // +kubebuilder:validation:XValidation:rule="self.minReplicas <= self.maxReplicas",fieldPath=".minReplicas",message="must not exceed maxReplicas"
 type AutoscalerSpec struct {
 	ScaleTargetRef ScaleTargetRef `json:"scaleTargetRef"`
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MinReplicas int32 `json:"minReplicas"`
 	// MaxReplicas wins over everything else.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxReplicas int32 `json:"maxReplicas"`
 	// ScaleDownDelaySecondsAfterScaleOut is how long an increase lasts at least. The default is 600.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	ScaleDownDelaySecondsAfterScaleOut *int32 `json:"scaleDownDelaySecondsAfterScaleOut,omitempty"`
 	// Metrics are polled. The second is asked when the first gives zero.
 	// +kubebuilder:validation:MaxItems=2
@@ -106,8 +110,10 @@ type Metric struct {
 	// ScaleDownFactor defaults to 0.7.
 	ScaleDownFactor Decimal `json:"scaleDownFactor,omitempty"`
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	ScaleUpAdjustment int32 `json:"scaleUpAdjustment,omitempty"`
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	ScaleDownAdjustment int32 `json:"scaleDownAdjustment,omitempty"`
 }
 
@@ -130,6 +136,7 @@ type ScheduledOverride struct {
 	EndTime   Timestamp `json:"endTime"`
 	// MinReplicas defaults to the spec's.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MinReplicas    *int32         `json:"minReplicas,omitempty"`
 	RecurrenceRule RecurrenceRule `json:"recurrenceRule,omitzero"`
 }
@@ -158,6 +165,8 @@ type RecurrenceRule struct {
 type ScaleUpTrigger struct {
 	GitHubEvent GitHubEvent `json:"githubEvent,omitzero"`
 	// Amount is accepted, and unused: a job reserves one runner.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Amount int32 `json:"amount,omitempty"`
 	// Duration is how long a reservation lasts if its job is not reported completed. The default is 10m.
 	// +kubebuilder:validation:Type=string
@@ -195,6 +204,7 @@ type PullRequestEvent struct {
 type CapacityReservation struct {
 	Name string `json:"name,omitempty"`
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Replicas int32 `json:"replicas,omitempty"`
 	// EffectiveTime is when the reservation began to age. It delays nothing.
 	EffectiveTime Timestamp `json:"effectiveTime,omitzero"`

@@ -17,7 +17,7 @@ const (
 	// jobsAnnotation holds a jobRecord.
 	jobsAnnotation = "actions.summerwind.dev/webhook-jobs"
 	recordVersion  = 1
-	// These keep the annotation under half of what Kubernetes allows.
+	// These keep the annotation well below the 256 KiB that Kubernetes allows.
 	maxOpenJobs, maxClosedJobs = 2000, 2000
 
 	defaultDuration = 10 * time.Minute

@@ -2,13 +2,89 @@ package autoscale
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"math"
 	"math/big"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/internal/github"
 )
+
+// measure gives the first result above zero.
+func (p *poller) measure(ctx context.Context, q question, target *deployment) (replicas int32, err error) {
+	api, err := p.access.Client(ctx, target.Namespace, q.Credentials)
+	if err != nil {
+		return 0, err
+	}
+	for _, metric := range q.Metrics {
+		if isQueueMetric(metric) {
+			replicas, err = countJobs(ctx, api, repositories(metric, q.Scope), q.Labels)
+		} else {
+			var busy int32
+			busy, err = p.countBusy(ctx, api, target)
+			replicas = stepByBusy(metric, replicasOf(target), busy)
+		}
+		if err != nil || replicas > 0 {
+			break
+		}
+	}
+	return replicas, err
+}
+
+func replicasOf(target *deployment) int32 { return ptr.Deref(target.Spec.Replicas, 1) }
+
+// countBusy counts the target's busy runners, draining ones too.
+func (p *poller) countBusy(ctx context.Context, api *github.Client, target *deployment) (busy int32, err error) {
+	listing, err := api.Runners(ctx, github.Scope(target.Spec.Template.Spec.Scope), p.period)
+	if err != nil {
+		return 0, err
+	}
+	var runners v1alpha1.RunnerList
+	own := client.MatchingLabels{v1alpha1.DeploymentNameLabel: target.Name}
+	if err := p.cache.List(ctx, &runners, client.InNamespace(target.Namespace), own, client.UnsafeDisableDeepCopy); err != nil {
+		return 0, fmt.Errorf("listing the runners of %s: %w", target.Name, err)
+	}
+	for i := range runners.Items {
+		if listing.ByName[runners.Items[i].Name].Busy {
+			busy++
+		}
+	}
+	return busy, nil
+}
+
+// repositories names, each once, those whose jobs the queue metric counts.
+func repositories(metric v1alpha1.Metric, scope v1alpha1.Scope) []string {
+	if scope.Repository != "" {
+		return []string{scope.Repository}
+	}
+	names := sets.New[string]()
+	for _, name := range metric.RepositoryNames {
+		names.Insert(strings.ToLower(scope.Organization + "/" + name))
+	}
+	return sets.List(names)
+}
+
+func countJobs(ctx context.Context, api *github.Client, repositories, labels []string) (count int32, err error) {
+	for _, repository := range repositories {
+		jobs, err := api.Jobs(ctx, repository)
+		if err != nil {
+			return 0, err
+		}
+		for _, job := range jobs {
+			if canRun(labels, job.Labels) {
+				count++
+			}
+		}
+	}
+	return count, nil
+}
 
 // stepByBusy is the busy metric: one step from the current replicas. Its arithmetic is exact, as floating point makes
 // 62 of 90 × 0.7.

@@ -3,44 +3,43 @@ package autoscale
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
-	"github.com/crdlink/crdlink/internal/github"
 )
 
-// secretRetry is how soon missing credentials are looked for again. That asks nothing of GitHub.
-const secretRetry = 5 * time.Second
+const (
+	// patience is how long a pass waits for the poll that it starts. A slower one ends in the background, so that
+	// GitHub never holds up reservations, schedules or the status.
+	patience = 2 * time.Second
+	// secretRetry is how soon missing credentials are looked for again. That asks nothing of GitHub.
+	secretRetry = 5 * time.Second
+)
 
 // poller measures an autoscaler's metrics once a period, however often it is reconciled. Otherwise each step of the
 // busy metric would bring on the next, and each delivery would cost quota.
 type poller struct {
 	cache  client.Reader
 	access *access.Access
+	clock  clock.PassiveClock
 	period time.Duration
+	// queue is told when a poll has ended.
+	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-	mu    sync.Mutex
-	polls map[client.ObjectKey]poll
+	mu        sync.Mutex
+	inquiries map[client.ObjectKey]*inquiry
 }
 
-type poll struct {
-	question question
-	replicas int32
-	err      error
-	next     time.Time
-}
-
-// question is what the user has asked to be measured. A new one is answered at once.
+// question is what the user has asked to be measured. A new one is polled at once.
 type question struct {
 	Autoscaler, Target types.UID
 	Metrics            []v1alpha1.Metric
@@ -49,99 +48,87 @@ type question struct {
 	Credentials        *v1alpha1.CredentialsSource
 }
 
-func (p *poller) latest(ctx context.Context, hra *autoscaler, target *deployment, now time.Time) poll {
+type answer struct {
+	replicas int32
+	err      error
+	// next is when to poll again. It is zero while a poll runs.
+	next time.Time
+}
+
+type inquiry struct {
+	question question
+	answer   answer
+	cancel   context.CancelFunc
+}
+
+var errUnanswered = errors.New("waiting for GitHub's first answer")
+
+// Start makes the poller a source of the controller.
+func (p *poller) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	p.queue = queue
+	return nil
+}
+
+// String keeps the controller's log from printing every field.
+func (p *poller) String() string { return "polls of GitHub" }
+
+// latest gives the last answer, after a new poll if one is due.
+func (p *poller) latest(ctx context.Context, hra *autoscaler, target *deployment) answer {
 	key, template := client.ObjectKeyFromObject(hra), target.Spec.Template.Spec
 	q := question{hra.UID, target.UID, hra.Spec.DeepCopy().Metrics, template.Scope, template.Labels, credentialsOf(hra, target).DeepCopy()}
-	p.mu.Lock()
-	last := p.polls[key]
-	p.mu.Unlock()
-	if now.Before(last.next) && equality.Semantic.DeepEqual(last.question, q) {
-		return last
-	}
-	fresh := poll{question: q, next: now.Add(p.period)}
-	fresh.replicas, fresh.err = p.measure(ctx, q, target)
-	if wait, limited := access.RetryAfter(fresh.err, now); limited {
-		fresh.next = now.Add(wait)
-	} else if errors.Is(fresh.err, access.ErrNoCredentials) {
-		fresh.next = now.Add(min(p.period, secretRetry))
+	in, ended := p.startIfDue(ctx, key, q, target)
+	if ended != nil {
+		select {
+		case <-ended:
+		case <-time.After(patience):
+		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.polls[key] = fresh
-	return fresh
+	return in.answer
+}
+
+func (p *poller) startIfDue(ctx context.Context, key client.ObjectKey, q question, target *deployment) (in *inquiry, ended <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch in = p.inquiries[key]; {
+	case in == nil:
+		in = &inquiry{question: q, answer: answer{err: errUnanswered}}
+	case !equality.Semantic.DeepEqual(in.question, q):
+		in.cancel()
+		in = &inquiry{question: q, answer: answer{err: errUnanswered}}
+	case in.answer.next.IsZero() || in.answer.next.After(p.clock.Now()):
+		return in, nil
+	}
+	p.inquiries[key], in.answer.next = in, time.Time{}
+	ctx, in.cancel = context.WithCancel(ctx)
+	go p.poll(ctx, key, in, target.DeepCopy())
+	return in, ctx.Done()
+}
+
+// poll cancels its context once the answer is in.
+func (p *poller) poll(ctx context.Context, key client.ObjectKey, in *inquiry, target *deployment) {
+	replicas, err := p.measure(ctx, in.question, target)
+	now, wait := p.clock.Now(), p.period
+	if limit, limited := access.RetryAfter(err, now); limited {
+		wait = limit
+	} else if errors.Is(err, access.ErrNoCredentials) {
+		wait = min(wait, secretRetry)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if ctx.Err() == nil {
+		in.answer = answer{replicas, err, now.Add(wait)}
+		p.queue.Add(reconcile.Request{NamespacedName: key})
+	}
+	in.cancel()
 }
 
 func (p *poller) forget(key client.ObjectKey) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	delete(p.polls, key)
-}
-
-// measure gives the first result above zero.
-func (p *poller) measure(ctx context.Context, q question, target *deployment) (replicas int32, err error) {
-	api, err := p.access.Client(ctx, target.Namespace, q.Credentials)
-	if err != nil {
-		return 0, err
+	if in := p.inquiries[key]; in != nil {
+		in.cancel()
+		delete(p.inquiries, key)
 	}
-	for _, metric := range q.Metrics {
-		if isQueueMetric(metric) {
-			replicas, err = countJobs(ctx, api, repositories(metric, q.Scope), q.Labels)
-		} else {
-			var busy int32
-			busy, err = p.countBusy(ctx, api, target)
-			replicas = stepByBusy(metric, replicasOf(target), busy)
-		}
-		if err != nil || replicas > 0 {
-			break
-		}
-	}
-	return replicas, err
-}
-
-func replicasOf(target *deployment) int32 { return ptr.Deref(target.Spec.Replicas, 1) }
-
-// countBusy counts the target's busy runners, draining ones too.
-func (p *poller) countBusy(ctx context.Context, api *github.Client, target *deployment) (busy int32, err error) {
-	listing, err := api.Runners(ctx, github.Scope(target.Spec.Template.Spec.Scope), p.period)
-	if err != nil {
-		return 0, err
-	}
-	var runners v1alpha1.RunnerList
-	own := client.MatchingLabels{v1alpha1.DeploymentNameLabel: target.Name}
-	if err := p.cache.List(ctx, &runners, client.InNamespace(target.Namespace), own, client.UnsafeDisableDeepCopy); err != nil {
-		return 0, fmt.Errorf("listing the runners of %s: %w", target.Name, err)
-	}
-	for i := range runners.Items {
-		if listing.ByName[runners.Items[i].Name].Busy {
-			busy++
-		}
-	}
-	return busy, nil
-}
-
-// repositories names, each once, those whose jobs the queue metric counts.
-func repositories(metric v1alpha1.Metric, scope v1alpha1.Scope) []string {
-	if scope.Repository != "" {
-		return []string{scope.Repository}
-	}
-	names := sets.New[string]()
-	for _, name := range metric.RepositoryNames {
-		names.Insert(strings.ToLower(scope.Organization + "/" + name))
-	}
-	return sets.List(names)
-}
-
-func countJobs(ctx context.Context, api *github.Client, repositories, labels []string) (count int32, err error) {
-	for _, repository := range repositories {
-		jobs, err := api.Jobs(ctx, repository)
-		if err != nil {
-			return 0, err
-		}
-		for _, job := range jobs {
-			if canRun(labels, job.Labels) {
-				count++
-			}
-		}
-	}
-	return count, nil
 }

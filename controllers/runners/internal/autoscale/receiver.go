@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/singleflight"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -35,6 +36,7 @@ type receiver struct {
 	access *access.Access
 	clock  clock.PassiveClock
 	log    logr.Logger
+	asking singleflight.Group
 
 	// writing is held during a write. Deliveries that arrive meanwhile gather in waiting, and share the next one:
 	// a matrix sends hundreds at once.
@@ -101,14 +103,23 @@ func (r *receiver) choose(ctx context.Context, pools []pool, job webhook.Job) *a
 			return p.hra
 		}
 	}
+	// A pool that may be able to run the job is the last resort: a runner too many costs less than a job that waits.
 	var unconfirmed *autoscaler
-	for _, p := range candidates(pools, job) {
-		visible, err := r.isVisible(ctx, p, job.Repository)
-		if visible {
+	fit := candidates(pools, job)
+	for _, p := range fit {
+		group := p.template().Group
+		if p.template().Repository != "" || group == "" && len(fit) == 1 {
 			return p.hra
-		} else if err != nil {
-			r.log.Info("Could not tell whether a repository may use a runner group", "repository", job.Repository, "group", p.template().Group, "cause", err.Error())
-			// A runner too many costs less than a job that never starts.
+		}
+		groups, err := r.visibleGroups(ctx, p, job.Repository)
+		if err != nil {
+			r.log.Info("Could not tell which runner groups a repository may use", "repository", job.Repository, "cause", err.Error())
+		}
+		if containsFold(groups, cmp.Or(group, "Default")) {
+			return p.hra
+		}
+		// The default group may have been renamed.
+		if err != nil || group == "" {
 			unconfirmed = cmp.Or(unconfirmed, p.hra)
 		}
 	}
@@ -135,20 +146,20 @@ func candidates(pools []pool, job webhook.Job) []pool {
 	return fit
 }
 
-// isVisible reports whether a repository may use a pool's runner group.
-func (r *receiver) isVisible(ctx context.Context, p pool, repository string) (bool, error) {
-	if p.template().Repository != "" || p.template().Group == "" {
-		return true, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, groupsTimeout)
-	defer cancel()
-	api, err := r.access.Client(ctx, p.hra.Namespace, credentialsOf(p.hra, p.target))
-	if err != nil {
-		return false, err
-	}
-	owner, _, _ := strings.Cut(repository, "/")
-	groups, err := api.VisibleGroups(ctx, owner, repository)
-	return containsFold(groups, p.template().Group), err
+// visibleGroups names the runner groups that a repository may use. Deliveries that ask at once share one request.
+func (r *receiver) visibleGroups(ctx context.Context, p pool, repository string) ([]string, error) {
+	groups, err, _ := r.asking.Do(string(p.hra.UID)+repository, func() (any, error) {
+		ctx, cancel := context.WithTimeout(ctx, groupsTimeout)
+		defer cancel()
+		api, err := r.access.Client(ctx, p.hra.Namespace, credentialsOf(p.hra, p.target))
+		if err != nil {
+			return nil, err
+		}
+		owner, _, _ := strings.Cut(repository, "/")
+		return api.VisibleGroups(ctx, owner, repository)
+	})
+	names, _ := groups.([]string)
+	return names, err
 }
 
 // store returns once the job is in the cluster, by this call's write or by another's.

@@ -30,6 +30,7 @@ const conditionStalled = "Stalled"
 const (
 	reasonScaled         = "Scaled"
 	reasonScaling        = "Scaling"
+	reasonMeasuring      = "Measuring"
 	reasonScaleFailed    = "ScaleFailed"
 	reasonTargetNotFound = "TargetNotFound"
 	reasonTargetTaken    = "TargetTaken"
@@ -120,26 +121,30 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	status.DesiredReplicas, status.LastSuccessfulScaleOutTime = &d.replicas, d.scaledOut
 	status.ScheduledOverridesSummary = scheduleSummary(p.hra.Spec, now)
 	result := outcome{reasonScaled, fmt.Sprintf("set the replicas of %s to %d", key.Name, d.replicas), earliest(d.revisit, measured.next)}
-	if measured.err != nil {
+	switch {
+	case errors.Is(measured.err, errUnanswered):
+		result.reason, result.message = reasonMeasuring, measured.err.Error()
+	case measured.err != nil:
 		result.reason, result.message = access.Reason(measured.err), "the metrics keep their last result: "+measured.err.Error()
-	} else if !d.heldUntil.IsZero() {
+	case !d.heldUntil.IsZero():
 		result.message += ", and will not scale down before " + d.heldUntil.UTC().Format(time.RFC3339)
 	}
 	return result, p.scale(ctx, target, d.replicas, result)
 }
 
 // measure puts the metrics' result in the status. A failure leaves the one before, or else what keeps the pool as it is.
-func (p *pass) measure(ctx context.Context, target *deployment) poll {
-	status, now := &p.hra.Status, p.clock.Now()
+func (p *pass) measure(ctx context.Context, target *deployment) answer {
+	status := &p.hra.Status
 	if len(p.hra.Spec.Metrics) == 0 {
 		status.MetricReplicas = nil
-		return poll{}
+		p.poller.forget(client.ObjectKeyFromObject(p.hra))
+		return answer{}
 	}
-	measured := p.poller.latest(ctx, p.hra, target, now)
+	measured := p.poller.latest(ctx, p.hra, target)
 	if measured.err == nil {
 		status.MetricReplicas = ptr.To(measured.replicas)
 	} else if status.MetricReplicas == nil {
-		reserved, _ := reservedAt(p.hra.Spec.CapacityReservations, now)
+		reserved, _ := reservedAt(p.hra.Spec.CapacityReservations, p.clock.Now())
 		status.MetricReplicas = ptr.To(saturate(int64(replicasOf(target)) - reserved))
 	}
 	return measured

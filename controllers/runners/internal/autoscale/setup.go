@@ -26,7 +26,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/runners/internal/webhook"
 )
 
-// workers is how many autoscalers may wait for GitHub at once before the others wait for them.
+// workers is how many autoscalers are reconciled at once.
 const workers = 8
 
 type (
@@ -55,7 +55,7 @@ func Setup(mgr manager.Manager, c cluster.Cluster, o Options) error {
 	r := &reconciler{
 		client: c.GetClient(), live: c.GetAPIReader(), events: c.GetEventRecorder("runner-autoscaler"), clock: o.Clock,
 		webhookOn: o.WebhookListener != nil,
-		poller:    &poller{cache: c.GetClient(), access: o.Access, period: o.SyncPeriod, polls: map[client.ObjectKey]poll{}},
+		poller:    &poller{cache: c.GetClient(), access: o.Access, clock: o.Clock, period: o.SyncPeriod, inquiries: map[client.ObjectKey]*inquiry{}},
 	}
 	watch := func(kind client.Object, requests handler.EventHandler) source.Source {
 		return source.Kind(c.GetCache(), kind, requests, predicate.GenerationChangedPredicate{})
@@ -65,6 +65,7 @@ func Setup(mgr manager.Manager, c cluster.Cluster, o Options) error {
 		WatchesRawSource(watch(&autoscaler{}, &handler.EnqueueRequestForObject{})).
 		WatchesRawSource(watch(&autoscaler{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget))).
 		WatchesRawSource(watch(&deployment{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget))).
+		WatchesRawSource(r.poller).
 		Complete(r)
 }
 
