@@ -31,8 +31,29 @@ func (s Set) WithSimulatedStorage() Set {
 	return s
 }
 
+// ReplacedKinds names, in lower case, the kinds whose built-in Stages the set replaces.
+func (s Set) ReplacedKinds() ([]string, error) {
+	builtins, err := Options{Stages: s}.builtinStages()
+	var kinds []string
+	for _, builtin := range builtins {
+		if s.replaces(builtin) && !slices.Contains(kinds, builtin.Kind.Kind) {
+			kinds = append(kinds, builtin.Kind.Kind)
+		}
+	}
+	return kinds, err
+}
+
+func (s Set) replaces(builtin *language.Stage) bool {
+	return slices.ContainsFunc(s.stages, func(own *language.Stage) bool { return own.Kind == builtin.Kind })
+}
+
 // fixedStages returns the user's Stages, and the built-in ones for the kinds that those do not cover.
 func (o Options) fixedStages() ([]*language.Stage, error) {
+	builtins, err := o.builtinStages()
+	return append(slices.DeleteFunc(builtins, o.Stages.replaces), o.Stages.stages...), err
+}
+
+func (o Options) builtinStages() ([]*language.Stage, error) {
 	// Selectors cannot call the functions that templates have for these.
 	endpoint := strings.NewReplacer("$hasNodeIP", strconv.FormatBool(o.NodeIP != ""), "$nodePort", strconv.Itoa(o.nodePort()))
 	files := []string{builtinPods, endpoint.Replace(builtinNodes)}
@@ -49,8 +70,8 @@ func (o Options) fixedStages() ([]*language.Stage, error) {
 			return nil, err
 		}
 	}
-	uncovered := slices.DeleteFunc(builtins.stages, func(builtin *language.Stage) bool {
-		return slices.ContainsFunc(o.Stages.stages, func(own *language.Stage) bool { return own.Kind == builtin.Kind })
-	})
-	return append(uncovered, o.Stages.stages...), nil
+	for _, stage := range builtins.stages {
+		stage.Builtin = true
+	}
+	return builtins.stages, nil
 }

@@ -157,3 +157,40 @@ func TestStageWithoutAWeightWinsOverTheBuiltinOnes(t *testing.T) {
 		w.awaitField(pods, fmt.Sprint("web-", i), "Failed", "status", "phase")
 	}
 }
+
+func onPodsLabelled(value string) string {
+	return "\n  resourceRef: {kind: Pod}\n  selector: {matchLabels: {" + value + ": NAMESPACE}}\n  "
+}
+
+func TestBuiltinStagesFollowOneThatOnlyAdds(t *testing.T) {
+	w := sharedWorld(t)
+	for name, actions := range map[string]string{
+		"finalizer":      "next: {finalizers: {add: [{value: example.com/hold}]}}",
+		"event":          "next: {event: {type: Normal, reason: Seen}}",
+		"label":          "steps: [{patch: {root: metadata, template: 'labels: {seen: x}'}}]",
+		"no-subresource": "steps: [{patch: {root: status, template: 'phase: Failed'}}]",
+	} {
+		w.stage(name, onPodsLabelled(name)+actions)
+		w.pod(name, "labels: {"+name+": NAMESPACE}", "nodeName: node-0")
+		w.awaitCondition(pods, name, "Ready", "True")
+		w.delete(pods, name)
+		if name == "finalizer" {
+			w.awaitField(pods, name, 0, "metadata", "deletionGracePeriodSeconds")
+		} else {
+			w.awaitGone(pods, name)
+		}
+	}
+	assert.Contains(t, w.awaitEvent("no-subresource", "StageIdle").Message, "subresource of its patch")
+}
+
+func TestStageThatHoldsAPodSaysSo(t *testing.T) {
+	w := sharedWorld(t)
+	for name, actions := range map[string]string{"misspelt": "next: {statusTemplate: 'phaze: Failed'}", "empty": ""} {
+		w.stage(name, onPodsLabelled(name)+actions)
+		w.pod(name, "labels: {"+name+": NAMESPACE}", "nodeName: node-0")
+		assert.Contains(t, w.awaitEvent(name, "StageIdle").Message, "changed nothing; the built-in Stages wait")
+		w.pod(name+"-witness", "", "nodeName: node-0")
+		w.awaitCondition(pods, name+"-witness", "Ready", "True")
+		w.awaitField(pods, name, "Pending", "status", "phase")
+	}
+}

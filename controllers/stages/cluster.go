@@ -97,11 +97,10 @@ func (e *clusterStage) wantedStatus(served bool) v1alpha1.StageStatus {
 			Type: kind, Status: value, Reason: reason, Message: abridge(message), ObservedGeneration: e.meta.Generation,
 		})
 	}
-	problem, reason, message := e.problem, v1alpha1.ReasonLoaded, "in force"
+	problem, ready, reason, message := e.problem, metav1.ConditionTrue, v1alpha1.ReasonLoaded, "in force"
 	if problem == nil && !served {
 		kind := e.stage.Kind
-		// Ready, because whatever installs the CRD may be waiting for this Stage.
-		reason, message = v1alpha1.ReasonAwaitingKind, fmt.Sprintf("in force once the cluster has %s in %s", kind.Kind, kind.GroupVersion())
+		ready, reason, message = metav1.ConditionFalse, v1alpha1.ReasonAwaitingKind, awaiting(kind)
 		// No CRD can supply the kind, since the group of one has a dot.
 		if !strings.Contains(kind.Group, ".") {
 			problem = fmt.Errorf("spec.resourceRef: the cluster has no %s in %s; kubectl api-resources lists each kind with its apiVersion", kind.Kind, kind.GroupVersion())
@@ -112,7 +111,7 @@ func (e *clusterStage) wantedStatus(served bool) v1alpha1.StageStatus {
 		set(v1alpha1.ConditionStalled, metav1.ConditionTrue, v1alpha1.ReasonInvalid, problem.Error())
 		return status
 	}
-	set(v1alpha1.ConditionReady, metav1.ConditionTrue, reason, strings.Join(append([]string{message}, e.stage.Warnings...), "; "))
+	set(v1alpha1.ConditionReady, ready, reason, strings.Join(append([]string{message}, e.stage.Warnings...), "; "))
 	meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionStalled)
 	return status
 }
@@ -146,6 +145,9 @@ func (w *stageWatch) Changed(packed *objects.Packed) {
 	} else if err == nil {
 		if entry.stage, entry.problem = compile(object.Object); entry.problem != nil {
 			w.controller.log.Error(entry.problem, "Refused a Stage", "stage", object.GetName())
+			w.controller.warn(object.GetName(), "refused: "+abridge(entry.problem.Error()))
+		} else if warnings := entry.stage.Warnings; len(warnings) > 0 {
+			w.controller.warn(object.GetName(), abridge(strings.Join(warnings, "; ")))
 		}
 	}
 	w.entries[object.GetUID()] = entry

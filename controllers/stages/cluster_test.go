@@ -2,6 +2,7 @@ package stages_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -112,18 +113,20 @@ func TestFailuresAreReportedOnTheObject(t *testing.T) {
 func TestKindThatComesLateAndComesBack(t *testing.T) {
 	w := sharedWorld(t)
 	widgets := schema.GroupVersionResource{Group: w.namespace + ".example.com", Version: "v1", Resource: "widgets"}
-	w.stage("widget", `
+	w.applyStage("widget", `
   resourceRef: {apiGroup: NAMESPACE.example.com/v1, kind: Widget}
   selector: {matchExpressions: [{key: .spec.size, operator: In, values: ["3"]}]}
   next: {statusTemplate: 'size: {{ add .spec.size 1 }}'}`)
 	for range 2 {
 		w.await(stageResource, w.namespace+"-widget", func(c *assert.CollectT, stage map[string]any) {
 			assert.Equal(c, "AwaitingKind", condition(stage, "Ready")["reason"])
+			assert.Equal(c, "False", condition(stage, "Ready")["status"])
+			assert.Nil(c, condition(stage, "Stalled"))
 		})
 		w.apply(definition(widgets.Group, "Widget", "widgets", "subresources: {status: {}}"))
 		w.apply("{apiVersion: NAMESPACE.example.com/v1, kind: Widget, metadata: {name: w}, spec: {size: 3}}")
 		w.awaitField(widgets, "w", 4, "status", "size")
-		w.awaitLoaded("widget")
+		w.awaitCondition(stageResource, w.namespace+"-widget", "Ready", "True")
 		w.delete(crds, "widgets."+widgets.Group)
 		w.awaitGone(crds, "widgets."+widgets.Group)
 	}
@@ -165,15 +168,19 @@ spec:
   names: {kind: Gang, plural: gangs}
   versions: [{name: v1alpha9, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`)
 	w.stage("gang", "\n  resourceRef: {apiGroup: scheduling.k8s.io/v1alpha9, kind: Gang}")
-	w.awaitLoaded("gang")
 	w.stage("class", "\n  resourceRef: {apiGroup: scheduling.k8s.io/v1, kind: PriorityClass}")
-	w.awaitLoaded("class")
 }
 
-// awaitLoaded waits until a Stage's kind is being played.
-func (w world) awaitLoaded(name string) {
-	w.Helper()
-	w.await(stageResource, w.namespace+"-"+name, func(c *assert.CollectT, stage map[string]any) {
-		assert.Equal(c, "Loaded", condition(stage, "Ready")["reason"])
-	})
+func TestKindAndSingularNameShareOneDraw(t *testing.T) {
+	w := sharedWorld(t)
+	gadgets := schema.GroupVersionResource{Group: w.namespace + ".example.com", Version: "v1", Resource: "gadgets"}
+	w.apply(strings.Replace(definition(gadgets.Group, "Gadget", "gadgets", ""), "names: {", "names: {singular: gizmo, ", 1))
+	const rest = "}\n  selector: {matchExpressions: [{key: .spec.winner, operator: DoesNotExist}]}"
+	w.stage("by-kind", "\n  resourceRef: {apiGroup: NAMESPACE.example.com/v1, kind: Gadget"+rest+"\n  next: {patches: [{root: spec, template: 'winner: kind'}]}")
+	w.stage("by-singular", "\n  resourceRef: {apiGroup: NAMESPACE.example.com/v1, kind: Gizmo"+rest+`
+  weight: 1
+  delay: {durationMilliseconds: 300}
+  next: {patches: [{root: spec, template: 'winner: singular'}]}`)
+	w.apply("{apiVersion: NAMESPACE.example.com/v1, kind: Gadget, metadata: {name: g}}")
+	w.awaitField(gadgets, "g", "singular", "spec", "winner")
 }

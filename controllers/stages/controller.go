@@ -49,6 +49,8 @@ type Options struct {
 	Kubelet *KubeletEndpoint
 	// Ready, if set, is called once the cluster's Stages, nodes and pods have been listed and are being played.
 	Ready func()
+	// Warn, if set, hears of what a Stage's author should see and the log alone might hide. Calls may be concurrent.
+	Warn func(stage, message string)
 }
 
 func (o Options) nodePort() int { return cmp.Or(int(o.NodePort), o.Kubelet.Port()) }
@@ -75,6 +77,7 @@ type controller struct {
 	client  objects.Client
 	catalog *objects.Catalog
 	events  record.EventRecorder
+	onWarn  func(stage, message string)
 	fleet   *fleet
 	scope   scope
 	tasks   sync.WaitGroup
@@ -88,6 +91,8 @@ type controller struct {
 	cluster clusterStages
 	// players holds one entry for each kind that has Stages. It is nil while the kind is not served.
 	players map[schema.GroupVersionKind]*player
+	// aliases leads from a resource's singular name to its kind, so that Stages share a player whichever they use.
+	aliases map[schema.GroupVersionKind]schema.GroupVersionKind
 }
 
 // Run plays the selected nodes, their pods, and the other kinds that Stages name, until ctx ends. It logs to the
@@ -122,6 +127,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		log:     logr.FromContextOrDiscard(ctx),
 		client:  objects.Client{REST: clientset.CoreV1().RESTClient()},
 		events:  broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kwok_controller"}),
+		onWarn:  options.Warn,
 		changed: make(chan struct{}, 1),
 		briefed: make(chan struct{}),
 		scope:   scope,
@@ -159,6 +165,12 @@ func (c *controller) notify() {
 	select {
 	case c.changed <- struct{}{}:
 	default:
+	}
+}
+
+func (c *controller) warn(stage, message string) {
+	if c.onWarn != nil {
+		c.onWarn(stage, message)
 	}
 }
 

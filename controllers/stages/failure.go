@@ -64,6 +64,7 @@ func (p *player) report(object *objects.Object, stage *language.Stage, cause err
 	message := abridge(withholdSecret(p.resource, cause).Error())
 	p.log.Error(errors.New(message), "A Stage failed", "stage", stage.Name, "object", describe(object))
 	p.events.Eventf(reference(object), corev1.EventTypeWarning, "StageFailed", "Stage %q: %s", stage.Name, message)
+	p.warn(stage.Name, "failed on "+describe(object)+": "+message)
 }
 
 // withholdSecret replaces an error that might quote the values of a Secret.

@@ -3,8 +3,10 @@ package stages
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/netip"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,8 +31,8 @@ type fleet struct {
 
 	mu    sync.RWMutex
 	nodes map[string]node
-	// departed holds the names of nodes that were managed when they were deleted.
-	departed map[string]bool
+	// departed holds the nodes that were managed when they were deleted, with the time of that.
+	departed map[string]time.Time
 	listed   bool
 }
 
@@ -44,7 +46,7 @@ type node struct {
 }
 
 func newFleet(ctx context.Context, c *controller, options Options, clientset kubernetes.Interface) *fleet {
-	f := &fleet{options: options, scope: c.scope, nodes: map[string]node{}, departed: map[string]bool{}}
+	f := &fleet{options: options, scope: c.scope, nodes: map[string]node{}, departed: map[string]time.Time{}}
 	f.nodePlayer = newPlayer(c, objects.Nodes, nodeRole{f})
 	f.podPlayer = newPlayer(c, objects.Pods, podRole{f})
 	f.addresses.Overflowed = func(exhausted netip.Prefix) {
@@ -87,6 +89,14 @@ func (f *fleet) setManaged(name string, uid types.UID, managed bool) {
 
 func (f *fleet) revisitPods(node string) {
 	f.podPlayer.revisit(func(pod *objects.Packed) bool { return pod.NodeName == node })
+}
+
+// forgetDeparted drops the deleted nodes that have no pods left. Recent ones stay, since the watch of pods may lag.
+func (f *fleet) forgetDeparted() {
+	occupied := f.podPlayer.nodeNames()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	maps.DeleteFunc(f.departed, func(name string, at time.Time) bool { return !occupied[name] && time.Since(at) > time.Minute })
 }
 
 // Kubelet implements language.Environment.

@@ -2,8 +2,11 @@ package stages
 
 import (
 	"context"
+	"maps"
 	"net/netip"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -110,4 +113,17 @@ func TestPodAddressesComeFromTheNodesRangesElseTheFlag(t *testing.T) {
 	assert.Empty(t, f.PodIPs("d", "unknown"))
 	podRole{f}.Deleted("b")
 	assert.Equal(t, []string{"10.9.0.1"}, f.PodIPs("d", "other"))
+}
+
+func TestDeletedNodeIsForgottenOnceItHasNoPods(t *testing.T) {
+	f := idleFleet(t, Options{Manage: Selection{NodeLabels: "type=fake"}})
+	f.podPlayer.Changed(packed(t, objects.Pods, `{"metadata": {"uid": "p"}, "spec": {"nodeName": "occupied"}}`))
+	for _, name := range []string{"empty", "occupied", "recent"} {
+		for earlier := range f.departed {
+			f.departed[earlier] = time.Now().Add(-time.Hour)
+		}
+		seeNode(t, f, name, fakeLabel, "")
+		nodeRole{f}.Deleted(types.UID(name))
+	}
+	assert.ElementsMatch(t, []string{"occupied", "recent"}, slices.Collect(maps.Keys(f.departed)))
 }

@@ -174,10 +174,15 @@ func (w world) delete(resource schema.GroupVersionResource, name string) {
 	require.NoError(w, w.in(resource).Delete(w.Context(), name, metav1.DeleteOptions{}))
 }
 
+func (w world) applyStage(name, spec string) {
+	w.Helper()
+	w.apply("apiVersion: kwok.x-k8s.io/v1alpha1\nkind: Stage\nmetadata: {name: NAMESPACE-" + name + "}\nspec:" + spec)
+}
+
 // stage puts a Stage in force.
 func (w world) stage(name, spec string) {
 	w.Helper()
-	w.apply("apiVersion: kwok.x-k8s.io/v1alpha1\nkind: Stage\nmetadata: {name: NAMESPACE-" + name + "}\nspec:" + spec)
+	w.applyStage(name, spec)
 	w.awaitCondition(stageResource, w.namespace+"-"+name, "Ready", "True")
 }
 

@@ -112,7 +112,7 @@ func TestCustomResourceProvisionsAsAnotherUser(t *testing.T) {
 	w.apply(definition(disks.Group, "Disk", "disks", ""))
 	w.configMap("merge", "kept: old")
 	w.configMap("strategic", "kept: old")
-	w.stage("provision", `
+	w.applyStage("provision", `
   resourceRef: {apiGroup: NAMESPACE.example.com/v1, kind: Disk}
   selector: {matchExpressions: [{cel: {expression: "!has(self.status) && self.spec.gigabytes > 1"}}]}
   steps:

@@ -95,3 +95,8 @@ func TestFilesReplaceBuiltinsByKind(t *testing.T) {
 	assert.ElementsMatch(t, []string{"mine", "builtin-node-endpoint", "builtin-node-ready"}, names(time.Minute))
 	assert.ElementsMatch(t, []string{"mine", "builtin-node-endpoint", "builtin-node-ready", "builtin-node-heartbeat"}, names(0))
 }
+
+func TestJQKeyWithAHyphenGetsAHint(t *testing.T) {
+	_, err := loadText(t, podStage+"  selector: {matchExpressions: [{key: .metadata.labels.my-app, operator: Exists}]}")
+	assert.ErrorContains(t, err, `needs quotes, as in .metadata.labels["my-app"]`)
+}

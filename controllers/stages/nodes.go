@@ -2,6 +2,7 @@ package stages
 
 import (
 	"net/netip"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -39,7 +40,7 @@ func (r nodeRole) Deleted(uid types.UID) {
 			gone = name
 			delete(r.nodes, name)
 			if n.managed {
-				r.departed[name] = true
+				r.departed[name] = time.Now()
 			}
 			if n.dropLease != nil {
 				n.dropLease()
@@ -48,6 +49,7 @@ func (r nodeRole) Deleted(uid types.UID) {
 	}
 	r.mu.Unlock()
 	r.revisitPods(gone)
+	r.forgetDeparted()
 }
 
 func (r nodeRole) Listed() {

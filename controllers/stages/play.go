@@ -17,8 +17,8 @@ import (
 // requestTimeout bounds the requests of one action.
 const requestTimeout = time.Minute
 
-// play runs what is left of an entry's Stage.
-func (p *player) play(ctx context.Context, e *entry) {
+// play runs what is left of an entry's Stage, and reports whether it got to the end.
+func (p *player) play(ctx context.Context, e *entry) bool {
 	r := &e.run
 	var patched objects.Response
 	for ; r.action < len(r.stage.Actions); r.action++ {
@@ -26,11 +26,12 @@ func (p *player) play(ctx context.Context, e *entry) {
 		response, err := p.perform(ctx, action, r.snapshot, r.stage.Immediate)
 		if err != nil {
 			p.fail(ctx, r, fmt.Errorf("%s: %w", action.Field, err))
-			return
+			return false
 		}
 		if response != nil {
 			if version := response.Version(); version != "" {
 				e.written = version
+				r.changed = r.changed || version != r.source.ResourceVersion
 			}
 			patched = response
 		}
@@ -45,6 +46,7 @@ func (p *player) play(ctx context.Context, e *entry) {
 		}
 	}
 	r.snapshot = nil
+	return true
 }
 
 // perform runs one action. It returns the answer if it sent a request about the object itself, with the whole object

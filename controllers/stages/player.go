@@ -45,6 +45,8 @@ type player struct {
 	// edition counts the changes to stages.
 	edition int
 	entries map[types.UID]*entry
+	// idle holds the Stages that have been reported for changing nothing.
+	idle []*language.Stage
 }
 
 func newPlayer(c *controller, resource objects.Resource, role role) *player {
@@ -96,6 +98,7 @@ func (p *player) setStages(stages []*language.Stage) {
 	if !same {
 		p.stages = stages
 		p.edition++
+		p.idle = slices.DeleteFunc(p.idle, func(stage *language.Stage) bool { return !slices.Contains(stages, stage) })
 	}
 	p.mu.Unlock()
 	if !same {
@@ -112,6 +115,17 @@ func (p *player) revisit(wanted func(*objects.Packed) bool) {
 			p.queue.Add(uid)
 		}
 	}
+}
+
+// nodeNames returns the nodes that the objects are bound to.
+func (p *player) nodeNames() map[string]bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	names := map[string]bool{}
+	for _, e := range p.entries {
+		names[e.latest.NodeName] = true
+	}
+	return names
 }
 
 // Changed implements objects.Handler.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
@@ -43,7 +44,7 @@ func newSteppedPlayer(t *testing.T, spec string) *steppedPlayer {
 	set, err := loadText(t, podStage+"  selector: {matchLabels: {state: new}}\n  next: {patches: [{template: 'metadata: {labels: {seen: x}}'}]}\n"+spec)
 	require.NoError(t, err)
 	client := objects.Client{REST: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}).CoreV1().RESTClient()}
-	s.player = newPlayer(&controller{client: client}, objects.Pods, anyObject{})
+	s.player = newPlayer(&controller{client: client, events: &record.FakeRecorder{}}, objects.Pods, anyObject{})
 	t.Cleanup(s.queue.ShutDown)
 	s.setStages(set.stages)
 	return s
@@ -134,4 +135,23 @@ func TestDisregardedObjectIsNotPlayed(t *testing.T) {
 	s.see("u", 2, matching)
 	s.step("u")
 	assert.EqualValues(t, 1, s.requests.Load())
+}
+
+func TestIdleStageIsReportedOnceUnlessItDidItsWork(t *testing.T) {
+	s := newSteppedPlayer(t, "")
+	var warnings []string
+	s.onWarn = func(stage, message string) { warnings = append(warnings, stage+" "+message) }
+	const done = matching + `, "seen": "x"`
+	s.see("u", 1, matching)
+	s.step("u")
+	s.see("u", 10, done)
+	s.step("u")
+	assert.Empty(t, warnings)
+
+	for _, uid := range []types.UID{"v", "w"} {
+		s.see(uid, 1, done)
+		s.step(uid)
+	}
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], "mine matched Pod b/a and changed nothing")
 }

@@ -45,7 +45,7 @@ func (r podRole) admits(pod *objects.Packed) bool {
 	}
 	// With its node gone, nothing else would finish the pod's deletion. A real node's pods are not ours to end.
 	return name != "" && r.listed && terminating(pod) &&
-		(r.scope.selectsName(name) || r.departed[name] || r.scope.hasNodeSelector() && simulated(pod))
+		(r.scope.selectsName(name) || !r.departed[name].IsZero() || r.scope.hasNodeSelector() && simulated(pod))
 }
 
 // simulated recognises a pod that was played before, when its node is no longer there to say so.

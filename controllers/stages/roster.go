@@ -1,9 +1,12 @@
 package stages
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -42,10 +45,11 @@ func (c *controller) updateRoster(ctx context.Context) error {
 	}
 
 	wanted := map[schema.GroupVersionKind]bool{language.Pod: true, language.Node: true}
+	c.aliases = map[schema.GroupVersionKind]schema.GroupVersionKind{}
 	for _, stage := range stages {
-		if !wanted[stage.Kind] {
-			wanted[stage.Kind] = true
-			problems = append(problems, c.recruit(ctx, stage.Kind))
+		if !wanted[c.kindOf(stage)] {
+			problems = append(problems, c.recruit(ctx, stage))
+			wanted[c.kindOf(stage)] = true
 		}
 	}
 	for kind, player := range c.players {
@@ -67,7 +71,7 @@ func (c *controller) updateRoster(ctx context.Context) error {
 	for _, entry := range loaded {
 		served := false
 		if entry.stage != nil {
-			player, resolved := c.players[entry.stage.Kind]
+			player, resolved := c.players[c.kindOf(entry.stage)]
 			if !resolved {
 				continue
 			}
@@ -78,13 +82,23 @@ func (c *controller) updateRoster(ctx context.Context) error {
 	return errors.Join(problems...)
 }
 
-// recruit starts, replaces or stops the player of a kind, to suit what the cluster serves.
-func (c *controller) recruit(ctx context.Context, kind schema.GroupVersionKind) error {
+// kindOf returns the key of a Stage's player.
+func (c *controller) kindOf(stage *language.Stage) schema.GroupVersionKind {
+	return cmp.Or(c.aliases[stage.Kind], stage.Kind)
+}
+
+// recruit starts, replaces or stops the player of a Stage's kind, to suit what the cluster serves.
+func (c *controller) recruit(ctx context.Context, stage *language.Stage) error {
+	kind := stage.Kind
 	resource, err := c.catalog.Resolve(ctx, kind)
 	if err != nil && !errors.Is(err, objects.ErrNotServed) {
 		return err
 	}
 	served := err == nil
+	if served {
+		kind.Kind = strings.ToLower(resource.Kind)
+		c.aliases[stage.Kind] = kind
+	}
 	current, seen := c.players[kind]
 	if current != nil && current.resource == resource || seen && current == nil && !served {
 		return nil
@@ -93,6 +107,10 @@ func (c *controller) recruit(ctx context.Context, kind schema.GroupVersionKind) 
 	c.players[kind] = nil
 	if !served {
 		c.log.Info("Stages are waiting for a kind that the cluster does not serve", "apiVersion", kind.GroupVersion().String(), "kind", kind.Kind)
+		// A Stage object says so in its status.
+		if slices.Contains(c.fixed, stage) {
+			c.warn(stage.Name, awaiting(kind))
+		}
 		return nil
 	}
 	c.log.Info("Playing a kind", "apiVersion", kind.GroupVersion().String(), "kind", resource.Kind)
@@ -101,10 +119,14 @@ func (c *controller) recruit(ctx context.Context, kind schema.GroupVersionKind) 
 	return nil
 }
 
+func awaiting(kind schema.GroupVersionKind) string {
+	return fmt.Sprintf("not in force until the cluster has %s in %s; kubectl api-resources lists the kinds that it has", kind.Kind, kind.GroupVersion())
+}
+
 func (c *controller) assign(stages []*language.Stage) {
 	for kind, player := range c.players {
 		if player != nil {
-			player.setStages(slices.DeleteFunc(slices.Clone(stages), func(stage *language.Stage) bool { return stage.Kind != kind }))
+			player.setStages(slices.DeleteFunc(slices.Clone(stages), func(stage *language.Stage) bool { return c.kindOf(stage) != kind }))
 		}
 	}
 }

@@ -22,7 +22,9 @@ type entry struct {
 	edition int
 	// written is the version that the last request made. Earlier ones still on their way are out of date.
 	written string
-	run     run
+	// drawn won the draw for version, and author was the last to change the object.
+	drawn, author *language.Stage
+	run           run
 }
 
 // run is one playing of a Stage.
@@ -34,6 +36,8 @@ type run struct {
 	snapshot         *objects.Object
 	due              time.Time
 	action, failures int
+	// changed is set once an action has made a new version of the object.
+	changed bool
 }
 
 // resumes reports whether a Stage that is still in force stopped halfway, and nobody else has written since.
@@ -74,8 +78,8 @@ func (p *player) visit(ctx context.Context, uid types.UID, random *rand.Rand) {
 	case version != e.version || edition != e.edition:
 		next := p.choose(stages, object, random)
 		// A change to other Stages neither restarts this one's clock nor plays it again.
-		if version != e.version || next.stage != e.run.stage {
-			e.run = next
+		if version != e.version || next.stage != e.drawn {
+			e.run, e.drawn = next, next.stage
 		}
 		e.version, e.edition = version, edition
 	}
@@ -90,10 +94,17 @@ func (p *player) visit(ctx context.Context, uid types.UID, random *rand.Rand) {
 	if e.run.snapshot == nil {
 		e.run.snapshot = e.run.source.Unpack()
 	}
-	if p.play(ctx, e); e.run.snapshot == nil {
-		e.run.source = nil
-		if version != e.version || edition != e.edition {
-			// The run was resumed past this version, which no watch event will bring up again.
+	if finished := p.play(ctx, e); e.run.snapshot == nil {
+		switch {
+		case e.run.changed:
+			e.run, e.author = run{}, e.run.stage
+		case finished && !e.run.stage.Builtin:
+			e.run = p.afterIdle(e, stages, random)
+		default:
+			e.run = run{}
+		}
+		if e.run.source != nil || version != e.version || edition != e.edition {
+			// A built-in Stage follows, or the run was resumed past this version. No watch event will come for either.
 			p.queue.Add(uid)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/itchyny/gojq"
 )
@@ -13,6 +14,9 @@ type query struct {
 	code     *gojq.Code
 	patience patience
 }
+
+// bareKey finds a key such as .my-app or .example.com/tier, which jq reads as arithmetic.
+var bareKey = regexp.MustCompile(`\.\w+[-/][A-Za-z]`)
 
 func (c *compiler) query(field, text string) *query {
 	if text == "" {
@@ -25,7 +29,11 @@ func (c *compiler) query(field, text string) *query {
 		code, err = gojq.Compile(parsed)
 	}
 	if err != nil {
-		c.refuse(field, "bad jq expression %q: %v", text, err)
+		hint := ""
+		if bareKey.MatchString(text) {
+			hint = ` (a key with a hyphen or a slash needs quotes, as in .metadata.labels["my-app"])`
+		}
+		c.refuse(field, "bad jq expression %q: %v%s", text, err, hint)
 	}
 	return &query{field: field, code: code}
 }

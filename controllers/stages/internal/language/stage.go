@@ -25,6 +25,8 @@ type Stage struct {
 	Kind      schema.GroupVersionKind
 	Actions   []Action
 	Immediate bool
+	// Builtin is set on the Stages that come with the controller.
+	Builtin bool
 	// Warnings are about parts that are valid but unlikely to do what their author meant.
 	Warnings []string
 

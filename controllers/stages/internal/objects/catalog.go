@@ -1,10 +1,12 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -52,7 +54,7 @@ func NewCatalog(client Client, onChange func()) *Catalog {
 // Run watches CRDs until ctx ends.
 func (c *Catalog) Run(ctx context.Context) { c.client.Watch(ctx, definitions, c) }
 
-// Resolve returns the resource of a kind, whose name may be in any letter case.
+// Resolve returns the resource of a kind, or else the one with that singular name. Letter case does not count.
 func (c *Catalog) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
 	select {
 	case <-c.listed:
@@ -66,12 +68,14 @@ func (c *Catalog) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Re
 			return Resource{}, fmt.Errorf("discovering the kinds of %s: %w", kind.GroupVersion(), err)
 		}
 	}
-	for _, resource := range candidates {
-		if strings.EqualFold(resource.Kind, kind.Kind) {
-			return resource, nil
-		}
+	i := slices.IndexFunc(candidates, func(r Resource) bool { return strings.EqualFold(r.Kind, kind.Kind) })
+	if i < 0 {
+		i = slices.IndexFunc(candidates, func(r Resource) bool { return strings.EqualFold(r.Singular, kind.Kind) })
 	}
-	return Resource{}, fmt.Errorf("%s in %s: %w", kind.Kind, kind.GroupVersion(), ErrNotServed)
+	if i < 0 {
+		return Resource{}, fmt.Errorf("%s in %s: %w", kind.Kind, kind.GroupVersion(), ErrNotServed)
+	}
+	return candidates[i], nil
 }
 
 func (c *Catalog) candidates(version schema.GroupVersion) (resources []Resource, known bool) {
@@ -105,7 +109,12 @@ func (c *Catalog) discover(ctx context.Context, version schema.GroupVersion) ([]
 	var resources []Resource
 	for _, served := range list.APIResources {
 		if !strings.Contains(served.Name, "/") {
-			resources = append(resources, Resource{GroupVersionKind: version.WithKind(served.Kind), Plural: served.Name, Namespaced: served.Namespaced})
+			resources = append(resources, Resource{
+				GroupVersionKind: version.WithKind(served.Kind),
+				Plural:           served.Name,
+				Singular:         cmp.Or(served.SingularName, strings.ToLower(served.Kind)),
+				Namespaced:       served.Namespaced,
+			})
 		}
 	}
 	c.mu.Lock()
@@ -133,6 +142,7 @@ func (c *Catalog) Changed(packed *Packed) {
 			served = append(served, Resource{
 				GroupVersionKind: groupVersion.WithKind(text(spec, "names", "kind")),
 				Plural:           text(spec, "names", "plural"),
+				Singular:         text(spec, "names", "singular"),
 				Namespaced:       spec["scope"] == "Namespaced",
 				Definition:       packed.UID,
 			})

@@ -19,16 +19,16 @@ import (
 // Resource is a kind as the API server serves it.
 type Resource struct {
 	schema.GroupVersionKind
-	Plural     string
-	Namespaced bool
+	Plural, Singular string
+	Namespaced       bool
 	// Definition is the UID of the CRD, if any. It tells a kind that came back from the one that was deleted.
 	Definition types.UID
 }
 
 // The resources that every cluster has.
 var (
-	Pods  = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Pod"}, Plural: "pods", Namespaced: true}
-	Nodes = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Node"}, Plural: "nodes"}
+	Pods  = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Pod"}, Plural: "pods", Singular: "pod", Namespaced: true}
+	Nodes = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Node"}, Plural: "nodes", Singular: "node"}
 )
 
 // Target is where a request goes, and as whom.
