@@ -61,6 +61,8 @@ func TestTouchesOnlyItsOwnNodesAndFollowsRelabelling(t *testing.T) {
 	w.Await("Pod", "next", inPhase("Running"))
 	w.Apply(pod("late", "fake", ""), pod("last", "next", ""))
 	w.Await("Pod", "last", inPhase("Running"))
+	// Before the stop, since client-go logs an error for an answer that the stop cuts short.
+	assert.NotContains(t, p.Output(), "ERROR")
 	p.Stop()
 	p.Succeeds()
 
@@ -70,7 +72,6 @@ func TestTouchesOnlyItsOwnNodesAndFollowsRelabelling(t *testing.T) {
 	assert.Equal(t, "Running", field(w.Get("Node", "NAMESPACE-next"), "status", "phase"))
 	assert.NotEqual(t, "Running", field(w.Get("Node", "NAMESPACE-real"), "status", "phase"))
 	assert.Nil(t, w.In("kube-node-lease").Get(leaseKind, w.Namespace+"-real"))
-	assert.NotContains(t, p.Output(), "ERROR")
 }
 
 func TestRestartKeepsLeasesAddressesAndTheClustersStages(t *testing.T) {
@@ -143,4 +144,11 @@ func TestFlagsWinOverAKwokConfiguration(t *testing.T) {
 	o = prepared("--manage-single-node=one", "--node-lease-duration-seconds=0", "--cidr=10.0.0.0/24")
 	assert.Equal(t, stages.Selection{SingleNode: "one"}, o.Manage)
 	assert.Equal(t, []any{"127.0.0.2", "10.0.0.0/24", time.Duration(0)}, []any{o.NodeIP, o.PodRange.String(), o.LeaseDuration})
+}
+
+func TestConfigIsAnotherNameForStages(t *testing.T) {
+	c, flags := &stagesController{}, pflag.NewFlagSet("", pflag.ContinueOnError)
+	c.addFlags(flags)
+	require.NoError(t, flags.Parse([]string{"--stages=a", "-c", "b", "--config=c"}))
+	assert.Equal(t, []string{"a", "b", "c"}, c.files)
 }

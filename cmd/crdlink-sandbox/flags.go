@@ -18,6 +18,7 @@ type clusterFlags struct {
 
 func (f *clusterFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.stages, "stages", nil, "`FILE` of Stages that replace the built-in ones for the kinds it covers (repeatable)")
+	cmd.Flags().VarP(cmd.Flags().Lookup("stages").Value, "config", "c", "kwok's name for --stages `FILE`")
 	cmd.Flags().IntVar(&f.nodes, "nodes", 1, "start with `N` simulated nodes")
 	cmd.Flags().StringVar(&f.binDir, "bin-dir", "",
 		"`DIR` that holds kube-apiserver, kube-controller-manager and kube-scheduler (default $"+sandbox.BinDirEnv+", else a search)")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,7 @@ func runCommand(status *int) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			opts.StageWarnings = os.Stderr
 			began := time.Now()
 			*status, err = foreground.Run(opts, argv, func() {
 				say("the cluster is ready after %.1fs. %s", time.Since(began).Seconds(), noContainers)

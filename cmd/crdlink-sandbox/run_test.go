@@ -146,3 +146,24 @@ func TestBadInputIsRefusedInOneLine(t *testing.T) {
 	u.assertNothingLeft(t)
 	assert.NoDirExists(t, u.path("home/default"))
 }
+
+func TestRunShowsWhatIsWrongWithStages(t *testing.T) {
+	u := newUser(t)
+	stage := func(name, spec string) string {
+		return "---\n{apiVersion: kwok.x-k8s.io/v1alpha1, kind: Stage, metadata: {name: " + name + "}, spec: {" + spec + "}}\n"
+	}
+	files := stage("broken", `resourceRef: {kind: Pod}, selector: {}, next: {statusTemplate: '{{ fail "no luck" }}'}`) +
+		stage("misspelt", "resourceRef: {apiGroup: example.com/v1, kind: Wigdet}, selector: {}")
+	require.NoError(t, os.WriteFile(u.path("files.yaml"), []byte(files), 0o600))
+	cmd := u.command("run", "-c", "files.yaml", "--", "sh", "-c", `
+		"$KUBECTL" apply -f - && "$KUBECTL" wait stage/refused --for=condition=Stalled && "$KUBECTL" run web --image=app &&
+		until "$KUBECTL" get events | grep -q StageFailed; do sleep 0.1; done`)
+	cmd.Stdin = strings.NewReader(stage("refused", "resourceRef: {kind: Pod}, weightFrom: {expressionFrom: '.a |'}"))
+	got := u.start(cmd)()
+
+	assert.Zero(t, got.status, got.stderr)
+	assert.Regexp(t, "replaces the built-in Stages for pod: .*kubectl apply", got.stderr)
+	assert.Regexp(t, `Stage "broken": failed on Pod default/web: .*no luck`, got.stderr)
+	assert.Contains(t, got.stderr, `Stage "misspelt": not in force until the cluster has wigdet in example.com/v1`)
+	assert.Contains(t, got.stderr, `Stage "refused": refused: spec.weightFrom`)
+}

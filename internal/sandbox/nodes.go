@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -54,10 +55,19 @@ type nodeSetup struct {
 // loadStages reads and checks the Stage files, before any process starts.
 func loadStages(files []string) (stageSet, error) {
 	set, err := stages.Load(files...)
+	if err != nil {
+		return set, err
+	}
+	set = set.WithSimulatedStorage()
+	replaced, err := set.ReplacedKinds()
+	if len(replaced) > 0 {
+		set.Warnings = append(set.Warnings, "--stages replaces the built-in Stages for "+strings.Join(replaced, ", ")+
+			": only yours will play these. To keep the built-in ones too, leave out --stages and `kubectl apply` your Stages")
+	}
 	for _, warning := range set.Warnings {
 		fmt.Fprintln(os.Stderr, "warning:", warning)
 	}
-	return set.WithSimulatedStorage(), err
+	return set, err
 }
 
 // startNodes creates the nodes and plays them until ctx ends. It returns once
@@ -81,6 +91,7 @@ func startNodes(ctx context.Context, setup nodeSetup) (ended func() error, err e
 		result <- stages.Run(ctx, setup.config, stages.Options{
 			Stages: setup.stages, Manage: stages.Selection{AllNodes: true},
 			NodeIP: loopback, NodeName: "localhost", LeaseDuration: nodeLeaseDuration, Kubelet: endpoint,
+			Warn: stageWarner(setup.options.StageWarnings),
 		})
 	}()
 	if err := populate(ctx, client, setup.options.Nodes, endpoint.Port()); err != nil {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -36,6 +37,8 @@ type Options struct {
 	Nodes int
 	// StageFiles replace the built-in Stages for the kinds that they cover.
 	StageFiles []string
+	// StageWarnings, if set, gets the first few failures and warnings of each Stage while the sandbox runs.
+	StageWarnings io.Writer
 	// Bare makes a plain control plane: no nodes, no Stage controller and no Stage CRD.
 	Bare bool
 	// APIServerFlags come after the sandbox's own flags for kube-apiserver.

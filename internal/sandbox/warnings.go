@@ -1,0 +1,35 @@
+package sandbox
+
+import (
+	"fmt"
+	"io"
+	"sync"
+)
+
+// One bad Stage can fail on thousands of objects, and the terminal belongs to the user's command.
+const warningsPerStage, warningsInAll = 3, 30
+
+// stageWarner returns a stages.Options.Warn that prints a bounded number of warnings, or nil if out is nil.
+func stageWarner(out io.Writer) func(stage, message string) {
+	if out == nil {
+		return nil
+	}
+	var mu sync.Mutex
+	shown, total := map[string]int{}, 0
+	return func(stage, message string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if total == warningsInAll || shown[stage] == warningsPerStage {
+			return
+		}
+		shown[stage]++
+		total++
+		switch {
+		case total == warningsInAll:
+			message += " (no more warnings are shown; see `kubectl get events -A`)"
+		case shown[stage] == warningsPerStage:
+			message += " (no more are shown for this Stage; see `kubectl get events -A`)"
+		}
+		fmt.Fprintf(out, "warning: Stage %q: %s\n", stage, message)
+	}
+}
