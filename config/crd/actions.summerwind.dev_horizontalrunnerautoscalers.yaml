@@ -137,18 +137,18 @@ spec:
                   x-kubernetes-validations:
                   - fieldPath: .scaleUpAdjustment
                     message: set scaleUpFactor or scaleUpAdjustment, not both
-                    rule: self.?scaleUpFactor.orValue('') == '' || self.?scaleUpAdjustment.orValue(0)
-                      == 0
+                    rule: '!has(self.scaleUpFactor) || size(self.scaleUpFactor) ==
+                      0 || self.?scaleUpAdjustment.orValue(0) == 0'
                   - fieldPath: .scaleDownAdjustment
                     message: set scaleDownFactor or scaleDownAdjustment, not both
-                    rule: self.?scaleDownFactor.orValue('') == '' || self.?scaleDownAdjustment.orValue(0)
-                      == 0
+                    rule: '!has(self.scaleDownFactor) || size(self.scaleDownFactor)
+                      == 0 || self.?scaleDownAdjustment.orValue(0) == 0'
                   - fieldPath: .scaleDownThreshold
                     message: scaleDownThreshold (default 0.3) must not exceed scaleUpThreshold
                       (default 0.8)
-                    rule: '(self.?scaleDownThreshold.orValue('''') == '''' ? 0.3 :
-                      double(self.scaleDownThreshold)) <= (self.?scaleUpThreshold.orValue('''')
-                      == '''' ? 0.8 : double(self.scaleUpThreshold))'
+                    rule: '(!has(self.scaleDownThreshold) || size(self.scaleDownThreshold)
+                      == 0 ? 0.3 : double(self.scaleDownThreshold)) <= (!has(self.scaleUpThreshold)
+                      || size(self.scaleUpThreshold) == 0 ? 0.8 : double(self.scaleUpThreshold))'
                 maxItems: 2
                 type: array
                 x-kubernetes-validations:
@@ -277,9 +277,10 @@ spec:
                     rule: self.endTime > self.startTime
                   - fieldPath: .endTime
                     message: a window must be no longer than the period of recurrenceRule.frequency
-                    rule: 'self.?recurrenceRule.?frequency.orValue('''') == '''' ||
-                      self.endTime <= self.startTime + duration({''Daily'': ''24h'',
-                      ''Weekly'': ''168h'', ''Monthly'': ''744h'', ''Yearly'': ''8784h''}[self.recurrenceRule.frequency])'
+                    rule: '!(self.?recurrenceRule.?frequency.orValue(''Never'') in
+                      [''Daily'', ''Weekly'', ''Monthly'', ''Yearly'']) || self.endTime
+                      <= self.startTime + duration({''Daily'': ''24h'', ''Weekly'':
+                      ''168h'', ''Monthly'': ''744h'', ''Yearly'': ''8784h''}[self.recurrenceRule.frequency])'
                 maxItems: 500
                 type: array
             required:

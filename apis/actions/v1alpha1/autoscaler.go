@@ -94,9 +94,9 @@ type Decimal string
 
 // Metric is one measure of demand.
 //
-// +kubebuilder:validation:XValidation:rule="self.?scaleUpFactor.orValue('') == '' || self.?scaleUpAdjustment.orValue(0) == 0",fieldPath=".scaleUpAdjustment",message="set scaleUpFactor or scaleUpAdjustment, not both"
-// +kubebuilder:validation:XValidation:rule="self.?scaleDownFactor.orValue('') == '' || self.?scaleDownAdjustment.orValue(0) == 0",fieldPath=".scaleDownAdjustment",message="set scaleDownFactor or scaleDownAdjustment, not both"
-// +kubebuilder:validation:XValidation:rule="(self.?scaleDownThreshold.orValue('') == '' ? 0.3 : double(self.scaleDownThreshold)) <= (self.?scaleUpThreshold.orValue('') == '' ? 0.8 : double(self.scaleUpThreshold))",fieldPath=".scaleDownThreshold",message="scaleDownThreshold (default 0.3) must not exceed scaleUpThreshold (default 0.8)"
+// +kubebuilder:validation:XValidation:rule="!has(self.scaleUpFactor) || size(self.scaleUpFactor) == 0 || self.?scaleUpAdjustment.orValue(0) == 0",fieldPath=".scaleUpAdjustment",message="set scaleUpFactor or scaleUpAdjustment, not both"
+// +kubebuilder:validation:XValidation:rule="!has(self.scaleDownFactor) || size(self.scaleDownFactor) == 0 || self.?scaleDownAdjustment.orValue(0) == 0",fieldPath=".scaleDownAdjustment",message="set scaleDownFactor or scaleDownAdjustment, not both"
+// +kubebuilder:validation:XValidation:rule="(!has(self.scaleDownThreshold) || size(self.scaleDownThreshold) == 0 ? 0.3 : double(self.scaleDownThreshold)) <= (!has(self.scaleUpThreshold) || size(self.scaleUpThreshold) == 0 ? 0.8 : double(self.scaleUpThreshold))",fieldPath=".scaleDownThreshold",message="scaleDownThreshold (default 0.3) must not exceed scaleUpThreshold (default 0.8)"
 type Metric struct {
 	Type MetricType `json:"type"`
 	// RepositoryNames are the repositories, without their owner, whose jobs an organization's pool counts.
@@ -130,7 +130,7 @@ type Timestamp struct {
 // ScheduledOverride is a window, which includes its start and excludes its end.
 //
 // +kubebuilder:validation:XValidation:rule="self.endTime > self.startTime",fieldPath=".endTime",message="must be after startTime"
-// +kubebuilder:validation:XValidation:rule="self.?recurrenceRule.?frequency.orValue('') == '' || self.endTime <= self.startTime + duration({'Daily': '24h', 'Weekly': '168h', 'Monthly': '744h', 'Yearly': '8784h'}[self.recurrenceRule.frequency])",fieldPath=".endTime",message="a window must be no longer than the period of recurrenceRule.frequency"
+// +kubebuilder:validation:XValidation:rule="!(self.?recurrenceRule.?frequency.orValue('Never') in ['Daily', 'Weekly', 'Monthly', 'Yearly']) || self.endTime <= self.startTime + duration({'Daily': '24h', 'Weekly': '168h', 'Monthly': '744h', 'Yearly': '8784h'}[self.recurrenceRule.frequency])",fieldPath=".endTime",message="a window must be no longer than the period of recurrenceRule.frequency"
 type ScheduledOverride struct {
 	StartTime Timestamp `json:"startTime"`
 	EndTime   Timestamp `json:"endTime"`

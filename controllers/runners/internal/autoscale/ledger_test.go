@@ -42,7 +42,7 @@ func expiries(hra *autoscaler) map[string]string {
 	return all
 }
 
-func minutes(n time.Duration) time.Time { return noon.Add(n * time.Minute) }
+func minutes(n int) time.Time { return noon.Add(time.Duration(n) * time.Minute) }
 
 func TestReservationsBeyondTheMaximumDoNotAge(t *testing.T) {
 	hra := &autoscaler{Spec: specOf(t, "maxReplicas: 2, "+onJobs)}

@@ -60,6 +60,7 @@ func Setup(mgr manager.Manager, c cluster.Cluster, o Options) error {
 	watch := func(kind client.Object, requests handler.EventHandler) source.Source {
 		return source.Kind(c.GetCache(), kind, requests, predicate.GenerationChangedPredicate{})
 	}
+	// A poll may outlive its pass, so passes have no timeout.
 	return builder.ControllerManagedBy(mgr).Named("runner-autoscaler").
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		WatchesRawSource(watch(&autoscaler{}, &handler.EnqueueRequestForObject{})).
