@@ -17,7 +17,8 @@ import (
 
 // A benchmark prints its figures and returns its targets. Each has a file of its own.
 var benchmarks = map[string]func(context.Context, settings) ([]target, error){
-	"stages": benchStages,
+	"runners": benchRunners,
+	"stages":  benchStages,
 }
 
 type settings struct {

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/github/fake/simulator"
+	"github.com/crdlink/crdlink/internal/sandbox"
+)
+
+const (
+	syncPeriod = 3 * time.Second
+	syncs      = 10
+	pageSize   = 100
+	fakeToken  = "bench"
+)
+
+// poolManifest has an autoscaler that polls the listing too, and whose bounds set the pool's size.
+const poolManifest = `
+apiVersion: actions.summerwind.dev/v1alpha1
+kind: RunnerDeployment
+metadata: {name: pool}
+spec: {template: {spec: {repository: acme/app}}}
+---
+apiVersion: actions.summerwind.dev/v1alpha1
+kind: HorizontalRunnerAutoscaler
+metadata: {name: pool}
+spec: {scaleTargetRef: {name: pool}, minReplicas: %[1]d, maxReplicas: %[1]d, metrics: [{type: PercentageRunnersBusy}]}
+`
+
+type runnersTrial struct {
+	cluster *auditedCluster
+	hub     *fake.Server
+	tools   string
+}
+
+// benchRunners grows one pool, and at each size counts what the controllers ask of a fake GitHub while nothing changes.
+// These are counts rather than times, so there is one round.
+func benchRunners(ctx context.Context, s settings) (targets []target, err error) {
+	t := runnersTrial{tools: s.tools}
+	if t.cluster, err = startCluster(ctx, s, sandbox.Options{}); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, t.cluster.stop()) }()
+	if t.hub, err = fake.Start(fake.Options{Token: fakeToken}); err != nil {
+		return nil, err
+	}
+	defer t.hub.Close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if err := errors.Join(
+		t.kubectl(ctx, "", "apply", "--server-side", "-k", "config/crd"),
+		t.kubectl(ctx, "", "wait", "--for=condition=Established", "crd", "--all"),
+	); err != nil {
+		return nil, err
+	}
+	controller, err := startProcess(ctx, t.cluster.scratch, filepath.Join(s.bin, "crdlink-controllers"), "--controllers=runners",
+		"--kubeconfig="+t.cluster.Kubeconfig, "--github-enterprise-url="+t.hub.WebURL(), "--github-token="+fakeToken, "--sync-period="+syncPeriod.String())
+	if err != nil {
+		return nil, err
+	}
+	defer controller.stop()
+	defer context.AfterFunc(controller.life, func() { cancel(context.Cause(controller.life)) })()
+	go func() { cancel(simulator.Run(ctx, t.hub, t.cluster.Config)) }()
+
+	fmt.Printf("%7s | %8s %8s %5s | %5s %8s %8s %5s\n", "runners", "to Ready", "requests", "quota", "syncs", "requests", "listings", "quota")
+	for _, size := range []int{10, 100, 1000} {
+		began := time.Now()
+		if err := t.grow(ctx, size); err != nil {
+			return nil, errors.Join(context.Cause(ctx), err)
+		}
+		toReady, growing := time.Since(began), t.hub.Usage()
+		steady, err := t.observe(ctx)
+		if err != nil {
+			return nil, err
+		}
+		fmt.Printf("%7d | %7.1fs %8d %5d | %5d %8d %8d %5d\n", size, toReady.Seconds(), growing.Total(), growing.Quota,
+			syncs, steady.Total(), steady.Requests[fake.ListRunners], steady.Quota)
+		pages := (size + pageSize - 1) / pageSize
+		targets = append(targets, target{
+			fmt.Sprintf("%d runners: GitHub requests a sync are at most %d", size, pages),
+			fmt.Sprintf("%.1f (%d in %d syncs)", float64(steady.Total())/syncs, steady.Total(), syncs),
+			// A controller that has stopped polling would be cheap too.
+			steady.Total() <= pages*syncs && steady.Requests[fake.ListRunners] >= pages*syncs/2,
+		}, target{
+			fmt.Sprintf("%d runners: no quota used while nothing changes", size),
+			fmt.Sprintf("%d (%d answers were 304)", steady.Quota, steady.NotModified),
+			steady.Quota == 0,
+		})
+	}
+	return targets, nil
+}
+
+func (t runnersTrial) kubectl(ctx context.Context, input string, args ...string) error {
+	flags := []string{"--kubeconfig=" + t.cluster.Kubeconfig, "--cache-dir=" + t.cluster.scratch}
+	cmd := exec.CommandContext(ctx, filepath.Join(t.tools, "kubectl"), append(flags, args...)...)
+	cmd.Stdin = strings.NewReader(input)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, output)
+	}
+	return nil
+}
+
+// grow returns once size runners are online, and the controllers know it.
+func (t runnersTrial) grow(ctx context.Context, size int) error {
+	t.hub.ResetUsage()
+	if err := t.kubectl(ctx, fmt.Sprintf(poolManifest, size), "apply", "--server-side", "-f", "-"); err != nil {
+		return err
+	}
+	return errors.Join(
+		t.kubectl(ctx, "", "wait", "--timeout=10m", fmt.Sprint("--for=jsonpath={.status.readyReplicas}=", size), "runnerdeployment/pool"),
+		t.kubectl(ctx, "", "wait", "--for=condition=Ready", "horizontalrunnerautoscaler/pool"),
+	)
+}
+
+// observe counts the requests of a number of sync periods. It begins between two listings, so that none counts in part.
+func (t runnersTrial) observe(ctx context.Context) (fake.Usage, error) {
+	pause := func(d time.Duration) {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	}
+	const quiet = syncPeriod / 4
+	for range 4 * syncs {
+		t.hub.ResetUsage()
+		if pause(quiet); t.hub.Usage().Total() == 0 {
+			break
+		}
+	}
+	pause(syncs*syncPeriod - quiet)
+	return t.hub.Usage(), context.Cause(ctx)
+}
