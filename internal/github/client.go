@@ -103,7 +103,8 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 
 // call makes a request under a scope's path, and decodes the answer into result unless that is nil.
 func (c *Client) call(ctx context.Context, method string, scope Scope, path string, result any) (*gogithub.Response, error) {
-	prefix, err := scope.path()
+	// One spelling gives one ETag.
+	prefix, err := scope.Folded().path()
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,8 @@ func processOf(pod *corev1.Pod) *process {
 	}
 	p := &process{pod: pod, env: map[string]string{}, started: pod.Status.ContainerStatuses[status].Ready}
 	for _, variable := range pod.Spec.Containers[spec].Env {
-		p.env[variable.Name] = variable.Value
+		// A kubelet reads $$ as an escaped $.
+		p.env[variable.Name] = strings.ReplaceAll(variable.Value, "$$", "$")
 	}
 	return p
 }
