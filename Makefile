@@ -24,11 +24,11 @@ tools: ## Install the pinned Tilt, control plane and other tools into .tools/bin
 build: ## Build the programs into bin/
 	go build -buildvcs=false -o bin/ ./cmd/...
 
-demo: tools build ## Run the demo under `tilt ci`, in a sandbox
-	exec bin/crdlink-sandbox run -- tilt ci --port "$${TILT_PORT:-$$($(FREE_PORT))}"
+demo: tools build ## Run the demo under `tilt ci`, in a sandbox (PARTS=kafka picks some)
+	exec bin/crdlink-sandbox run -- tilt ci --port "$${TILT_PORT:-$$($(FREE_PORT))}" -- $(PARTS)
 
 up: tools build ## Run the demo under `tilt up`, in a sandbox
-	exec bin/crdlink-sandbox run -- tilt up --port "$${TILT_PORT:-$$($(FREE_PORT) -prefer 10350)}"
+	exec bin/crdlink-sandbox run -- tilt up --port "$${TILT_PORT:-$$($(FREE_PORT) -prefer 10350)}" -- $(PARTS)
 
 # Go's test cache does not see the programs and tools that tests run, hence -count=1.
 test: tools build ## Run the tests (PACKAGES=./internal/... picks some)

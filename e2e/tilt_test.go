@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,11 +43,32 @@ func (t *tilt) list(plural string) []unstructured.Unstructured {
 		config.QPS = -1
 		t.client = dynamic.NewForConfigOrDie(config)
 	}
-	list, err := t.client.Resource(schema.GroupVersionResource{Group: "tilt.dev", Version: "v1alpha1", Resource: plural}).List(context.Background(), metav1.ListOptions{})
+	list, err := t.resource(plural).List(context.Background(), metav1.ListOptions{})
 	if err != nil {
 		return nil
 	}
 	return list.Items
+}
+
+func (t *tilt) resource(plural string) dynamic.ResourceInterface {
+	return t.client.Resource(schema.GroupVersionResource{Group: "tilt.dev", Version: "v1alpha1", Resource: plural})
+}
+
+// click presses a button as Tilt's web page does, with the form's defaults but for typed.
+func (t *tilt) click(name string, typed map[string]string) {
+	t.project.t.Helper()
+	button, err := t.resource("uibuttons").Get(context.Background(), name, metav1.GetOptions{})
+	require.NoError(t.project.t, err)
+	var inputs []any
+	declared, _, _ := unstructured.NestedSlice(button.Object, "spec", "inputs")
+	for _, item := range declared {
+		input := item.(map[string]any)
+		value := cmp.Or(typed[text(input, "name")], text(input, "text", "defaultValue"))
+		inputs = append(inputs, map[string]any{"name": input["name"], "text": map[string]any{"value": value}})
+	}
+	button.Object["status"] = map[string]any{"lastClickedAt": time.Now().UTC().Format(metav1.RFC3339Micro), "inputs": inputs}
+	_, err = t.resource("uibuttons").UpdateStatus(context.Background(), button, metav1.UpdateOptions{})
+	require.NoError(t.project.t, err)
 }
 
 func (t *tilt) row(name string) map[string]any {

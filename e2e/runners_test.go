@@ -1,0 +1,79 @@
+package e2e
+
+import (
+	"os"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/testenv"
+)
+
+func runnersProject(t *testing.T) *project {
+	p := newProjectAlone(t, "runners")
+	testenv.Binary(t, "crdlink-controllers")
+	testenv.Binary(t, "fake-github")
+	p.env = append(p.env, "GITHUB_TOKEN=the-users-own")
+	return p
+}
+
+// rememberedByFake opens what the fake of a Tilt that has ended left behind.
+func rememberedByFake(t *testing.T, tilt *tilt) fake.Status {
+	file := regexp.MustCompile(`--state=(\S+\.json)`).FindStringSubmatch(tilt.Output())
+	require.NotNil(t, file)
+	t.Cleanup(func() { _ = os.Remove(file[1]) })
+	hub, err := fake.Start(fake.Options{Token: "any", StateFile: file[1]})
+	require.NoError(t, err)
+	defer hub.Close()
+	status, err := fake.Remote{Address: hub.Address(), Token: "any"}.Status(t.Context())
+	require.NoError(t, err)
+	return status
+}
+
+func TestAPoolFollowsItsJobsAndTiltDownUnregistersIt(t *testing.T) {
+	p := runnersProject(t)
+	pods := func(count int) {
+		testenv.Until(t, "the pool has the right size", func() bool { return len(p.List("Pod", "actions-runner")) == count })
+	}
+	tilt := p.up()
+	tilt.AwaitOutput("pool │", "[simulated] pod "+p.Namespace+"/pool-")
+	tilt.await("pool", green)
+	pods(1)
+
+	tilt.click("fake-github-queue", map[string]string{"count": "4", "duration": "3s"})
+	pods(3)
+	for range 4 {
+		tilt.AwaitOutput("fake-github │", "finished")
+	}
+	pods(1)
+	tilt.await("pool", green)
+
+	tilt.click("fake-github-queue", map[string]string{"repository": `$(touch pwned)"`})
+	tilt.AwaitOutput("fake-github │", "$(touch pwned)")
+	assert.NoFileExists(t, p.dir+"/pwned")
+
+	tilt.click("fake-github-queue", map[string]string{"count": "1", "duration": "8s"})
+	tilt.AwaitOutput("fake-github │", "started")
+	tilt.Stop()
+	require.NotEmpty(t, rememberedByFake(t, tilt).Runners)
+
+	down := p.down().Succeeds()
+	left := rememberedByFake(t, tilt)
+	assert.Empty(t, left.Runners)
+	assert.Zero(t, left.LostJobs)
+	assert.Nil(t, p.Get("CRD", "runners.actions.summerwind.dev"))
+	pods(0)
+	assert.NotContains(t, tilt.Output()+down.Output(), "the-users-own")
+}
+
+func TestAPoolThatCannotRegisterFailsTiltCIWithTheCause(t *testing.T) {
+	p := runnersProject(t)
+	p.edit("pool.yaml", "labels: [gpu]", "githubAPICredentialsFrom: {secretRef: {name: absent}}")
+	p.edit("Tiltfile", "'pool.yaml'", "'pool.yaml', timeout='15s', resource_deps=['runner-controller']")
+	assert.Contains(t, p.ci().Fails().LastLines(10), "absent")
+	p.down().Succeeds()
+	assert.Nil(t, p.Get("CRD", "runners.actions.summerwind.dev"))
+}
