@@ -11,6 +11,7 @@ import (
 
 	"github.com/crdlink/crdlink/internal/github"
 	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/testenv"
 )
 
 func TestJobsReserveRunnersUntilTheyComplete(t *testing.T) {
@@ -87,8 +88,8 @@ func TestAGitHubThatHangsHoldsUpNoReservation(t *testing.T) {
 	w.start(once)
 	w.awaitReason("pool", reasonMeasuring)
 	w.deliver(github.Queued, 1)
+	testenv.Until(t, "the job has a runner", func() bool { return w.replicas("pool") == 3 })
 	w.awaitReason("pool", reasonMeasuring)
-	assert.EqualValues(t, 3, w.replicas("pool"))
 }
 
 func TestAJobGoesToOnePoolThatItsRepositoryMayUse(t *testing.T) {
