@@ -52,9 +52,9 @@ spec:
                 nullable: true
                 type: string
               replicas:
+                default: 1
                 format: int32
                 minimum: 0
-                nullable: true
                 type: integer
               selector:
                 nullable: true

@@ -31,6 +31,8 @@ import (
 	"github.com/crdlink/crdlink/internal/github"
 )
 
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink-runners,fileName=runners.yaml paths=./... output:rbac:dir=../../config/rbac
+
 const (
 	workers = 8
 	// ownerIndex finds objects by the UID of their controller.

@@ -75,6 +75,6 @@ func (r *deploymentReconciler) resize(ctx context.Context, deployment *v1alpha1.
 	if err := r.client.Patch(ctx, set, patch); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("scaling replica set %s: %w", set.Name, err))
 	}
-	r.announce(ctx, deployment, set, "Scaled", fmt.Sprintf("to %d runners: replica set", replicas))
+	r.announce(ctx, deployment, set, "Scaled", fmt.Sprintf("replica set %s to %d", set.Name, replicas))
 	return nil
 }

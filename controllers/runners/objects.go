@@ -28,7 +28,7 @@ func (e env) createFor(ctx context.Context, owner, child client.Object, kind str
 	if err != nil {
 		return fmt.Errorf("creating a %s: %w", kind, err)
 	}
-	e.announce(ctx, owner, child, "Created", kind)
+	e.announce(ctx, owner, child, "Created", kind+" "+child.GetName())
 	return nil
 }
 
@@ -56,14 +56,14 @@ func (e env) deleteFor(ctx context.Context, owner, child client.Object, kind str
 	if err := e.client.Delete(ctx, child, unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground)); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("deleting %s %s: %w", kind, child.GetName(), err))
 	}
-	e.announce(ctx, owner, child, "Deleted", kind)
+	e.announce(ctx, owner, child, "Deleted", kind+" "+child.GetName())
 	return nil
 }
 
 // announce gives the child as the related object, or events about different children would be merged into the first.
-func (e env) announce(ctx context.Context, owner, child client.Object, verb, kind string) {
-	logr.FromContextOrDiscard(ctx).Info(verb + " " + kind + " " + child.GetName())
-	e.events.Eventf(owner, child, corev1.EventTypeNormal, verb, "Reconcile", "%s %s %s", verb, kind, child.GetName())
+func (e env) announce(ctx context.Context, owner, child client.Object, verb, what string) {
+	logr.FromContextOrDiscard(ctx).Info(verb + " " + what)
+	e.events.Eventf(owner, child, corev1.EventTypeNormal, verb, "Reconcile", "%s %s", verb, what)
 }
 
 func (e env) warn(ctx context.Context, object client.Object, reason, message string) {

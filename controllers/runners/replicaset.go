@@ -44,7 +44,7 @@ func (r *setReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	}
 	status, verdict := plan.Tally(plan.Replicas(&set.Spec), runners.Items)
 	wait := r.failures.of(request.NamespacedName).Remaining(r.clock.Now())
-	scaling := plan.Scale(int(plan.Replicas(&set.Spec)), runners.Items, wait == 0)
+	scaling := plan.Scale(&set.Spec, runners.Items, wait == 0)
 	if err := plan.ValidateSet(set); err != nil {
 		// It can still shrink, or no rollout could get rid of it.
 		verdict, scaling.Create = plan.Invalid(err), 0

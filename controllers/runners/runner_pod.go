@@ -138,7 +138,9 @@ func (p *pass) start(ctx context.Context) error {
 		// An admission webhook may quote the pod.
 		verdict.Message = strings.ReplaceAll(verdict.Message, token.Value, "[redacted]")
 		p.report(v1alpha1.RunnerPending, verdict)
-		p.wait = min(retryRefused, p.syncPeriod)
+		if verdict.Reason != plan.ReasonInvalidSpec {
+			p.wait = min(retryRefused, p.syncPeriod)
+		}
 		return nil
 	}
 	if len(spec.EphemeralContainers) > 0 {

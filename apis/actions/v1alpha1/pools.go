@@ -70,9 +70,9 @@ type RunnerDeploymentList struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.selector) || !has(self.selector.matchLabels) || self.selector.matchLabels.all(key, key == 'runner-deployment-name' || has(self.template.metadata) && has(self.template.metadata.labels) && key in self.template.metadata.labels)",fieldPath=".selector",message="must match the labels in template.metadata"
 type PoolSpec struct {
-	// Replicas is the number of runners. The default is 1.
+	// Replicas is the number of runners. A null becomes the default, as the scale subresource cannot read one.
 	// +kubebuilder:validation:Minimum=0
-	// +nullable
+	// +kubebuilder:default=1
 	Replicas *int32 `json:"replicas,omitempty"`
 	// Selector must match the template's labels.
 	// +nullable

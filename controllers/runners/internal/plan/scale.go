@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -24,8 +25,9 @@ type Scaling struct {
 }
 
 // Scale brings a set's runners towards the desired number. Unless replaceFailed is set, a failed runner keeps its place.
-func Scale(desired int, runners []v1alpha1.Runner, replaceFailed bool) Scaling {
+func Scale(spec *v1alpha1.PoolSpec, runners []v1alpha1.Runner, replaceFailed bool) Scaling {
 	var scaling Scaling
+	desired := int(Replicas(spec))
 	// A failed runner counts until its pod has gone, so that failures cannot pile up.
 	var kept, failing int
 	var candidates []*v1alpha1.Runner
@@ -35,7 +37,9 @@ func Scale(desired int, runners []v1alpha1.Runner, replaceFailed bool) Scaling {
 			if state == v1alpha1.RunnerFailed {
 				failing++
 			}
-		case state == v1alpha1.RunnerFinished:
+		case state == v1alpha1.RunnerFinished,
+			// Mending a set's template must free the runners that the old one keeps from starting.
+			state == v1alpha1.RunnerPending && !equality.Semantic.DeepEqual(runner.Spec, spec.Template.Spec):
 			scaling.Delete = append(scaling.Delete, runner)
 		case state == v1alpha1.RunnerFailed && replaceFailed:
 			scaling.Delete = append(scaling.Delete, runner)
@@ -95,7 +99,10 @@ func Tally(desired int32, runners []v1alpha1.Runner) (v1alpha1.PoolStatus, Verdi
 		}
 	}
 	status.AvailableReplicas = status.ReadyReplicas
-	count := fmt.Sprintf("%d of %d runners are ready", status.ReadyReplicas, desired)
+	count := fmt.Sprintf("%d of %d runners are ready", min(status.ReadyReplicas, desired), desired)
+	if extra := status.Replicas - desired; extra > 0 {
+		count += fmt.Sprintf(", and %d more will go once idle", extra)
+	}
 	if status.ReadyReplicas >= desired {
 		return status, Verdict{Ready: true, Reason: ReasonAvailable, Message: count}
 	}

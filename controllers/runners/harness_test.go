@@ -1,0 +1,248 @@
+package runners_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners"
+	"github.com/crdlink/crdlink/internal/github"
+	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/github/fake/simulator"
+	"github.com/crdlink/crdlink/internal/sandbox"
+	"github.com/crdlink/crdlink/internal/testenv"
+)
+
+const (
+	accessToken = "secret-access-token"
+	syncPeriod  = 200 * time.Millisecond
+)
+
+var (
+	shared = testenv.PackageSandbox{Options: sandbox.Options{
+		Nodes: 3, APIServerFlags: []string{"--enable-admission-plugins=OwnerReferencesPermissionEnforcement"},
+	}}
+	install sync.Once
+	app     = github.Scope{Repository: "acme/app"}
+)
+
+func TestMain(m *testing.M) {
+	ctrllog.SetLogger(logr.Discard())
+	os.Exit(shared.Run(m))
+}
+
+// rig is a namespace with a fake GitHub and a controller of its own, which runs under the generated ClusterRole.
+type rig struct {
+	*testenv.World
+	hub     *fake.Server
+	clock   *skippingClock
+	client  client.Client
+	options runners.Options
+	stop    func()
+
+	// watchLag delays all that the controller's watches deliver.
+	watchLag time.Duration
+	writes   atomic.Int64
+	mu       sync.Mutex
+	log      strings.Builder
+	// registeredAtDeletion names the pods that the controller deleted while GitHub had their runners.
+	registeredAtDeletion []string
+}
+
+// skippingClock runs, and can also jump ahead.
+type skippingClock struct{ ahead atomic.Int64 }
+
+func (c *skippingClock) Now() time.Time                  { return time.Now().Add(time.Duration(c.ahead.Load())) }
+func (c *skippingClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
+func (c *skippingClock) skip(d time.Duration)            { c.ahead.Add(int64(d)) }
+
+// newRig does not start the controller.
+func newRig(t testing.TB) *rig {
+	r := &rig{World: testenv.NewWorld(t, shared.Cluster(t)), clock: &skippingClock{}, stop: func() {}}
+	install.Do(r.installCRDs)
+	r.Await("ConfigMap", "kube-root-ca.crt")
+	scheme := runtime.NewScheme()
+	require.NoError(t, clientgoscheme.AddToScheme(scheme))
+	require.NoError(t, v1alpha1.AddToScheme(scheme))
+	var err error
+	r.client, err = client.New(r.Cluster.Config, client.Options{Scheme: scheme})
+	require.NoError(t, err)
+	r.hub, err = fake.Start(fake.Options{Token: accessToken, Clock: r.clock})
+	require.NoError(t, err)
+	r.options = runners.Options{
+		APIURL: r.hub.APIURL(), WebURL: r.hub.WebURL(), Credentials: github.Credentials{Token: accessToken},
+		RunnerImage: "runner", DockerImage: "docker", Namespace: r.Namespace, SyncPeriod: syncPeriod, Clock: r.clock,
+	}
+	t.Cleanup(func() {
+		r.stop()
+		r.hub.Close()
+		r.assertNoSecretShows()
+		if t.Failed() {
+			t.Logf("the controller's log:\n%s\nthe runners:\n%s", r.logged(), r.describeRunners())
+		}
+	})
+	return r
+}
+
+// manual starts a controller, and leaves it to the test to register its runners.
+func manual(t *testing.T) *rig {
+	t.Parallel()
+	return newRig(t).start()
+}
+
+// simulated starts a controller whose runners register by themselves.
+func simulated(t *testing.T) *rig { return manual(t).simulate() }
+
+func (r *rig) installCRDs() {
+	files, err := filepath.Glob(filepath.Join(testenv.Root(), "config", "crd", "actions.*.yaml"))
+	require.NoError(r.T, err)
+	for _, file := range append(files, filepath.Join(testenv.Root(), "config", "rbac", "runners.yaml")) {
+		r.applyFile(file)
+	}
+	r.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: runners},
+		roleRef: {kind: ClusterRole, name: crdlink-runners}, subjects: [{kind: User, name: runners}]}`)
+	for _, file := range files {
+		group, plural, _ := strings.Cut(strings.TrimSuffix(filepath.Base(file), ".yaml"), "_")
+		testenv.Until(r.T, plural+" are served", func() bool {
+			return strings.Contains(fmt.Sprint(r.Get("CRD", plural+"."+group).Object["status"]), "InitialNamesAccepted")
+		})
+	}
+}
+
+func (r *rig) applyFile(name string) {
+	text, err := os.ReadFile(name)
+	require.NoError(r.T, err)
+	r.Apply(string(text))
+}
+
+// start ends any controller that runs, in the middle of whatever it does, and starts one that remembers nothing.
+func (r *rig) start() *rig {
+	r.stop()
+	cluster := rest.CopyConfig(r.Cluster.Config)
+	cluster.Impersonate.UserName = "runners"
+	cluster.Wrap(func(next http.RoundTripper) http.RoundTripper { return observer{r, next} })
+	log := funcr.New(func(prefix, args string) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		fmt.Fprintln(&r.log, prefix, args)
+	}, funcr.Options{Verbosity: 1})
+	mgr, err := manager.New(cluster, manager.Options{
+		Scheme: r.client.Scheme(), Logger: log, Metrics: metricsserver.Options{BindAddress: "0"},
+		Controller: config.Controller{SkipNameValidation: new(true)},
+	})
+	require.NoError(r.T, err)
+	setUp := make(chan error, 1)
+	require.NoError(r.T, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		setUp <- runners.Setup(ctx, mgr, r.options)
+		return nil
+	})))
+	r.stop = r.background(mgr.Start)
+	require.NoError(r.T, <-setUp)
+	return r
+}
+
+func (r *rig) simulate() *rig {
+	r.T.Cleanup(r.background(func(ctx context.Context) error { return simulator.Run(ctx, r.hub, r.Cluster.Config) }))
+	return r
+}
+
+func (r *rig) background(run func(context.Context) error) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() { ended <- run(ctx) }()
+	return sync.OnceFunc(func() {
+		cancel()
+		assert.NoError(r.T, <-ended)
+	})
+}
+
+// observer sits between the controller and the API server.
+type observer struct {
+	*rig
+	next http.RoundTripper
+}
+
+func (o observer) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet && !strings.Contains(request.URL.Path, "/events") {
+		o.writes.Add(1)
+	}
+	folder, name := path.Split(request.URL.Path)
+	wasRegistered := request.Method == http.MethodDelete && strings.HasSuffix(folder, "/pods/") && o.registered(name)
+	response, err := o.next.RoundTrip(request)
+	if err == nil && wasRegistered && response.StatusCode == http.StatusOK {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.registeredAtDeletion = append(o.registeredAtDeletion, name)
+	}
+	if err == nil && o.watchLag > 0 && request.URL.Query().Has("watch") {
+		response.Body = laggingBody{response.Body, o.watchLag}
+	}
+	return response, err
+}
+
+type laggingBody struct {
+	io.ReadCloser
+	lag time.Duration
+}
+
+func (b laggingBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	time.Sleep(b.lag)
+	return n, err
+}
+
+func (r *rig) logged() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.log.String()
+}
+
+func (r *rig) timesLogged(start string) int { return strings.Count(r.logged(), `"msg"="`+start) }
+
+func (r *rig) assertUnregisteredFirst() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	assert.Empty(r.T, r.registeredAtDeletion, "pods were deleted while registered")
+}
+
+// assertNoSecretShows ends every test. The fake's own tokens start with FAKE.
+func (r *rig) assertNoSecretShows() {
+	text := r.logged()
+	for _, kind := range []string{"Event", runnerKind, setKind, deploymentKind} {
+		objects, err := json.Marshal(r.List(kind, ""))
+		require.NoError(r.T, err)
+		text += string(objects)
+	}
+	assert.NotRegexp(r.T, `FAKE[A-Z2-7]{26}|secret-\w+-token`, text)
+}
+
+func (r *rig) describeRunners() (text string) {
+	for _, runner := range r.runners() {
+		text += fmt.Sprintf("%s (deleted: %v): %+v\n", runner.Name, runner.DeletionTimestamp, runner.Status)
+	}
+	return text
+}

@@ -1,0 +1,140 @@
+package runners_test
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/crdlink/crdlink/internal/github"
+	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/testenv"
+)
+
+// caseT gives a rig the lifetime and the verdict of one of rapid's cases.
+type caseT struct {
+	testing.TB
+	rapid *rapid.T
+}
+
+func (c caseT) Cleanup(f func())                  { c.rapid.Cleanup(f) }
+func (c caseT) Failed() bool                      { return c.rapid.Failed() }
+func (c caseT) FailNow()                          { c.rapid.FailNow() }
+func (c caseT) Errorf(format string, args ...any) { c.rapid.Errorf(format, args...) }
+func (c caseT) Fatalf(format string, args ...any) { c.rapid.Fatalf(format, args...) }
+func (c caseT) Logf(format string, args ...any)   { c.rapid.Logf(format, args...) }
+
+// chaos is a pool under the things that can happen to one.
+type chaos struct {
+	*rig
+	draw               *rapid.T
+	replicas, template int
+	// ambushes is how many of the next DELETEs find that a job has just started.
+	ambushes atomic.Int32
+}
+
+var templates = []string{inApp, lasting, lasting + ", dockerEnabled: false", "organization: acme"}
+
+func TestNoJobIsLostAndNoRegistrationLeaks(t *testing.T) {
+	testenv.CostlyProperty(t, 4, func(draw *rapid.T) {
+		c := &chaos{rig: newRig(caseT{t, draw}), draw: draw, replicas: 3, template: rapid.IntRange(0, len(templates)-1).Draw(draw, "template")}
+		c.hub.StartJobOnDelete(func(fake.Runner) bool { return c.ambushes.Add(-1) >= 0 })
+		c.start().simulate()
+		c.apply()
+		c.awaitPool(c.replicas)
+		// Every case has every kind of step, twice, in an order of its own.
+		steps := []func(){c.scale, c.roll, c.queue, c.finishJobs, c.ambush, c.breakGitHub, func() { c.start() }, c.deleteRunner}
+		for _, step := range rapid.Permutation(slices.Concat(steps, steps)).Draw(draw, "steps") {
+			step()
+			c.letItAct()
+			require.Empty(draw, c.hub.LostJobs())
+		}
+
+		c.hub.ClearFailures()
+		c.settle()
+		c.ambush()
+		c.replicas = 0
+		c.apply()
+		c.settle()
+		require.Empty(draw, c.hub.LostJobs())
+	})
+}
+
+func (c *chaos) apply() { c.Apply(pool(c.replicas, templates[c.template])) }
+
+func (c *chaos) scale() {
+	c.replicas = rapid.IntRange(0, 5).Draw(c.draw, "replicas")
+	c.apply()
+}
+
+func (c *chaos) roll() {
+	c.template = (c.template + rapid.IntRange(1, len(templates)-1).Draw(c.draw, "next template")) % len(templates)
+	c.apply()
+}
+
+func (c *chaos) queue() {
+	_, err := c.hub.QueueCopies(fake.Job{Repository: app.Repository, Labels: []string{"self-hosted"}}, rapid.IntRange(1, 3).Draw(c.draw, "jobs"))
+	require.NoError(c.draw, err)
+}
+
+func (c *chaos) finishJobs() {
+	for _, job := range c.hub.Jobs() {
+		if job.Status != fake.Completed {
+			require.NoError(c.draw, c.hub.FinishJob(job.ID))
+		}
+	}
+}
+
+func (c *chaos) ambush() { c.ambushes.Store(rapid.Int32Range(1, 3).Draw(c.draw, "ambushes")) }
+
+// breakGitHub leaves out refused credentials, with which a finished runner's registration is given up by design.
+func (c *chaos) breakGitHub() {
+	c.hub.Fail(fake.Failure{
+		Route:      rapid.SampledFrom([]fake.Route{fake.DeleteRunner, "", fake.ListRunners, fake.FindRunner}).Draw(c.draw, "route"),
+		Status:     rapid.SampledFrom([]int{502, 0, 429}).Draw(c.draw, "status"),
+		Applied:    rapid.Bool().Draw(c.draw, "applied"),
+		Times:      rapid.IntRange(1, 3).Draw(c.draw, "times"),
+		RetryAfter: time.Second,
+	})
+}
+
+func (c *chaos) deleteRunner() {
+	index := rapid.IntRange(0, 9).Draw(c.draw, "runner")
+	if all := c.runners(); len(all) > 0 {
+		_ = c.client.Delete(c.T.Context(), &all[index%len(all)]) // It may have gone by itself.
+	}
+}
+
+// letItAct ends after a drawn number of the controller's writes, or a poll, so that the next step finds work half done.
+func (c *chaos) letItAct() {
+	writes, began := c.writes.Load()+rapid.Int64Range(0, 30).Draw(c.draw, "writes"), time.Now()
+	c.until("the controller has acted", func() bool { return c.writes.Load() >= writes || time.Since(began) > syncPeriod })
+}
+
+// settle ends jobs until the pool is as asked, and Runners, pods and registrations are the same names.
+func (c *chaos) settle() {
+	c.until(fmt.Sprint("there are ", c.replicas, " runners, with a pod and a registration each and no others"), func() bool {
+		c.letJobsRun()
+		c.finishJobs()
+		var registered []string
+		for _, runner := range slices.Concat(c.hub.Runners(app), c.hub.Runners(github.Scope{Organization: "acme"})) {
+			registered = append(registered, runner.Name)
+		}
+		slices.Sort(registered)
+		return len(registered) == c.replicas && slices.Equal(registered, c.names(runnerKind)) && slices.Equal(registered, c.names("Pod")) && len(c.names(setKind)) == 1
+	})
+}
+
+// letJobsRun keeps any job running for a poll, which is time enough for a wrong deletion to lose it.
+func (c *chaos) letJobsRun() {
+	c.until("no job is new", func() bool {
+		return !slices.ContainsFunc(c.hub.Jobs(), func(job fake.Job) bool {
+			return job.Status == github.InProgress && time.Since(job.StartedAt) < syncPeriod
+		})
+	})
+	require.Empty(c.draw, c.hub.LostJobs())
+}

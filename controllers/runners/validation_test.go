@@ -1,0 +1,82 @@
+package runners_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+func selecting(selector, labels string) string {
+	return object("RunnerDeployment", "pool", "selector: {"+selector+"}, template: {metadata: {labels: {tier: ci, "+labels+"}}, spec: {"+inApp+"}}")
+}
+
+func TestAPIServerRefusesAnInvalidSpecByItsField(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for _, c := range []struct{ yaml, want string }{
+		{solo(""), "exactly one of enterprise, organization and repository"},
+		{solo(inApp + ", organization: acme"), "exactly one of"},
+		{solo("repository: app"), "spec.repository"},
+		{solo("organization: acme/app"), "spec.organization"},
+		{pool(1, "enterprise: a/b"), "spec.template.spec.enterprise"},
+		{solo(inApp + `, labels: [gpu, ""]`), "spec.labels[1]"},
+		{solo(inApp + `, labels: ["a,b"]`), "spec.labels[0]"},
+		{solo(inApp + ", imagePullPolicy: Sometimes"), "spec.imagePullPolicy"},
+		{solo(inApp + ", volumeSizeLimit: 0"), "spec.volumeSizeLimit"},
+		{pool(1, inApp+", volumeSizeLimit: 0Gi, dockerEnabled: true"), "spec.template.spec.volumeSizeLimit"},
+		{solo(inApp + ", containerMode: kubernetes"), "spec.containerMode"},
+		{solo(inApp + ", workVolumeClaimTemplate: {storageClassName: a}"), "spec.workVolumeClaimTemplate"},
+		{pool(-1, inApp), "spec.replicas"},
+		{selecting("matchLabels: {team: a}", ""), "spec.selector"},
+		{object("RunnerReplicaSet", "set", "selector: {matchLabels: {team: a}}, template: {spec: {"+inApp+"}}"), "spec.selector"},
+
+		{solo(inApp + ", volumeSizeLimit: 1Gi"), ""},
+		{solo(inApp + ", volumeSizeLimit: 0, dockerEnabled: false"), ""},
+		{solo(inApp + ", volumeSizeLimit: 0, dockerdWithinRunnerContainer: true"), ""},
+		{selecting("matchLabels: {team: a, runner-deployment-name: pool}", "team: a"), ""},
+		{object("RunnerDeployment", "pool", "replicas: null, selector: null, effectiveTime: null, template: {spec: {"+inApp+"}}"), ""},
+	} {
+		object := r.Objects(c.yaml)[0].Unstructured
+		object.SetNamespace(r.Namespace)
+		created := r.client.Create(t.Context(), object.DeepCopy(), client.DryRunAll)
+		applied := r.client.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(object), client.DryRunAll, client.FieldOwner("test"))
+		for _, err := range []error{created, applied} {
+			if c.want == "" {
+				assert.NoError(t, err, c.yaml)
+			} else {
+				assert.ErrorContains(t, err, c.want, c.yaml)
+			}
+		}
+	}
+}
+
+func TestWhatTheSchemaCannotRefuseStallsUntilMended(t *testing.T) {
+	r := simulated(t)
+	for want, yaml := range map[string]string{
+		"spec.selector: Invalid value: must match": selecting("matchLabels: {team: a}", "team: b"),
+		"spec.selector":                   selecting("matchExpressions: [{key: team, operator: Exists}]", ""),
+		"spec.template.metadata.labels":   selecting("", "team: 'a b'"),
+		"volumeMounts[0].name: Not found": pool(1, inApp+", volumeMounts: [{name: absent, mountPath: /absent}]"),
+	} {
+		r.Apply(yaml)
+		assert.True(t, meta.IsStatusConditionTrue(r.awaitReason(deploymentKind, "pool", "InvalidSpec", want), "Stalled"))
+	}
+	r.Apply(pool(1, inApp))
+	assert.Len(t, r.awaitReason(deploymentKind, "pool", "Available"), 1)
+
+	long := strings.Repeat("a", 64)
+	r.Apply(object("RunnerDeployment", long, "template: {spec: {"+inApp+"}}"))
+	r.awaitReason(deploymentKind, long, "InvalidSpec", "metadata.name")
+}
+
+func TestInvalidSpecKeepsThePodAndDoesNotHoldTheFinalizer(t *testing.T) {
+	r := withSolo(t)
+	r.Apply(solo("repository: acme/.."))
+	r.awaitReason(runnerKind, "solo", "InvalidSpec")
+	r.requireAlive("solo")
+	r.Delete(runnerKind, "solo")
+	r.awaitRemoved("solo")
+}
