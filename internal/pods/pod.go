@@ -26,7 +26,8 @@ type Pod struct {
 	// Controlled is set when a controller owns the pod, and so would replace it.
 	Controlled bool
 	Labels     map[string]string
-	Images     []string
+	// Images says since when each image has run: after a change in place, that is later than Created.
+	Images map[string]time.Time
 	// Ports are the TCP ports that its containers declare.
 	Ports []int32
 }
@@ -50,8 +51,17 @@ func summarise(item cluster.Item, selected bool) Pod {
 	}
 	summary.Created, summary.Phase, summary.Result = pod.CreationTimestamp.Time, pod.Status.Phase, readiness.Pod(&pod)
 	summary.Controlled, summary.Labels = metav1.GetControllerOf(&pod) != nil, pod.Labels
+	summary.Images = map[string]time.Time{}
 	for _, container := range append(pod.Spec.Containers, pod.Spec.InitContainers...) {
-		summary.Images = append(summary.Images, container.Image)
+		since := summary.Created
+		for _, status := range pod.Status.ContainerStatuses {
+			if status.Name == container.Name && status.RestartCount > 0 && status.State.Running != nil {
+				since = status.State.Running.StartedAt.Time
+			}
+		}
+		if other, shared := summary.Images[container.Image]; !shared || since.Before(other) {
+			summary.Images[container.Image] = since
+		}
 		for _, port := range container.Ports {
 			if port.Protocol == "" || port.Protocol == corev1.ProtocolTCP {
 				summary.Ports = append(summary.Ports, port.ContainerPort)

@@ -109,14 +109,15 @@ func (h *helper) specWith(builds map[string]build) (row.Spec, sets.Set[manifest.
 var namedByContent = regexp.MustCompile(`(:|-)tilt-[0-9a-f]{16}$|@sha256:`)
 
 // restartOutdated replaces the pods that predate a build which kept its tag, and so changed no object. It reports whether there were any.
-func (h *helper) restartOutdated(ctx context.Context, latest build, linked []pods.Pod, ranBefore sets.Set[types.UID]) (restarted bool) {
+func (h *helper) restartOutdated(ctx context.Context, latest build, linked []pods.Pod, before map[types.UID]pods.Pod) (restarted bool) {
 	if namedByContent.MatchString(latest.ref) {
 		return false
 	}
 	for _, pod := range linked {
+		since, runs := pod.Images[latest.ref]
 		// A pod's time is known only to the second.
-		outdated := ranBefore.Has(pod.UID) || pod.Created.Before(time.UnixMicro(latest.started).Truncate(time.Second))
-		if !outdated || !pod.Active() || !slices.Contains(pod.Images, latest.ref) {
+		_, ranBefore := before[pod.UID].Images[latest.ref]
+		if outdated := ranBefore || since.Before(time.UnixMicro(latest.started).Truncate(time.Second)); !runs || !outdated || !pod.Active() {
 			continue
 		}
 		if !pod.Controlled {
@@ -134,9 +135,9 @@ func (h *helper) restartOutdated(ctx context.Context, latest build, linked []pod
 
 // reporter returns what publishes the states of the row that runs builds, once it has dealt with the pods of the builds before.
 func (h *helper) reporter(ctx context.Context, before, builds map[string]build) func(row.State) {
-	running := sets.New[types.UID]()
+	running := map[types.UID]pods.Pod{}
 	for _, pod := range h.latest().Pods {
-		running.Insert(pod.UID)
+		running[pod.UID] = pod
 	}
 	checked := false
 	return func(state row.State) {
