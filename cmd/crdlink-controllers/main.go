@@ -22,8 +22,9 @@ func main() {
 		debug.SetGCPercent(40)
 	}
 	command := newCommand(map[string]controller{
-		"runners": &runnersController{},
-		"stages":  &stagesController{},
+		"runners":    &runnersController{},
+		"rolegroups": roleGroupsController{},
+		"stages":     &stagesController{},
 	})
 	if err := command.ExecuteContext(signals.SetupSignalHandler()); err != nil {
 		fmt.Fprintln(os.Stderr, "crdlink-controllers:", err)

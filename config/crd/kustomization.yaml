@@ -6,3 +6,5 @@ resources:
   - actions.summerwind.dev_runnerdeployments.yaml
   - actions.summerwind.dev_runnerreplicasets.yaml
   - actions.summerwind.dev_runners.yaml
+  - workloads.x-k8s.io_rolebasedgroups.yaml
+  - workloads.x-k8s.io_rolebasedgroupscalingadapters.yaml

@@ -138,3 +138,12 @@ PostgresCluster.postgres-operator.crunchydata.com:
   - {want: waiting, spec: {instances: [{name: a}]}, status: {conditions: [PGBackRestRepoHostReady=True]}}
   - {want: ready, spec: {instances: [{replicas: 1}]}, status: {instances: [{name: "00", readyReplicas: 1, updatedReplicas: 1}]}}
 HorizontalRunnerAutoscaler.actions.summerwind.dev: [{want: waiting}, {want: ready, status: {desiredReplicas: 0}}]
+RoleBasedGroup.workloads.x-k8s.io:
+  - {want: waiting}
+  - {want: ready, status: {conditions: [Ready=True/AllRolesReady, RollingUpdateInProgress=False/UpToDate]}}
+  - {want: waiting, says: Paused, status: {conditions: [Ready=True/AllRolesReady, RollingUpdateInProgress=True/Paused]}}
+  - {want: waiting, says: role a has 0/1, status: {conditions: [Ready=False/RoleNotReady/role a has 0/1 ready, RollingUpdateInProgress=True/Updating]}}
+  - {want: failed, status: {conditions: [Ready=True/AllRolesReady, RollingUpdateInProgress=True/UpdateBlocked]}}
+  - {want: failed, says: cycle, status: {conditions: [Ready=False/InvalidSpec/a cycle]}}
+  - {want: failing, status: {conditions: [Ready=False/NameConflict]}}
+RoleBasedGroupScalingAdapter.workloads.x-k8s.io: [{want: waiting, status: {phase: NotBound}}, {want: ready, status: {phase: Bound}}]

@@ -1,0 +1,98 @@
+// Package reconciling joins a controller's reconcilers to the manager that it shares with others.
+package reconciling
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+)
+
+const (
+	workers = 8
+	// OwnerIndex finds objects by the UID of their controller.
+	OwnerIndex = "controller"
+	// maxRetryDelay is short, since somebody is usually watching a row for their fix to take.
+	maxRetryDelay = 10 * time.Second
+)
+
+// StartCache gives a controller a cache of its own, which can leave out others' objects, and returns once that has listed kinds.
+// Reads wait for the writes in flight, so that a lagging cache cannot make a reconciler repeat one.
+func StartCache(ctx context.Context, mgr manager.Manager, options cache.Options, kinds ...client.Object) (cluster.Cluster, error) {
+	c, err := cluster.New(mgr.GetConfig(), func(o *cluster.Options) {
+		o.Scheme, o.HTTPClient, o.Logger, o.Cache = mgr.GetScheme(), mgr.GetHTTPClient(), mgr.GetLogger(), options
+		o.Cache.DefaultTransform = cache.TransformStripManagedFields()
+		o.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range kinds {
+		if err := c.GetFieldIndexer().IndexField(ctx, kind, OwnerIndex, controllerUID); err != nil {
+			return nil, err
+		}
+	}
+	if err := mgr.Add(c); err != nil {
+		return nil, err
+	}
+	if !c.GetCache().WaitForCacheSync(ctx) {
+		return nil, ctx.Err()
+	}
+	return c, nil
+}
+
+func controllerUID(object client.Object) []string {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		return []string{string(owner.UID)}
+	}
+	return nil
+}
+
+// Add runs a reconciler on the requests from sources. It logs to the logger in ctx.
+func Add(ctx context.Context, mgr manager.Manager, name string, r reconcile.Reconciler, sources ...source.Source) error {
+	log := logr.FromContextOrDiscard(ctx)
+	c, err := controller.New(name, mgr, controller.Options{
+		Reconciler: reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			result, err := r.Reconcile(logr.NewContext(ctx, log.WithValues(name, request.String())), request)
+			switch {
+			case ctx.Err() == context.Canceled: //nolint:errorlint // a context's own error
+				return reconcile.Result{}, nil
+			case apierrors.IsConflict(err): // a lost race is a reason to look again, and no error
+				return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
+			case err != nil:
+				return reconcile.Result{}, err
+			}
+			return result, nil
+		}),
+		MaxConcurrentReconciles: workers,
+		ReconciliationTimeout:   5 * time.Minute,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, maxRetryDelay),
+	})
+	if err != nil {
+		return err
+	}
+	for _, s := range sources {
+		err = errors.Join(err, c.Watch(s))
+	}
+	return err
+}
+
+// Malformed reports whether the API server refused an object for its own fields, which no retry can cure.
+// An admission policy, which may change, says Invalid too, but names no field.
+func Malformed(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsInvalid(err) && status.ErrStatus.Details != nil &&
+		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
+}

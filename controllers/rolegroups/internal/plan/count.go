@@ -1,0 +1,41 @@
+package plan
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+)
+
+// Recount keeps a role's counts true while its spec is invalid and nothing is planned.
+func Recount(status rbg.RoleStatus, pods []*corev1.Pod, revisions map[string]*blueprint.Revision) rbg.RoleStatus {
+	instances := map[int32][]*corev1.Pod{}
+	for _, pod := range pods {
+		instances[indexOf(pod)] = append(instances[indexOf(pod)], pod)
+	}
+	status.Replicas, status.ReadyReplicas = int32(len(instances)), 0
+	status.UpdatedReplicas = min(status.UpdatedReplicas, status.Replicas)
+	for _, pods := range instances {
+		revision := revisions[revisionOf(pods[0])]
+		if (revision == nil || revision.Size() == int64(len(pods))) && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+			return terminating(pod) || !runningWith(pod, readiness...)
+		}) {
+			status.ReadyReplicas++
+		}
+	}
+	return status
+}
+
+// RevisionsInUse names the revisions that a role's records or pods refer to.
+func RevisionsInUse(records []rbg.Instance, pods []*corev1.Pod) map[string]bool {
+	used := map[string]bool{}
+	for _, record := range records {
+		used[record.Revision] = true
+	}
+	for _, pod := range pods {
+		used[revisionOf(pod)] = true
+	}
+	return used
+}

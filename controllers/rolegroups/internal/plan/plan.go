@@ -1,0 +1,140 @@
+// Package plan decides one pass over one role: what to record of its instances, and what to do to their pods.
+// It reads no cluster and no clock.
+//
+// The records must be stored before any step is taken. Each step follows from them and the pods alone,
+// so a pass that is cut short is completed by the next.
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+)
+
+// Input is all that is known of a role. Role does not change it.
+type Input struct {
+	Role *blueprint.Role
+	// Revisions holds those that are stored, by hash.
+	Revisions map[string]*blueprint.Revision
+	Records   []rbg.Instance
+	Pods      []*corev1.Pod
+	// Held keeps the role from adding instances and starting updates.
+	Held bool
+	Now  time.Time
+}
+
+// Outcome is a role's state once its records are stored, and the steps to take from there.
+type Outcome struct {
+	Status rbg.RoleStatus
+	// Steps holds at most one for each pod, so they can be taken in any order.
+	Steps []Step
+	// Serving means that every desired instance is ready, and Ready that there are no others.
+	Serving, Ready bool
+	// Rollout is a reason of the RollingUpdateInProgress condition.
+	Rollout string
+	// Hindrance is the first known cause of an instance not being ready.
+	Hindrance string
+	// Restarted says why instances are being recreated by this pass.
+	Restarted []string
+	// Again is when time alone will change the outcome, or zero.
+	Again time.Time
+}
+
+// Step changes one pod. A new one has no Before, and one to delete has no After.
+type Step struct{ Before, After *corev1.Pod }
+
+type planner struct {
+	Input
+	Outcome
+	// instances is sorted by index.
+	instances []*instance
+	// leftovers are the pods of instances that have no record.
+	leftovers   map[int32][]*corev1.Pod
+	differences map[[2]string]blueprint.Difference
+}
+
+// Role plans one pass.
+func Role(in Input) Outcome {
+	p := &planner{Input: in, differences: map[[2]string]blueprint.Difference{}}
+	p.gather()
+	for _, in := range p.instances {
+		p.answerFailure(in)
+	}
+	p.scaleDown()
+	p.scaleUp()
+	p.roll()
+	for _, in := range p.instances {
+		p.tend(in)
+	}
+	for _, pods := range p.leftovers {
+		p.remove(pods...)
+	}
+	p.summarise()
+	return p.Outcome
+}
+
+func (p *planner) summarise() {
+	p.Status.Name, p.Status.Replicas = p.Role.Name, int32(len(p.leftovers))
+	var serving int32
+	for _, in := range p.instances {
+		p.Status.Instances = append(p.Status.Instances, in.Instance)
+		if len(in.pods)+len(in.superseded) > 0 {
+			p.Status.Replicas++
+		}
+		if p.whollyAt(in, p.Role.Newest.Hash) {
+			p.Status.UpdatedReplicas++
+		}
+		if !p.ready(in) {
+			if p.Hindrance == "" {
+				p.Hindrance = in.hindrance()
+			}
+			continue
+		}
+		if p.Status.ReadyReplicas++; in.Index < p.Role.Replicas {
+			serving++
+		}
+	}
+	p.Serving = serving == p.Role.Replicas
+	p.Ready = p.Serving && p.Status.Replicas == serving
+	if extra := p.Status.Replicas - serving; p.Serving && extra > 0 {
+		p.Hindrance = fmt.Sprintf("%d more than wanted", extra)
+	}
+}
+
+// elapsed reports whether a duration has passed since a stored time, and if not, asks for a pass when it has.
+func (p *planner) elapsed(since time.Time, duration time.Duration) bool {
+	// Stored times have lost their fraction of a second.
+	due := since.Add(duration + time.Second)
+	if duration == 0 || !p.Now.Before(due) {
+		return true
+	}
+	if p.Again.IsZero() || due.Before(p.Again) {
+		p.Again = due
+	}
+	return false
+}
+
+// difference compares two revisions by their hashes.
+func (p *planner) difference(from, to string) blueprint.Difference {
+	if from == to {
+		return blueprint.Same
+	}
+	found, known := p.differences[[2]string{from, to}]
+	if !known {
+		found = blueprint.Compare(p.revision(from), p.revision(to))
+		p.differences[[2]string{from, to}] = found
+	}
+	return found
+}
+
+// revision returns nil for one that has been lost.
+func (p *planner) revision(hash string) *blueprint.Revision {
+	if hash == p.Role.Newest.Hash {
+		return p.Role.Newest
+	}
+	return p.Revisions[hash]
+}

@@ -1,0 +1,127 @@
+package rolegroups
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+)
+
+// owned is what a group controls. The objects are the cache's own, and must not be changed.
+type owned struct {
+	// These are keyed by role. revisions is oldest first.
+	pods      map[string][]*corev1.Pod
+	revisions map[string][]*appsv1.ControllerRevision
+	readable  map[string]map[string]*blueprint.Revision
+
+	services corev1.ServiceList
+	adapters rbg.RoleBasedGroupScalingAdapterList
+}
+
+func (p *pass) listOwned(ctx context.Context) error {
+	var pods corev1.PodList
+	var revisions appsv1.ControllerRevisionList
+	for _, list := range []client.ObjectList{&pods, &revisions, &p.services, &p.adapters} {
+		ours := client.MatchingFields{reconciling.OwnerIndex: string(p.group.UID)}
+		if err := p.client.List(ctx, list, client.InNamespace(p.group.Namespace), ours, client.UnsafeDisableDeepCopy); err != nil {
+			return err
+		}
+	}
+	p.pods, p.revisions, p.readable = map[string][]*corev1.Pod{}, map[string][]*appsv1.ControllerRevision{}, map[string]map[string]*blueprint.Revision{}
+	for i := range pods.Items {
+		role := pods.Items[i].Labels[rbg.RoleNameLabel]
+		p.pods[role] = append(p.pods[role], &pods.Items[i])
+	}
+	slices.SortFunc(revisions.Items, func(a, b appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
+	for i := range revisions.Items {
+		stored := &revisions.Items[i]
+		// To go on without it would recreate the pods that it describes.
+		revision, err := blueprint.ReadRevision(stored)
+		if err != nil {
+			return err
+		}
+		role := stored.Labels[rbg.RoleNameLabel]
+		if p.readable[role] == nil {
+			p.readable[role] = map[string]*blueprint.Revision{}
+		}
+		p.revisions[role], p.readable[role][revision.Hash] = append(p.revisions[role], stored), revision
+	}
+	return nil
+}
+
+// nameConflict is somebody else's object, where the group needs its name.
+type nameConflict struct{ kind, name string }
+
+func (c nameConflict) Error() string {
+	return fmt.Sprintf("%s %s belongs to something else; delete it, or rename the group or role", c.kind, c.name)
+}
+
+var errGroupGone = errors.New("the group is being deleted")
+
+// confirmAlive asks the API server, since the news of a group's deletion can arrive after that of its objects'.
+func (p *pass) confirmAlive(ctx context.Context) error {
+	if p.alive {
+		return nil
+	}
+	live := &metav1.PartialObjectMetadata{}
+	live.SetGroupVersionKind(rbg.GroupVersion.WithKind("RoleBasedGroup"))
+	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.group), live); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if p.alive = live.UID == p.group.UID && live.DeletionTimestamp == nil; !p.alive {
+		return errGroupGone
+	}
+	return nil
+}
+
+// create tells a foreign object that holds the name from one of ours that has lost its labels, and so left the cache.
+func (p *pass) create(ctx context.Context, kind string, wanted client.Object) error {
+	if err := p.confirmAlive(ctx); err != nil {
+		return err
+	}
+	err := p.client.Create(ctx, wanted)
+	if apierrors.IsAlreadyExists(err) {
+		live := &metav1.PartialObjectMetadata{}
+		gvk, _ := p.client.GroupVersionKindFor(wanted) // Create has just resolved it
+		live.SetGroupVersionKind(gvk)
+		if err = p.live.Get(ctx, client.ObjectKeyFromObject(wanted), live); err == nil && !metav1.IsControlledBy(live, p.group) {
+			return nameConflict{kind, wanted.GetName()}
+		}
+		if err == nil && live.Labels[rbg.GroupNameLabel] == "" {
+			before := live.DeepCopy()
+			live.Labels = labels.Merge(wanted.GetLabels(), live.Labels)
+			err = p.client.Patch(ctx, live, lockedMergeFrom(before), client.DisableReadYourWritesConsistency)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("creating %s %s: %w", kind, wanted.GetName(), err)
+	}
+	return nil
+}
+
+func (p *pass) remove(ctx context.Context, kind string, object client.Object) error {
+	if object.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	err := p.client.Delete(ctx, object.DeepCopyObject().(client.Object), client.Preconditions{UID: new(object.GetUID())})
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting %s %s: %w", kind, object.GetName(), err)
+	}
+	return nil
+}
+
+func lockedMergeFrom(before client.Object) client.Patch {
+	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+}

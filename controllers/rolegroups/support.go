@@ -1,0 +1,98 @@
+package rolegroups
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+)
+
+// +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups=workloads.x-k8s.io,resources=rolebasedgroupscalingadapters,verbs=create;delete
+
+// support keeps the objects that pods rely on. A role that lacks one starts nothing.
+func (p *pass) support(ctx context.Context, wanted *blueprint.Group) {
+	file := wanted.ConfigMap()
+	p.note("", ensure(ctx, p, "ConfigMap", file, func(live *corev1.ConfigMap) { live.Data = labels.Merge(live.Data, file.Data) }))
+	for _, role := range wanted.Roles {
+		p.note(role.Name, p.storeRevision(ctx, role))
+		p.note(role.Name, p.ensureService(ctx, role.Service()))
+		if adapter := role.ScalingAdapter(); adapter != nil {
+			p.note(role.Name, p.ensureAdapter(ctx, adapter))
+		}
+	}
+}
+
+// ensure creates an object, or has correct bring the live one up to date.
+func ensure[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, p *pass, kind string, wanted P, correct func(live P)) error {
+	live := P(new(T))
+	if err := p.client.Get(ctx, client.ObjectKeyFromObject(wanted), live); apierrors.IsNotFound(err) {
+		return p.create(ctx, kind, wanted.DeepCopyObject().(P))
+	} else if err != nil {
+		return err
+	}
+	if !metav1.IsControlledBy(live, p.group) {
+		return nameConflict{kind, wanted.GetName()}
+	}
+	before := live.DeepCopyObject().(P)
+	live.SetLabels(labels.Merge(live.GetLabels(), wanted.GetLabels()))
+	if correct(live); equality.Semantic.DeepEqual(before, live) {
+		return nil
+	}
+	if err := p.client.Patch(ctx, live, lockedMergeFrom(before)); err != nil {
+		return fmt.Errorf("updating %s %s: %w", kind, wanted.GetName(), err)
+	}
+	return nil
+}
+
+// ensureService accepts a headless Service that the user made, as manifests that need names before their pods do have one.
+func (p *pass) ensureService(ctx context.Context, wanted *corev1.Service) error {
+	var live corev1.Service
+	if p.client.Get(ctx, client.ObjectKeyFromObject(wanted), &live) == nil && len(live.OwnerReferences) == 0 && live.Spec.ClusterIP == corev1.ClusterIPNone {
+		if p.group.Status.ObservedGeneration != p.group.Generation {
+			p.warn(ctx, "ForeignService", fmt.Sprintf("Service %s was there already, and is left as it is; pods have names in DNS only if it selects them", live.Name))
+		}
+		return nil
+	}
+	return ensure(ctx, p, "Service", wanted, func(live *corev1.Service) {
+		live.Spec.Selector, live.Spec.PublishNotReadyAddresses = wanted.Spec.Selector, true
+	})
+}
+
+// ensureAdapter accepts a hand-written one that has the same name and target.
+func (p *pass) ensureAdapter(ctx context.Context, wanted *rbg.RoleBasedGroupScalingAdapter) error {
+	var live rbg.RoleBasedGroupScalingAdapter
+	if p.client.Get(ctx, client.ObjectKeyFromObject(wanted), &live) == nil && len(live.OwnerReferences) == 0 && live.Spec.ScaleTargetRef == wanted.Spec.ScaleTargetRef {
+		return nil
+	}
+	return ensure(ctx, p, "RoleBasedGroupScalingAdapter", wanted, func(live *rbg.RoleBasedGroupScalingAdapter) {
+		live.Spec.ScaleTargetRef = wanted.Spec.ScaleTargetRef
+	})
+}
+
+// prune deletes what the spec no longer asks for.
+func (p *pass) prune(ctx context.Context, wanted *blueprint.Group) {
+	for _, service := range p.services.Items {
+		if wanted.Role(service.Labels[rbg.RoleNameLabel]) == nil && service.Labels[rbg.RoleNameLabel] != "" {
+			p.note("", p.remove(ctx, "Service", &service))
+		}
+	}
+	for _, adapter := range p.adapters.Items {
+		if role := wanted.Role(adapter.Spec.ScaleTargetRef.Role); role == nil || role.ScalingAdapter() == nil {
+			p.note("", p.remove(ctx, "RoleBasedGroupScalingAdapter", &adapter))
+		}
+	}
+	p.pruneRevisions(ctx, wanted)
+}
