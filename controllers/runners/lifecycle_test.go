@@ -80,14 +80,14 @@ func TestTokensAreRenewedEarlyAndTheirExpiryRestartsNothing(t *testing.T) {
 	tokenOfNew := func(name string) string {
 		r.Apply(object("Runner", name, inApp))
 		r.awaitReason(runnerKind, name, "Online")
-		return variable(r.pod(name), "RUNNER_TOKEN")
+		return tokenIn(r.pod(name))
 	}
 	token, first := tokenOfNew("first"), r.pod("first")
 	assert.Equal(t, token, tokenOfNew("second"))
 	r.clock.skip(31 * time.Minute)
 	// By this clock a new pod is already past its time for registering, so only its token is looked at.
 	r.Apply(object("Runner", "third", unschedulable))
-	assert.NotEqual(t, token, variable(r.pod("third"), "RUNNER_TOKEN"))
+	assert.NotEqual(t, token, tokenIn(r.pod("third")))
 
 	r.clock.skip(2 * time.Hour)
 	r.awaitRequests(fake.ListRunners, 3)

@@ -174,7 +174,7 @@ func (r *rig) awaitNewPod(old *corev1.Pod) *corev1.Pod {
 	return typed[corev1.Pod](r, r.Await("Pod", old.Name, func(pod *unstructured.Unstructured) bool { return pod.GetUID() != old.UID }))
 }
 
-func variable(pod *corev1.Pod, name string) string {
+func tokenIn(pod *corev1.Pod) string {
 	env := pod.Spec.Containers[0].Env
-	return env[slices.IndexFunc(env, func(v corev1.EnvVar) bool { return v.Name == name })].Value
+	return env[slices.IndexFunc(env, func(v corev1.EnvVar) bool { return v.Name == "RUNNER_TOKEN" })].Value
 }

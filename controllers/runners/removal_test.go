@@ -177,7 +177,7 @@ func TestChangedSpecDrainsThenMovesToTheNewScopeWithANewToken(t *testing.T) {
 	r.awaitReason(runnerKind, "solo", "Draining", "waiting for its job")
 	require.NoError(t, r.hub.FinishJob(job.ID))
 	r.awaitReason(runnerKind, "solo", "Online", "organization other")
-	assert.NotEqual(t, variable(old, "RUNNER_TOKEN"), variable(r.awaitNewPod(old), "RUNNER_TOKEN"))
+	assert.NotEqual(t, tokenIn(old), tokenIn(r.awaitNewPod(old)))
 	assert.Empty(t, r.hub.Runners(acme))
 	assert.Len(t, r.hub.Runners(other), 1)
 	assert.Empty(t, r.hub.LostJobs())

@@ -37,7 +37,7 @@ func (p *pass) findPod(ctx context.Context) error {
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading the pod: %w", err)
 	}
-	if err != nil || !madeForRunner(pod) {
+	if apierrors.IsNotFound(err) || !madeForRunner(pod) {
 		p.setPod(nil)
 		return nil
 	}
