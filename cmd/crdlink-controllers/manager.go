@@ -61,9 +61,12 @@ func newLogger(out io.Writer) logr.Logger {
 	format.EncodeTime, format.ConsoleSeparator = zapcore.TimeEncoderOfLayout("15:04:05"), " "
 	log := zapr.NewLogger(zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.Lock(zapcore.AddSync(out)), zap.InfoLevel)))
 	klog.SetLogger(log)
-	ctrllog.SetLogger(log)
+	ctrllog.SetLogger(errorsOnly(log))
 	return log
 }
+
+// errorsOnly is for controller-runtime, which would otherwise fill a row's log with its starting and stopping.
+func errorsOnly(log logr.Logger) logr.Logger { return log.V(1) }
 
 func runManager(ctx context.Context, log logr.Logger, options managerOptions, controllers map[string]controller) error {
 	config, err := options.restConfig()
@@ -80,7 +83,7 @@ func runManager(ctx context.Context, log logr.Logger, options managerOptions, co
 	}
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                 scheme,
-		Logger:                 log,
+		Logger:                 errorsOnly(log),
 		HealthProbeBindAddress: options.healthAddress,
 		PprofBindAddress:       options.pprofAddress,
 		Metrics:                metricsserver.Options{BindAddress: cmp.Or(options.metricsAddress, "0")},
@@ -90,7 +93,7 @@ func runManager(ctx context.Context, log logr.Logger, options managerOptions, co
 	}
 	problems = []error{mgr.AddHealthzCheck("ping", healthz.Ping)}
 	for name, c := range controllers {
-		problems = append(problems, add(mgr, name, c))
+		problems = append(problems, add(mgr, log.WithName(name), name, c))
 	}
 	if err := errors.Join(problems...); err != nil {
 		return err
@@ -100,8 +103,7 @@ func runManager(ctx context.Context, log logr.Logger, options managerOptions, co
 }
 
 // add gives each controller a wait of its own, so that one's missing CRD holds up no other.
-func add(mgr manager.Manager, name string, c controller) error {
-	log := mgr.GetLogger().WithName(name)
+func add(mgr manager.Manager, log logr.Logger, name string, c controller) error {
 	var running atomic.Bool
 	check := func(*http.Request) error {
 		if !running.Load() {
