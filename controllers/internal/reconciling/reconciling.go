@@ -10,11 +10,13 @@ import (
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -31,7 +33,10 @@ const (
 // StartCache gives a controller a cache of its own, which can leave out others' objects, and returns once that has listed kinds.
 // Reads wait for the writes in flight, so that a lagging cache cannot make a reconciler repeat one.
 func StartCache(ctx context.Context, mgr manager.Manager, options cache.Options, kinds ...client.Object) (cluster.Cluster, error) {
-	c, err := cluster.New(mgr.GetConfig(), func(o *cluster.Options) {
+	config := rest.CopyConfig(mgr.GetConfig())
+	// The API server repeats a warning, such as one about a finalizer's name, for every object.
+	config.WarningHandlerWithContext = ctrllog.NewKubeAPIWarningLogger(ctrllog.KubeAPIWarningLoggerOptions{Deduplicate: true})
+	c, err := cluster.New(config, func(o *cluster.Options) {
 		o.Scheme, o.HTTPClient, o.Logger, o.Cache = mgr.GetScheme(), mgr.GetHTTPClient(), mgr.GetLogger(), options
 		o.Cache.DefaultTransform = cache.TransformStripManagedFields()
 		o.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
