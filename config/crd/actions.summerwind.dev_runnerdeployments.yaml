@@ -50,10 +50,12 @@ spec:
               effectiveTime:
                 format: date-time
                 nullable: true
+                pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]([01]\d|2[0-3]):[0-5]\d)$
                 type: string
               replicas:
                 default: 1
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               selector:

@@ -10,21 +10,19 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
 	"github.com/crdlink/crdlink/controllers/runners/internal/autoscale"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
@@ -32,12 +30,6 @@ import (
 )
 
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink-runners,fileName=runners.yaml paths=./... output:rbac:dir=../../config/rbac
-
-const (
-	workers = 8
-	// ownerIndex finds objects by the UID of their controller.
-	ownerIndex = "controller"
-)
 
 // Options are the controllers' settings. Only the credentials, the namespace and the webhook may be left out.
 type Options struct {
@@ -68,7 +60,7 @@ type env struct {
 // Setup adds the controllers to a manager that is running, and returns once they have listed their objects.
 // The manager's scheme must have the v1alpha1 types.
 func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
-	c, err := newCluster(ctx, mgr, o.Namespace)
+	c, err := startCache(ctx, mgr, o.Namespace)
 	if err != nil {
 		return fmt.Errorf("watching runners and their pods: %w", err)
 	}
@@ -87,59 +79,25 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	runner, set, deployment := &v1alpha1.Runner{}, &v1alpha1.RunnerReplicaSet{}, &v1alpha1.RunnerDeployment{}
 	return errors.Join(
 		// A pod has its runner's name. A Runner's own status is no reason to ask GitHub again.
-		add(mgr, "runner", runners, itself(runner, predicate.GenerationChangedPredicate{}), itself(&corev1.Pod{})),
-		add(mgr, "runnerreplicaset", &setReconciler{env: shared}, itself(set, predicate.GenerationChangedPredicate{}), owned(runner, set)),
-		add(mgr, "runnerdeployment", &deploymentReconciler{env: shared}, itself(deployment, predicate.GenerationChangedPredicate{}), owned(set, deployment)),
-		autoscale.Setup(mgr, c, autoscale.Options{
+		reconciling.Add(ctx, mgr, "runner", runners, itself(runner, predicate.GenerationChangedPredicate{}), itself(&corev1.Pod{})),
+		reconciling.Add(ctx, mgr, "runnerreplicaset", &setReconciler{env: shared}, itself(set, predicate.GenerationChangedPredicate{}), owned(runner, set)),
+		reconciling.Add(ctx, mgr, "runnerdeployment", &deploymentReconciler{env: shared}, itself(deployment, predicate.GenerationChangedPredicate{}), owned(set, deployment)),
+		autoscale.Setup(ctx, mgr, c, autoscale.Options{
 			Access: gitHub, Clock: o.Clock, SyncPeriod: o.SyncPeriod, WebhookListener: o.WebhookListener, WebhookSecret: o.WebhookSecret,
 		}),
 	)
 }
 
-// newCluster starts a cache that holds no pods but the runners'.
-func newCluster(ctx context.Context, mgr manager.Manager, namespace string) (cluster.Cluster, error) {
+// startCache starts a cache that holds no pods but the runners'.
+func startCache(ctx context.Context, mgr manager.Manager, namespace string) (cluster.Cluster, error) {
 	ours, err := labels.Parse(runnerpod.Label)
 	if err != nil {
 		return nil, err
 	}
-	c, err := cluster.New(mgr.GetConfig(), func(o *cluster.Options) {
-		o.Scheme, o.HTTPClient, o.Logger = mgr.GetScheme(), mgr.GetHTTPClient(), mgr.GetLogger()
-		o.Cache = cache.Options{ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: ours}}, DefaultTransform: cache.TransformStripManagedFields()}
-		o.Cache.DefaultNamespaces = map[string]cache.Config{namespace: {}}
-		// Reads wait for the creations and deletions in flight, so a lagging cache cannot make a pool repeat one.
-		o.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
-	})
-	if err != nil {
-		return nil, err
+	options := cache.Options{
+		ByObject:          map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: ours}},
+		DefaultNamespaces: map[string]cache.Config{namespace: {}},
 	}
-	for _, kind := range []client.Object{&v1alpha1.Runner{}, &v1alpha1.RunnerReplicaSet{}, &v1alpha1.RunnerDeployment{}, &corev1.Pod{}} {
-		if err := c.GetFieldIndexer().IndexField(ctx, kind, ownerIndex, controllerUID); err != nil {
-			return nil, err
-		}
-	}
-	if err := mgr.Add(c); err != nil {
-		return nil, err
-	}
-	if !c.GetCache().WaitForCacheSync(ctx) {
-		return nil, ctx.Err()
-	}
-	return c, nil
-}
-
-func controllerUID(object client.Object) []string {
-	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
-		return []string{string(owner.UID)}
-	}
-	return nil
-}
-
-func add(mgr manager.Manager, name string, r reconcile.Reconciler, sources ...source.Source) error {
-	c, err := controller.New(name, mgr, controller.Options{Reconciler: r, MaxConcurrentReconciles: workers, ReconciliationTimeout: 5 * time.Minute})
-	if err != nil {
-		return err
-	}
-	for _, s := range sources {
-		err = errors.Join(err, c.Watch(s))
-	}
-	return err
+	return reconciling.StartCache(ctx, mgr, options,
+		&v1alpha1.Runner{}, &v1alpha1.RunnerReplicaSet{}, &v1alpha1.RunnerDeployment{}, &v1alpha1.HorizontalRunnerAutoscaler{}, &corev1.Pod{})
 }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 )
 
@@ -25,11 +26,11 @@ type deploymentReconciler struct{ env }
 func (r *deploymentReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	deployment := &v1alpha1.RunnerDeployment{}
 	if err := r.client.Get(ctx, request.NamespacedName, deployment); err != nil || deployment.DeletionTimestamp != nil {
-		return result(0, client.IgnoreNotFound(err))
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	var sets v1alpha1.RunnerReplicaSetList
-	if err := r.client.List(ctx, &sets, client.InNamespace(deployment.Namespace), client.MatchingFields{ownerIndex: string(deployment.UID)}); err != nil {
-		return result(0, err)
+	if err := r.client.List(ctx, &sets, client.InNamespace(deployment.Namespace), client.MatchingFields{reconciling.OwnerIndex: string(deployment.UID)}); err != nil {
+		return reconcile.Result{}, err
 	}
 	rollout := plan.Roll(deployment, sets.Items)
 	var wait time.Duration
@@ -52,7 +53,7 @@ func (r *deploymentReconciler) Reconcile(ctx context.Context, request reconcile.
 	if !equality.Semantic.DeepEqual(before.Status, deployment.Status) {
 		err = errors.Join(err, client.IgnoreNotFound(r.client.Status().Update(ctx, deployment)))
 	}
-	return result(wait, err)
+	return reconcile.Result{RequeueAfter: wait}, err
 }
 
 func (r *deploymentReconciler) advance(ctx context.Context, deployment *v1alpha1.RunnerDeployment, rollout plan.Rollout) error {

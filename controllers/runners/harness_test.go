@@ -151,13 +151,13 @@ func (r *rig) start() *rig {
 		fmt.Fprintln(&r.log, prefix, args)
 	}, funcr.Options{Verbosity: 1})
 	mgr, err := manager.New(cluster, manager.Options{
-		Scheme: r.client.Scheme(), Logger: log, Metrics: metricsserver.Options{BindAddress: "0"},
+		Scheme: r.client.Scheme(), Logger: log.V(2), Metrics: metricsserver.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	require.NoError(r.T, err)
 	setUp := make(chan error, 1)
 	require.NoError(r.T, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		setUp <- runners.Setup(ctx, mgr, r.options)
+		setUp <- runners.Setup(logr.NewContext(ctx, log), mgr, r.options)
 		return nil
 	})))
 	r.stop = r.background(mgr.Start)

@@ -2,20 +2,17 @@ package runners
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 )
 
@@ -37,17 +34,10 @@ const retryRefused = 10 * time.Second
 
 // refusal is the verdict on an object whose child could not be created.
 func refusal(err error) plan.Verdict {
-	if apierrors.IsInvalid(err) && !deniedByPolicy(err) {
+	if reconciling.Malformed(err) {
 		return plan.Invalid(err)
 	}
 	return plan.Verdict{Reason: "CreateFailed", Message: err.Error()}
-}
-
-// deniedByPolicy tells an admission policy, which may change, from validation: both say Invalid, but one names no field.
-func deniedByPolicy(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return !ok || status.ErrStatus.Details == nil ||
-		!slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
 }
 
 // deleteFor deletes a child, unless that has changed since the decision was made.
@@ -74,17 +64,6 @@ func (e env) warn(ctx context.Context, object client.Object, reason, message str
 // patchFrom fails with a conflict if the object has changed since before was read.
 func patchFrom(before client.Object) client.Patch {
 	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-}
-
-// result takes a lost race for what it is: a reason to look again, and no error.
-func result(wait time.Duration, err error) (reconcile.Result, error) {
-	if apierrors.IsConflict(err) {
-		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
-	}
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	return reconcile.Result{RequeueAfter: wait}, nil
 }
 
 // backoffs are kept in memory only: a restart allows one early replacement.

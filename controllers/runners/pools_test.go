@@ -57,7 +57,7 @@ func TestLaggingCacheCausesNoDuplicates(t *testing.T) {
 	r.awaitPool(5)
 	r.Apply(pool(2, inApp))
 	r.awaitPool(2)
-	for message, count := range map[string]int{"Created replica set": 1, "Created runner": 5, "Created pod": 5, "Deleted runner": 3} {
+	for message, count := range map[string]int{"Created replica set": 1, "Created runner": 5, "Created pod": 5, "Deleted runner": 3, "metadata.finalizers": 1} {
 		assert.Equal(t, count, r.timesLogged(message), message)
 	}
 }

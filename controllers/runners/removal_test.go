@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 	"github.com/crdlink/crdlink/internal/github"
 	"github.com/crdlink/crdlink/internal/github/fake"
 )
@@ -225,6 +226,18 @@ func TestPodThatOutlivesItsRunnerIsDrained(t *testing.T) {
 	finish()
 	r.AwaitGone("Pod", "solo")
 	assert.False(t, r.registered("solo"))
+}
+
+func TestPodThatOutlivesItsRunnerStaysUntilGitHubAnswers(t *testing.T) {
+	r := withSolo(t)
+	r.stop()
+	r.Patch(runnerKind, "solo", `{"metadata": {"finalizers": null}}`)
+	r.Delete(runnerKind, "solo")
+	r.exit("solo", 1)
+	r.until("the runner has exited", func() bool { return runnerpod.Inspect(r.pod("solo")).Stage == runnerpod.Failed })
+	r.hub.Fail(fake.Failure{Status: http.StatusBadGateway, Times: 2})
+	r.start().AwaitGone("Pod", "solo")
+	assert.False(t, r.registered("solo"), "the registration has leaked")
 }
 
 func TestDeletedNamespaceLeavesNoRegistrationThoughItsSecretGoesToo(t *testing.T) {

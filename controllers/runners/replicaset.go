@@ -7,11 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 )
 
@@ -33,14 +33,14 @@ func (r *setReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	set := &v1alpha1.RunnerReplicaSet{}
 	if err := r.client.Get(ctx, request.NamespacedName, set); apierrors.IsNotFound(err) || set.DeletionTimestamp != nil {
 		r.failures.forget(request.NamespacedName)
-		return result(0, nil)
+		return reconcile.Result{}, nil
 	} else if err != nil {
-		return result(0, err)
+		return reconcile.Result{}, err
 	}
 	var runners v1alpha1.RunnerList
 	// Copying every runner on each one's change would be most of a large pool's cost. Nothing here changes them.
-	if err := r.client.List(ctx, &runners, client.InNamespace(set.Namespace), client.MatchingFields{ownerIndex: string(set.UID)}, client.UnsafeDisableDeepCopy); err != nil {
-		return result(0, err)
+	if err := r.client.List(ctx, &runners, client.InNamespace(set.Namespace), client.MatchingFields{reconciling.OwnerIndex: string(set.UID)}, client.UnsafeDisableDeepCopy); err != nil {
+		return reconcile.Result{}, err
 	}
 	status, verdict := plan.Tally(plan.Replicas(&set.Spec), runners.Items)
 	wait := r.failures.of(request.NamespacedName).Remaining(r.clock.Now())
@@ -63,7 +63,7 @@ func (r *setReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	if !equality.Semantic.DeepEqual(before.Status, set.Status) {
 		statusErr = client.IgnoreNotFound(r.client.Status().Update(ctx, set))
 	}
-	return result(wait, errors.Join(deleteErr, statusErr))
+	return reconcile.Result{RequeueAfter: wait}, errors.Join(deleteErr, statusErr)
 }
 
 // deleteRunners goes on after an error, so that one runner cannot hold up the others.
@@ -79,14 +79,8 @@ func (r *setReconciler) deleteRunners(ctx context.Context, set *v1alpha1.RunnerR
 
 func (r *setReconciler) createRunners(ctx context.Context, set *v1alpha1.RunnerReplicaSet, count int) error {
 	for range count {
-		template := set.Spec.Template.DeepCopy()
-		runner := &v1alpha1.Runner{
-			ObjectMeta: metav1.ObjectMeta{
-				Namespace: set.Namespace, GenerateName: set.Name + "-",
-				Labels: template.Labels, Annotations: template.Annotations, Finalizers: []string{runnerFinalizer},
-			},
-			Spec: template.Spec,
-		}
+		runner := plan.NewRunner(set)
+		runner.Finalizers = []string{runnerFinalizer}
 		if err := r.createFor(ctx, set, runner, "runner"); err != nil {
 			return err
 		}

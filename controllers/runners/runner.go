@@ -66,25 +66,25 @@ func (r *runnerReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	runner := &v1alpha1.Runner{}
 	if err := r.client.Get(ctx, request.NamespacedName, runner); apierrors.IsNotFound(err) {
 		r.failures.forget(request.NamespacedName)
-		return result(r.removeStray(ctx, request.NamespacedName))
+		return r.removeStray(ctx, request.NamespacedName)
 	} else if err != nil {
-		return result(0, err)
+		return reconcile.Result{}, err
 	}
 	if runner.DeletionTimestamp == nil {
 		if err := r.setFinalizer(ctx, runner, runnerFinalizer, controllerutil.AddFinalizer); err != nil {
-			return result(0, err)
+			return reconcile.Result{}, err
 		}
 	}
 	p := r.newPass(runner)
 	if err := p.findPod(ctx); err != nil {
-		return result(0, err)
+		return reconcile.Result{}, err
 	}
 	err := p.run(ctx)
 	// A step that failed before any verdict leaves nothing to say about this generation.
 	if runner.Status.ObservedGeneration == runner.Generation {
 		err = errors.Join(err, client.IgnoreNotFound(p.save(ctx)))
 	}
-	return result(p.wait, err)
+	return reconcile.Result{RequeueAfter: p.wait}, err
 }
 
 func (r *runnerReconciler) newPass(runner *v1alpha1.Runner) *pass {
@@ -124,6 +124,9 @@ func (p *pass) pooled() bool {
 	return owner != nil && owner.Kind == "RunnerReplicaSet"
 }
 
+// stray reports whether the Runner exists only in memory, for the sake of a pod that has outlived it.
+func (p *pass) stray() bool { return p.runner.ResourceVersion == "" }
+
 func (p *pass) key() client.ObjectKey { return client.ObjectKeyFromObject(p.runner) }
 
 func (p *pass) report(state v1alpha1.RunnerState, verdict plan.Verdict) {
@@ -147,8 +150,7 @@ func (p *pass) reportGitHub(state v1alpha1.RunnerState, err error) {
 }
 
 func (p *pass) save(ctx context.Context) error {
-	// A stray pod's Runner exists only in memory.
-	if p.runner.ResourceVersion == "" || equality.Semantic.DeepEqual(p.saved, &p.runner.Status) {
+	if p.stray() || equality.Semantic.DeepEqual(p.saved, &p.runner.Status) {
 		return nil
 	}
 	if err := p.client.Status().Update(ctx, p.runner); err != nil {

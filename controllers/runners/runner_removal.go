@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
@@ -60,19 +60,19 @@ func (p *pass) renew(ctx context.Context) error {
 }
 
 // removeStray drains a pod that has outlived its Runner, whose finalizer somebody removed.
-func (r *runnerReconciler) removeStray(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
+func (r *runnerReconciler) removeStray(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	pod := &corev1.Pod{}
 	if err := r.client.Get(ctx, key, pod); err != nil || !madeForRunner(pod) {
-		return 0, client.IgnoreNotFound(err)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if err := r.live.Get(ctx, key, &v1alpha1.Runner{}); !apierrors.IsNotFound(err) {
-		return 0, err
+		return reconcile.Result{}, err
 	}
 	p := r.newPass(&v1alpha1.Runner{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
 	p.setPod(pod)
 	p.adopt()
 	_, err := p.remove(ctx)
-	return p.wait, err
+	return reconcile.Result{RequeueAfter: p.wait}, err
 }
 
 // remove unregisters the runner, then deletes its pod, and reports whether nothing is left to do.
@@ -96,6 +96,10 @@ func (p *pass) remove(ctx context.Context) (done bool, err error) {
 	p.explain(ctx, answer, cause)
 	if p.pod == nil {
 		return steps.Forget, nil
+	}
+	// A stray pod is the only record of its registration.
+	if p.stray() && answer == plan.Unavailable {
+		return false, nil
 	}
 	if err := p.save(ctx); err != nil {
 		return false, err

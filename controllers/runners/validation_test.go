@@ -30,9 +30,12 @@ func TestAPIServerRefusesAnInvalidSpecByItsField(t *testing.T) {
 		{solo(inApp + ", containerMode: kubernetes"), "spec.containerMode"},
 		{solo(inApp + ", workVolumeClaimTemplate: {storageClassName: a}"), "spec.workVolumeClaimTemplate"},
 		{pool(-1, inApp), "spec.replicas"},
+		{object("RunnerReplicaSet", "set", "replicas: 2147483648, template: {spec: {"+inApp+"}}"), "spec.replicas"},
+		{object("RunnerDeployment", "pool", "effectiveTime: '2026-01-02t00:00:00z', template: {spec: {"+inApp+"}}"), "spec.effectiveTime"},
 		{selecting("matchLabels: {team: a}", ""), "spec.selector"},
 		{object("RunnerReplicaSet", "set", "selector: {matchLabels: {team: a}}, template: {spec: {"+inApp+"}}"), "spec.selector"},
 
+		{object("RunnerDeployment", "pool", "effectiveTime: '2026-01-02T00:00:00Z', template: {spec: {"+inApp+"}}"), ""},
 		{solo(inApp + ", volumeSizeLimit: 1Gi"), ""},
 		{solo(inApp + ", volumeSizeLimit: 0, dockerEnabled: false"), ""},
 		{solo(inApp + ", volumeSizeLimit: 0, dockerdWithinRunnerContainer: true"), ""},
@@ -70,6 +73,20 @@ func TestWhatTheSchemaCannotRefuseStallsUntilMended(t *testing.T) {
 	long := strings.Repeat("a", 64)
 	r.Apply(object("RunnerDeployment", long, "template: {spec: {"+inApp+"}}"))
 	r.awaitReason(deploymentKind, long, "InvalidSpec", "metadata.name")
+}
+
+func TestSpecThatGoCannotDecodeStallsOnlyItsOwnObject(t *testing.T) {
+	r := withSolo(t)
+	const port = ", sidecarContainers: [{name: a, image: a, readinessProbe: {tcpSocket: {port: 2147483648}}}]"
+	r.Apply(solo(inApp+port), object("RunnerDeployment", "odd", "template: {spec: {"+inApp+", resources: {limits: {cpu: '1e1.5'}}}}"))
+	r.awaitReason(runnerKind, "solo", "InvalidSpec", "2147483648")
+	r.awaitReason(deploymentKind, "odd", "InvalidSpec", "spec.template.spec")
+	r.start().Apply(pool(0, inApp))
+	r.awaitReason(deploymentKind, "pool", "Available")
+	assert.Contains(t, r.Get(runnerKind, "solo").Object["spec"], "sidecarContainers", "the spec was overwritten")
+	r.requireAlive("solo")
+	r.Delete(runnerKind, "solo")
+	r.awaitRemoved("solo")
 }
 
 func TestInvalidSpecKeepsThePodAndDoesNotHoldTheFinalizer(t *testing.T) {

@@ -72,6 +72,7 @@ type RunnerDeploymentList struct {
 type PoolSpec struct {
 	// Replicas is the number of runners. A null becomes the default, as the scale subresource cannot read one.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +kubebuilder:default=1
 	Replicas *int32 `json:"replicas,omitempty"`
 	// Selector must match the template's labels.
@@ -79,7 +80,7 @@ type PoolSpec struct {
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 	// EffectiveTime is accepted, and delays nothing.
 	// +nullable
-	EffectiveTime *metav1.Time   `json:"effectiveTime,omitempty"`
+	EffectiveTime *Timestamp     `json:"effectiveTime,omitempty"`
 	Template      RunnerTemplate `json:"template"`
 }
 

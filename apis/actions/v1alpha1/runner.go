@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
 )
 
 // Runner is one self-hosted runner. Its pod and its registration with GitHub have its name.
@@ -73,6 +74,20 @@ type RunnerSpec struct {
 	// WorkVolumeClaimTemplate is not supported, and is refused.
 	// +kubebuilder:validation:XValidation:rule="false",message="workVolumeClaimTemplate is not supported; give a volume named work instead"
 	WorkVolumeClaimTemplate *corev1.PersistentVolumeClaimSpec `json:"workVolumeClaimTemplate,omitempty"`
+
+	// Unreadable says why the stored spec could not be decoded. No other field is then set.
+	Unreadable string `json:"-"`
+}
+
+// UnmarshalJSON puts a failure in Unreadable. The schemas of a pod's parts let through values that their Go types
+// cannot hold, such as a port of 2^31, and an error for one object would keep a client from listing any.
+func (s *RunnerSpec) UnmarshalJSON(data []byte) error {
+	type plain RunnerSpec
+	*s = RunnerSpec{}
+	if err := json.Unmarshal(data, (*plain)(s)); err != nil {
+		*s = RunnerSpec{Unreadable: err.Error()}
+	}
+	return nil
 }
 
 // RunnerContainer holds the settings of the container named runner.

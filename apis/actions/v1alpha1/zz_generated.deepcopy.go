@@ -328,7 +328,8 @@ func (in *PoolSpec) DeepCopyInto(out *PoolSpec) {
 	}
 	if in.EffectiveTime != nil {
 		in, out := &in.EffectiveTime, &out.EffectiveTime
-		*out = (*in).DeepCopy()
+		*out = new(Timestamp)
+		(*in).DeepCopyInto(*out)
 	}
 	in.Template.DeepCopyInto(&out.Template)
 }

@@ -3,6 +3,8 @@ package autoscale
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"math/big"
 	"slices"
 	"strings"
 
@@ -11,6 +13,37 @@ import (
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 )
+
+// check also repeats those of the CRD's rules that scaling relies on, since an autoscaler stored under another CRD has not met them.
+func check(spec v1alpha1.AutoscalerSpec, target *deployment) error {
+	if kind := spec.ScaleTargetRef.Kind; kind != "" && kind != "RunnerDeployment" {
+		return fmt.Errorf("spec.scaleTargetRef.kind: only a RunnerDeployment can be scaled; %s is not supported", kind)
+	}
+	if target.Spec.Template.Spec.Unreadable != "" {
+		return fmt.Errorf("spec.scaleTargetRef.name: the template of %s is invalid; see its Ready condition", target.Name)
+	}
+	for i, metric := range spec.Metrics {
+		if err := checkFields(metric); err != nil {
+			return fmt.Errorf("spec.metrics[%d].%w", i, err)
+		}
+	}
+	return checkMetrics(spec.Metrics, target.Spec.Template.Spec.Scope)
+}
+
+func checkFields(m v1alpha1.Metric) error {
+	if m.Type != v1alpha1.BusyMetric && m.Type != v1alpha1.QueueMetric {
+		return fmt.Errorf("type: %q is neither %s nor %s", m.Type, v1alpha1.BusyMetric, v1alpha1.QueueMetric)
+	}
+	numbers := map[string]v1alpha1.Decimal{
+		"scaleUpThreshold": m.ScaleUpThreshold, "scaleDownThreshold": m.ScaleDownThreshold, "scaleUpFactor": m.ScaleUpFactor, "scaleDownFactor": m.ScaleDownFactor,
+	}
+	for _, name := range slices.Sorted(maps.Keys(numbers)) {
+		if value, ok := new(big.Rat).SetString(string(cmp.Or(numbers[name], "0"))); !ok || value.Sign() < 0 {
+			return fmt.Errorf("%s: %q must be a number that is not negative, such as '0.5'", name, numbers[name])
+		}
+	}
+	return nil
+}
 
 // checkMetrics finds the faults that depend on the target's scope, which the CRD's rules cannot see.
 func checkMetrics(metrics []v1alpha1.Metric, scope v1alpha1.Scope) error {

@@ -196,6 +196,17 @@ func TestCheckMetrics(t *testing.T) {
 	}
 }
 
+func TestAnAutoscalerStoredUnderAnotherCRDIsRefusedByItsField(t *testing.T) {
+	for spec, fault := range map[string]string{
+		"scaleTargetRef: {kind: RunnerSet}":                                 "spec.scaleTargetRef.kind: ",
+		"metrics: [{type: Load}]":                                           "spec.metrics[0].type: ",
+		"metrics: [{type: PercentageRunnersBusy, scaleUpThreshold: '80%'}]": "spec.metrics[0].scaleUpThreshold: ",
+		"metrics: [{type: PercentageRunnersBusy, scaleDownFactor: '-1'}]":   "spec.metrics[0].scaleDownFactor: ",
+	} {
+		assert.ErrorContains(t, check(specOf(t, spec), &deployment{}), fault)
+	}
+}
+
 func TestWarnings(t *testing.T) {
 	for _, c := range []struct {
 		spec      string

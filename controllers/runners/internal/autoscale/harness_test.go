@@ -29,6 +29,7 @@ import (
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/internal/github"
 	"github.com/crdlink/crdlink/internal/github/fake"
 	"github.com/crdlink/crdlink/internal/sandbox"
@@ -109,7 +110,7 @@ func (w *world) start(period time.Duration) (stop func()) {
 	require.NoError(w.T, err)
 	require.NoError(w.T, w.hub.SetWebhook("http://"+listener.Addr().String(), webhookSecret))
 	now := clock.RealClock{}
-	require.NoError(w.T, Setup(mgr, mgr, Options{
+	require.NoError(w.T, Setup(w.T.Context(), mgr, mgr, Options{
 		Access: access.New(github.NewPool(w.apiURL, now), github.Credentials{Token: token}, w.client, now),
 		Clock:  now, SyncPeriod: period, WebhookListener: listener, WebhookSecret: webhookSecret,
 	}))
@@ -144,7 +145,7 @@ func (w *world) scaler(name string) *autoscaler {
 func (w *world) replicas(name string) int32 {
 	target := &deployment{}
 	require.NoError(w.T, w.client.Get(w.T.Context(), client.ObjectKey{Namespace: w.Namespace, Name: name}, target))
-	return replicasOf(target)
+	return plan.Replicas(&target.Spec)
 }
 
 // awaitReason returns an autoscaler, and the message of its Ready condition, once that has a reason for its current generation.

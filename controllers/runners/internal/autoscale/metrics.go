@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/internal/github"
 )
 
@@ -29,7 +29,7 @@ func (p *poller) measure(ctx context.Context, q question, target *deployment) (r
 		} else {
 			var busy int32
 			busy, err = p.countBusy(ctx, api, target)
-			replicas = stepByBusy(metric, replicasOf(target), busy)
+			replicas = stepByBusy(metric, plan.Replicas(&target.Spec), busy)
 		}
 		if err != nil || replicas > 0 {
 			break
@@ -37,8 +37,6 @@ func (p *poller) measure(ctx context.Context, q question, target *deployment) (r
 	}
 	return replicas, err
 }
-
-func replicasOf(target *deployment) int32 { return ptr.Deref(target.Spec.Replicas, 1) }
 
 // countBusy counts the target's busy runners, draining ones too.
 func (p *poller) countBusy(ctx context.Context, api *github.Client, target *deployment) (busy int32, err error) {
@@ -109,7 +107,7 @@ func stepByBusy(m v1alpha1.Metric, replicas, busy int32) int32 {
 	return replicas
 }
 
-// exact reads a number that the CRD has checked.
+// exact reads a number that checkFields has passed.
 func exact(number, fallback v1alpha1.Decimal) *big.Rat {
 	value, _ := new(big.Rat).SetString(string(cmp.Or(number, fallback)))
 	return value

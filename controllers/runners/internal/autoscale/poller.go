@@ -32,6 +32,8 @@ type poller struct {
 	access *access.Access
 	clock  clock.PassiveClock
 	period time.Duration
+	// life is the controller's. A poll may outlive the pass that starts it.
+	life context.Context
 	// queue is told when a poll has ended.
 	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
 
@@ -64,8 +66,8 @@ type inquiry struct {
 var errUnanswered = errors.New("waiting for GitHub's first answer")
 
 // Start makes the poller a source of the controller.
-func (p *poller) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	p.queue = queue
+func (p *poller) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	p.life, p.queue = ctx, queue
 	return nil
 }
 
@@ -73,10 +75,10 @@ func (p *poller) Start(_ context.Context, queue workqueue.TypedRateLimitingInter
 func (p *poller) String() string { return "polls of GitHub" }
 
 // latest gives the last answer, after a new poll if one is due.
-func (p *poller) latest(ctx context.Context, hra *autoscaler, target *deployment) answer {
+func (p *poller) latest(hra *autoscaler, target *deployment) answer {
 	key, template := client.ObjectKeyFromObject(hra), target.Spec.Template.Spec
 	q := question{hra.UID, target.UID, hra.Spec.DeepCopy().Metrics, template.Scope, template.Labels, credentialsOf(hra, target).DeepCopy()}
-	in, ended := p.startIfDue(ctx, key, q, target)
+	in, ended := p.startIfDue(key, q, target)
 	if ended != nil {
 		select {
 		case <-ended:
@@ -88,7 +90,7 @@ func (p *poller) latest(ctx context.Context, hra *autoscaler, target *deployment
 	return in.answer
 }
 
-func (p *poller) startIfDue(ctx context.Context, key client.ObjectKey, q question, target *deployment) (in *inquiry, ended <-chan struct{}) {
+func (p *poller) startIfDue(key client.ObjectKey, q question, target *deployment) (in *inquiry, ended <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch in = p.inquiries[key]; {
@@ -101,7 +103,8 @@ func (p *poller) startIfDue(ctx context.Context, key client.ObjectKey, q questio
 		return in, nil
 	}
 	p.inquiries[key], in.answer.next = in, time.Time{}
-	ctx, in.cancel = context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(p.life)
+	in.cancel = cancel
 	go p.poll(ctx, key, in, target.DeepCopy())
 	return in, ctx.Done()
 }

@@ -8,25 +8,23 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 )
 
-const conditionStalled = "Stalled"
-
-// The reasons of the Ready condition, besides those of access.Reason.
+// The reasons of the Ready condition, besides plan.ReasonInvalidSpec and those of access.Reason.
 const (
 	reasonScaled         = "Scaled"
 	reasonScaling        = "Scaling"
@@ -34,7 +32,6 @@ const (
 	reasonScaleFailed    = "ScaleFailed"
 	reasonTargetNotFound = "TargetNotFound"
 	reasonTargetTaken    = "TargetTaken"
-	reasonInvalidSpec    = "InvalidSpec"
 )
 
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=horizontalrunnerautoscalers,verbs=get;list;watch;patch
@@ -111,11 +108,11 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	if other := senior(p.hra, all.Items); other != p.hra {
 		return outcome{reason: reasonTargetTaken, message: fmt.Sprintf("spec.scaleTargetRef.name: the autoscaler %s already scales %s; delete one of the two", other.Name, key.Name)}, nil
 	}
-	if fault := checkMetrics(p.hra.Spec.Metrics, target.Spec.Template.Spec.Scope); fault != nil {
-		return outcome{reason: reasonInvalidSpec, message: fault.Error()}, nil //nolint:nilerr // no retry can mend a spec
+	if fault := check(p.hra.Spec, target); fault != nil {
+		return outcome{reason: plan.ReasonInvalidSpec, message: fault.Error()}, nil //nolint:nilerr // no retry can mend a spec
 	}
 
-	measured := p.measure(ctx, target)
+	measured := p.measure(target)
 	now, status := p.clock.Now(), &p.hra.Status
 	d := decide(p.hra.Spec, *status, now)
 	status.DesiredReplicas, status.LastSuccessfulScaleOutTime = &d.replicas, d.scaledOut
@@ -133,19 +130,19 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 }
 
 // measure puts the metrics' result in the status. A failure leaves the one before, or else what keeps the pool as it is.
-func (p *pass) measure(ctx context.Context, target *deployment) answer {
+func (p *pass) measure(target *deployment) answer {
 	status := &p.hra.Status
 	if len(p.hra.Spec.Metrics) == 0 {
 		status.MetricReplicas = nil
 		p.poller.forget(client.ObjectKeyFromObject(p.hra))
 		return answer{}
 	}
-	measured := p.poller.latest(ctx, p.hra, target)
+	measured := p.poller.latest(p.hra, target)
 	if measured.err == nil {
 		status.MetricReplicas = ptr.To(measured.replicas)
 	} else if status.MetricReplicas == nil {
 		reserved, _ := reservedAt(p.hra.Spec.CapacityReservations, p.clock.Now())
-		status.MetricReplicas = ptr.To(saturate(int64(replicasOf(target)) - reserved))
+		status.MetricReplicas = ptr.To(saturate(int64(plan.Replicas(&target.Spec)) - reserved))
 	}
 	return measured
 }
@@ -169,8 +166,8 @@ func (p *pass) scale(ctx context.Context, target *deployment, replicas int32, re
 	if err := p.client.Patch(ctx, target, client.MergeFrom(before)); err != nil {
 		return fmt.Errorf("setting the replicas of RunnerDeployment %s to %d: %w", target.Name, replicas, err)
 	}
-	if from := replicasOf(before); from != replicas {
-		log.FromContext(ctx).Info("Scaled", "deployment", target.Name, "from", from, "to", replicas)
+	if from := plan.Replicas(&before.Spec); from != replicas {
+		logr.FromContextOrDiscard(ctx).Info("Scaled", "deployment", target.Name, "from", from, "to", replicas)
 		p.events.Eventf(p.hra, target, corev1.EventTypeNormal, reasonScaled, "Scale", "Scaled %s from %d to %d", target.Name, from, replicas)
 	}
 	return nil
@@ -184,21 +181,8 @@ func isReady(hra *autoscaler) bool {
 // report sets the conditions, and writes the status if it has changed.
 func (p *pass) report(ctx context.Context, result outcome) error {
 	status := &p.hra.Status
-	status.ObservedGeneration = p.hra.Generation
-	ready := metav1.Condition{
-		Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: p.hra.Generation,
-		Reason: result.reason, Message: strings.Join(append([]string{result.message}, status.Warnings...), "; warning: "),
-	}
-	if result.reason == reasonScaled {
-		ready.Status = metav1.ConditionTrue
-	}
-	meta.SetStatusCondition(&status.Conditions, ready)
-	if stalled := ready; result.reason == reasonInvalidSpec {
-		stalled.Type, stalled.Status = conditionStalled, metav1.ConditionTrue
-		meta.SetStatusCondition(&status.Conditions, stalled)
-	} else {
-		meta.RemoveStatusCondition(&status.Conditions, conditionStalled)
-	}
+	message := strings.Join(append([]string{result.message}, status.Warnings...), "; warning: ")
+	plan.Verdict{Ready: result.reason == reasonScaled, Reason: result.reason, Message: message}.Record(&status.Observation, p.hra.Generation)
 	if equality.Semantic.DeepEqual(p.stored.Status, *status) {
 		return nil
 	}

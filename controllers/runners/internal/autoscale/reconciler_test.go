@@ -232,12 +232,12 @@ func TestFaultsOfTheTargetShowAndPass(t *testing.T) {
 	w.start(once)
 	w.applyScaler("pool", 2, 20, byQueue)
 	hra, _ := w.awaitReason("pool", reasonTargetNotFound)
-	assert.Nil(t, meta.FindStatusCondition(hra.Status.Conditions, conditionStalled))
+	assert.Nil(t, meta.FindStatusCondition(hra.Status.Conditions, "Stalled"))
 
 	w.applyPool("pool", 1, "organization: acme")
-	hra, message := w.awaitReason("pool", reasonInvalidSpec)
+	hra, message := w.awaitReason("pool", "InvalidSpec")
 	assert.Contains(t, message, "spec.metrics[0].repositoryNames")
-	assert.True(t, meta.IsStatusConditionTrue(hra.Status.Conditions, conditionStalled))
+	assert.True(t, meta.IsStatusConditionTrue(hra.Status.Conditions, "Stalled"))
 
 	w.applyPool("pool", 1, gpuPool)
 	assert.Len(t, w.awaitScaled("pool", 2).Status.Conditions, 1)

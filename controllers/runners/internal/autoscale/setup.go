@@ -8,26 +8,22 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
 	"github.com/crdlink/crdlink/controllers/runners/internal/webhook"
 )
-
-// workers is how many autoscalers are reconciled at once.
-const workers = 8
 
 type (
 	autoscaler = v1alpha1.HorizontalRunnerAutoscaler
@@ -45,10 +41,11 @@ type Options struct {
 	WebhookSecret   string
 }
 
-// Setup adds the controller, and the webhook if there is a listener, to mgr. They reach Kubernetes through c.
-func Setup(mgr manager.Manager, c cluster.Cluster, o Options) error {
+// Setup adds the controller, and the webhook if there is a listener, to mgr. They reach Kubernetes through c,
+// and log to the logger in ctx.
+func Setup(ctx context.Context, mgr manager.Manager, c cluster.Cluster, o Options) error {
 	if o.WebhookListener != nil {
-		if err := addWebhook(mgr, c, o); err != nil {
+		if err := addWebhook(mgr, c, o, logr.FromContextOrDiscard(ctx).WithName("webhook")); err != nil {
 			return err
 		}
 	}
@@ -60,14 +57,11 @@ func Setup(mgr manager.Manager, c cluster.Cluster, o Options) error {
 	watch := func(kind client.Object, requests handler.EventHandler) source.Source {
 		return source.Kind(c.GetCache(), kind, requests, predicate.GenerationChangedPredicate{})
 	}
-	// A poll may outlive its pass, so passes have no timeout.
-	return builder.ControllerManagedBy(mgr).Named("runner-autoscaler").
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
-		WatchesRawSource(watch(&autoscaler{}, &handler.EnqueueRequestForObject{})).
-		WatchesRawSource(watch(&autoscaler{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget))).
-		WatchesRawSource(watch(&deployment{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget))).
-		WatchesRawSource(r.poller).
-		Complete(r)
+	// The poller comes first, as it must have started before any pass.
+	return reconciling.Add(ctx, mgr, "autoscaler", r, r.poller,
+		watch(&autoscaler{}, &handler.EnqueueRequestForObject{}),
+		watch(&autoscaler{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget)),
+		watch(&deployment{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget)))
 }
 
 // sharingTarget finds the autoscalers of a deployment, or of an autoscaler's target.
@@ -78,7 +72,7 @@ func (r *reconciler) sharingTarget(ctx context.Context, obj client.Object) (requ
 	}
 	var all v1alpha1.HorizontalRunnerAutoscalerList
 	if err := r.client.List(ctx, &all, client.InNamespace(target.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		log.FromContext(ctx).Error(err, "Finding the autoscalers of a RunnerDeployment", "deployment", target)
+		logr.FromContextOrDiscard(ctx).Error(err, "Finding the autoscalers of a RunnerDeployment", "deployment", target)
 	}
 	for _, hra := range all.Items {
 		if targetOf(&hra) == target {
@@ -88,8 +82,7 @@ func (r *reconciler) sharingTarget(ctx context.Context, obj client.Object) (requ
 	return requests
 }
 
-func addWebhook(mgr manager.Manager, c cluster.Cluster, o Options) error {
-	logger := mgr.GetLogger().WithName("webhook")
+func addWebhook(mgr manager.Manager, c cluster.Cluster, o Options, logger logr.Logger) error {
 	r := &receiver{client: c.GetClient(), live: c.GetAPIReader(), access: o.Access, clock: o.Clock, log: logger, waiting: map[client.ObjectKey][]*delivery{}}
 	deliveries, err := webhook.Handler(o.WebhookSecret, r.receive, logger)
 	if err != nil {

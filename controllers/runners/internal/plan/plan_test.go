@@ -78,10 +78,15 @@ func TestScale(t *testing.T) {
 }
 
 func TestMendedTemplateReplacesOnlyRunnersThatHaveNotStarted(t *testing.T) {
-	spec := &v1alpha1.PoolSpec{Replicas: new(int32(2))}
-	spec.Template.Spec.Image = "mended"
+	set := &v1alpha1.RunnerReplicaSet{Spec: v1alpha1.PoolSpec{Replicas: new(int32(2))}}
 	all := runners("Idle Pending")
-	assert.Equal(t, Scaling{Create: 1, Delete: []*v1alpha1.Runner{&all[0]}}, Scale(spec, all, true))
+	for i := range all {
+		all[i].Annotations, all[i].Spec.Image = NewRunner(set).Annotations, "set-by-a-webhook"
+	}
+	assert.Zero(t, Scale(&set.Spec, all, true), "a runner that admission has changed would be replaced for ever")
+
+	set.Spec.Template.Spec.Image = "mended"
+	assert.Equal(t, Scaling{Create: 1, Delete: []*v1alpha1.Runner{&all[0]}}, Scale(&set.Spec, all, true))
 }
 
 func TestTally(t *testing.T) {
@@ -141,6 +146,13 @@ func TestRoll(t *testing.T) {
 		r := Roll(deploymentOf("new"), c.sets)
 		assert.Equal(t, []any{c.reason, c.reason == "Available", c.drain, c.deleted}, []any{r.Verdict.Reason, r.Verdict.Ready, len(r.Drain), len(r.Delete)}, c.name)
 	}
+}
+
+func TestSetThatAdmissionHasChangedIsNotCreatedAgain(t *testing.T) {
+	deployment := &v1alpha1.RunnerDeployment{}
+	sets := []v1alpha1.RunnerReplicaSet{*NewSet(deployment)}
+	sets[0].Spec.Template.Spec.Image = "set-by-a-webhook"
+	assert.Same(t, &sets[0], Roll(deployment, sets).Current)
 }
 
 func TestJudge(t *testing.T) {

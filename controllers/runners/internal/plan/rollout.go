@@ -36,8 +36,11 @@ func Roll(deployment *v1alpha1.RunnerDeployment, sets []v1alpha1.RunnerReplicaSe
 		r.Status.AvailableReplicas += set.Status.AvailableReplicas
 		r.Status.DrainingReplicas += set.Status.DrainingReplicas
 	}
-	// Templates are compared, not labels, which another controller's hash may have filled.
-	if i := slices.IndexFunc(old, func(set *v1alpha1.RunnerReplicaSet) bool { return runnerpod.Hash(set.Spec.Template) == hash }); i >= 0 {
+	// The label finds a set that an admission webhook has changed, and the template one that another controller has labelled.
+	current := func(set *v1alpha1.RunnerReplicaSet) bool {
+		return set.Labels[v1alpha1.TemplateHashLabel] == hash || runnerpod.Hash(set.Spec.Template) == hash
+	}
+	if i := slices.IndexFunc(old, current); i >= 0 {
 		r.Current = old[i]
 		old = slices.Delete(old, i, i+1)
 		r.Status.UpdatedReplicas = r.Current.Status.Replicas

@@ -6,12 +6,16 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 )
+
+// madeFromAnnotation holds the hash of the template that a set made a Runner from. The Runner's spec cannot tell,
+// as an admission webhook may have changed it.
+const madeFromAnnotation = "actions.summerwind.dev/made-from"
 
 // victimOrder lacks Busy: such a runner is left until it is idle.
 var victimOrder = []v1alpha1.RunnerState{
@@ -27,7 +31,7 @@ type Scaling struct {
 // Scale brings a set's runners towards the desired number. Unless replaceFailed is set, a failed runner keeps its place.
 func Scale(spec *v1alpha1.PoolSpec, runners []v1alpha1.Runner, replaceFailed bool) Scaling {
 	var scaling Scaling
-	desired := int(Replicas(spec))
+	desired, hash := int(Replicas(spec)), runnerpod.Hash(spec.Template)
 	// A failed runner counts until its pod has gone, so that failures cannot pile up.
 	var kept, failing int
 	var candidates []*v1alpha1.Runner
@@ -39,7 +43,7 @@ func Scale(spec *v1alpha1.PoolSpec, runners []v1alpha1.Runner, replaceFailed boo
 			}
 		case state == v1alpha1.RunnerFinished,
 			// Mending a set's template must free the runners that the old one keeps from starting.
-			state == v1alpha1.RunnerPending && !equality.Semantic.DeepEqual(runner.Spec, spec.Template.Spec):
+			state == v1alpha1.RunnerPending && cmp.Or(runner.Annotations[madeFromAnnotation], hash) != hash:
 			scaling.Delete = append(scaling.Delete, runner)
 		case state == v1alpha1.RunnerFailed && replaceFailed:
 			scaling.Delete = append(scaling.Delete, runner)
@@ -57,6 +61,17 @@ func Scale(spec *v1alpha1.PoolSpec, runners []v1alpha1.Runner, replaceFailed boo
 	scaling.Delete = append(scaling.Delete, candidates[:min(max(kept-desired, 0), len(candidates))]...)
 	scaling.Create = max(desired-kept-failing, 0)
 	return scaling
+}
+
+// NewRunner returns a Runner for the set's template, without an owner.
+func NewRunner(set *v1alpha1.RunnerReplicaSet) *v1alpha1.Runner {
+	template := set.Spec.Template.DeepCopy()
+	runner := &v1alpha1.Runner{
+		ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, GenerateName: set.Name + "-", Labels: template.Labels, Annotations: template.Annotations},
+		Spec:       template.Spec,
+	}
+	metav1.SetMetaDataAnnotation(&runner.ObjectMeta, madeFromAnnotation, runnerpod.Hash(set.Spec.Template))
+	return runner
 }
 
 func stateOf(runner *v1alpha1.Runner) v1alpha1.RunnerState {

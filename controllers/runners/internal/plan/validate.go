@@ -50,6 +50,9 @@ func ValidateDeployment(deployment *v1alpha1.RunnerDeployment) error {
 }
 
 func validateRunnerSpec(spec *v1alpha1.RunnerSpec, path *field.Path) (problems field.ErrorList) {
+	if spec.Unreadable != "" {
+		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, "has a number or a quantity that no pod can have: "+spec.Unreadable)}
+	}
 	if github.Scope(spec.Scope).Validate() != nil {
 		problems = append(problems, field.Required(path, "set exactly one of enterprise (a slug), organization (a login) and repository (owner/name)"))
 	}
