@@ -133,6 +133,27 @@ func TestEarlierRegistrationOfTheNameDoesNotVouchForTheNewPod(t *testing.T) {
 	r.requireAlive("solo")
 }
 
+// A registration that keeps the ID of the one it replaces looks like one that was never replaced.
+func TestRegistrationUnderAnEarlierIDIsRecognisedAndKeepsItsJob(t *testing.T) {
+	r := manual(t)
+	for _, name := range []string{"online", "offline"} {
+		_, err := r.hub.Register(fake.Runner{Scope: app, Name: name})
+		require.NoError(t, err)
+		r.Apply(object("Runner", name, inApp))
+		r.awaitReason(runnerKind, name, "Registering")
+		r.occupy(name)
+	}
+	require.NoError(t, r.hub.SetOnline(app, "offline", false))
+	r.clock.skip(3 * time.Minute)
+	r.awaitReason(runnerKind, "online", "Online")
+
+	pod := r.pod("offline")
+	r.clock.skip(10 * time.Minute)
+	r.awaitReason(runnerKind, "offline", "Draining", "waiting for its job")
+	r.requireAlive("offline")
+	assert.Equal(t, pod.UID, r.pod("offline").UID)
+}
+
 func TestFailuresOfGitHubKeepALivePod(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {

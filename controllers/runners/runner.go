@@ -25,6 +25,8 @@ const (
 	runnerFinalizer = "runner.actions.summerwind.dev"
 
 	registrationTimeout = 10 * time.Minute
+	// staleOnline is how long GitHub may go on showing a dead runner as online.
+	staleOnline = 2 * time.Minute
 	// These three waits are never longer than the sync period.
 	eagerPoll = 10 * time.Second
 	busyRetry = time.Minute

@@ -92,8 +92,13 @@ func (p *pass) lookUp(ctx context.Context, gitHub *github.Client) (github.Runner
 	return listed, nil
 }
 
+// isOurs tells the pod's registration from an earlier one of its name. One that replaces another may keep its ID,
+// and is then known by being online for longer than the earlier one could be.
 func (p *pass) isOurs(listed github.Runner) bool {
-	return listed.ID != 0 && listed.ID != p.registration.PreviousID
+	if listed.ID == 0 || listed.ID != p.registration.PreviousID {
+		return listed.ID != 0
+	}
+	return listed.ID == p.registration.ID || listed.Online && p.progress.Stage == runnerpod.Running && p.clock.Since(p.progress.Since) > staleOnline
 }
 
 // untilTimeout does not run down while the pod waits for a node.

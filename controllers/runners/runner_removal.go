@@ -132,7 +132,8 @@ func (p *pass) unregister(ctx context.Context) (plan.Answer, error) {
 		if p.registration.ID == 0 && p.untilTimeout() > 0 {
 			return plan.Awaited, nil
 		} else if p.registration.ID == 0 {
-			return plan.Unlisted, nil
+			// What looks like an earlier registration of the name may be this pod's, and have a job.
+			return p.removeByName(ctx, gitHub)
 		}
 		// Were the ID lost once the registration has gone, the runner would seem to be still registering.
 		if err := p.save(ctx); err != nil {
