@@ -72,7 +72,7 @@ func Add(ctx context.Context, mgr manager.Manager, name string, r reconcile.Reco
 		Reconciler: reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 			result, err := r.Reconcile(logr.NewContext(ctx, log.WithValues(name, request.String())), request)
 			switch {
-			case ctx.Err() == context.Canceled: //nolint:errorlint // a context's own error
+			case errors.Is(ctx.Err(), context.Canceled):
 				return reconcile.Result{}, nil
 			case apierrors.IsConflict(err): // a lost race is a reason to look again, and no error
 				return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
