@@ -20,17 +20,16 @@ func runnersProject(t *testing.T) *project {
 	return p
 }
 
-// rememberedByFake opens what the fake of a Tilt that has ended left behind.
-func rememberedByFake(t *testing.T, tilt *tilt) fake.Status {
+// reopenFake goes on from where the fake of a Tilt that has ended left off.
+func reopenFake(t *testing.T, tilt *tilt) (*fake.Server, fake.Status) {
 	file := regexp.MustCompile(`--state=(\S+\.json)`).FindStringSubmatch(tilt.Output())
 	require.NotNil(t, file)
 	t.Cleanup(func() { _ = os.Remove(file[1]) })
 	hub, err := fake.Start(fake.Options{Token: "any", StateFile: file[1]})
 	require.NoError(t, err)
-	defer hub.Close()
 	status, err := fake.Remote{Address: hub.Address(), Token: "any"}.Status(t.Context())
 	require.NoError(t, err)
-	return status
+	return hub, status
 }
 
 func TestAPoolFollowsItsJobsAndTiltDownUnregistersIt(t *testing.T) {
@@ -55,13 +54,22 @@ func TestAPoolFollowsItsJobsAndTiltDownUnregistersIt(t *testing.T) {
 	tilt.AwaitOutput("fake-github │", "$(touch pwned)")
 	assert.NoFileExists(t, p.dir+"/pwned")
 
-	tilt.click("fake-github-queue", map[string]string{"count": "1", "duration": "8s"})
+	tilt.click("fake-github-queue", map[string]string{"count": "1", "duration": "1h"})
 	tilt.AwaitOutput("fake-github │", "started")
 	tilt.Stop()
-	require.NotEmpty(t, rememberedByFake(t, tilt).Runners)
 
+	p.edit("Tiltfile", "'pool.yaml'", "'pool.yaml', timeout='8s'")
+	assert.Contains(t, p.down().Fails().LastLines(8), "its job")
+	hub, busy := reopenFake(t, tilt)
+	require.Len(t, busy.Runners, 1)
+	require.NoError(t, hub.FinishJob(busy.Jobs[len(busy.Jobs)-1].ID))
+	hub.Close()
+
+	p.edit("Tiltfile", "'8s'", "'1m'")
 	down := p.down().Succeeds()
-	left := rememberedByFake(t, tilt)
+	assert.NotContains(t, down.Output(), "ERROR")
+	hub, left := reopenFake(t, tilt)
+	hub.Close()
 	assert.Empty(t, left.Runners)
 	assert.Zero(t, left.LostJobs)
 	assert.Nil(t, p.Get("CRD", "runners.actions.summerwind.dev"))

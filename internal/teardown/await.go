@@ -8,6 +8,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdlink/crdlink/internal/cluster"
 )
@@ -61,7 +63,7 @@ func (r *run) await(ctx context.Context, targets []target) error {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return r.stuck(holdouts)
+			return r.stuck(ctx, holdouts)
 		}
 	}
 }
@@ -87,12 +89,24 @@ func (h holdout) cause() string {
 	return "held by finalizer " + strings.Join(h.finalizers, ", ")
 }
 
-func (r *run) stuck(holdouts []holdout) error {
+// operatorsWord is what an object's Ready condition says against it, which is often why its finalizer waits.
+func (r *run) operatorsWord(ctx context.Context, t target) string {
+	var object struct {
+		Status struct{ Conditions []metav1.Condition }
+	}
+	_ = r.client.Get(ctx, t.resource, t.ref.Namespace, t.ref.Name, &object) // it is only a hint
+	if ready := meta.FindStatusCondition(object.Status.Conditions, "Ready"); ready != nil && ready.Status != metav1.ConditionTrue && ready.Message != "" {
+		return fmt.Sprintf("; its status says %.300q", ready.Message)
+	}
+	return ""
+}
+
+func (r *run) stuck(ctx context.Context, holdouts []holdout) error {
 	var text strings.Builder
 	for _, h := range holdouts {
-		fmt.Fprintf(&text, "\n  %s: %s", h.ref, h.cause())
+		fmt.Fprintf(&text, "\n  %s: %s%s", h.ref, h.cause(), r.operatorsWord(ctx, h.target))
 	}
-	text.WriteString("\nNothing more was deleted. Make sure that the operator is running, read its log, and run this again.")
+	text.WriteString("\nNothing more was deleted. Run this again to wait longer; if nothing moves, make sure that the operator is running, and read its log.")
 	for _, h := range holdouts {
 		if h.err != nil || !needsOperator(h.finalizers) {
 			continue

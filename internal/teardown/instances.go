@@ -50,6 +50,7 @@ func (r *run) drain(ctx context.Context, custom, crds []target) error {
 }
 
 // descendants returns the custom resources that roots own at any depth and that have finalizers, in the API groups being torn down.
+// It adds those instances of crds that are going because their owners went, as after an earlier attempt that ran out of patience.
 func (r *run) descendants(ctx context.Context, roots, crds []target) ([]target, error) {
 	groups, ours := sets.New[string](), map[types.UID]bool{}
 	for _, t := range roots {
@@ -71,8 +72,13 @@ func (r *run) descendants(ctx context.Context, roots, crds []target) ([]target, 
 			if err != nil && !apierrors.IsForbidden(err) {
 				return nil, err
 			}
+			leaving := slices.ContainsFunc(crds, func(crd target) bool {
+				reason, _ := r.whySpared(crd.ref, &crd.live, crd.unmarked)
+				return crd.ref.Name == kind.Plural+"."+group && reason == ""
+			})
 			found = append(found, slices.DeleteFunc(instances, func(t target) bool {
-				return len(t.live.Finalizers) == 0 || !r.descends(ctx, t, ours)
+				going := leaving && t.live.DeletionTimestamp != nil && r.abandoned(ctx, t.live.OwnerReferences, t.ref.Namespace, map[types.UID]bool{})
+				return len(t.live.Finalizers) == 0 || !going && !r.descends(ctx, t, ours)
 			})...)
 		}
 	}
@@ -113,7 +119,8 @@ func (r *run) unusedCRDs(ctx context.Context, crds, rest []target) ([]target, er
 		}
 		unused = append(unused, crd)
 	}
-	return unused, nil
+	// An operator that stays may not start without all its kinds.
+	return slices.DeleteFunc(unused, func(crd target) bool { return r.staying.Has(crd.group) }), nil
 }
 
 // whyInUse also marks the CRD's group as staying if an instance still needs its operator.

@@ -34,6 +34,8 @@ type Plan struct {
 	CRDs, Namespaces bool
 	// Patience bounds each wait for finalizers. Zero means no bound.
 	Patience time.Duration
+	// Drained, if set, is called once no finalizer is awaited any more, and before the CRDs go.
+	Drained func()
 	// Log receives one line for each thing done or spared. Calls never overlap.
 	Log func(line string)
 }

@@ -82,6 +82,9 @@ func (r *run) run(ctx context.Context) error {
 	for _, t := range take(func(t target) bool { return r.staying.Has(t.group) }) {
 		r.sheltering[t.ref.Namespace] = t.ref
 	}
+	if r.Drained != nil {
+		r.Drained()
+	}
 	// A webhook whose workload is gone would refuse the deletions that follow.
 	if _, err := r.remove(ctx, take(func(t target) bool { return apply.IsInterceptor(t.ref.GroupKind()) })); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/crdlink/crdlink/internal/cluster"
@@ -89,12 +90,20 @@ func (d *departure) add(o outline, needs []string) {
 }
 
 func (d *departure) run(ctx context.Context) error {
+	var stops []func()
+	// A controller that outlived its CRDs would fill the log with errors.
+	d.plan.Drained = sync.OnceFunc(func() {
+		for _, stop := range slices.Backward(stops) {
+			stop()
+		}
+	})
+	defer d.plan.Drained()
 	for _, controller := range d.controllers {
 		stop, err := controller.start(ctx, d.out)
 		if err != nil {
 			return err
 		}
-		defer stop()
+		stops = append(stops, stop)
 	}
 	d.plan.Patience = cmp.Or(d.plan.Patience, defaultPatience)
 	return teardown.Rows(ctx, d.client, kinds.NewCatalog(ctx, d.client, func() {}), d.leavers, d.neighbours, d.plan)
