@@ -68,7 +68,7 @@ func (g *Group) ConfigMap() *corev1.ConfigMap {
 		instances := make([]discoveredInstance, role.Replicas)
 		for index := range role.Replicas {
 			first := role.Members(role.Newest, index)[0]
-			instances[index] = discoveredInstance{first.Name + "." + first.component.Subdomain, ports}
+			instances[index] = discoveredInstance{first.Name + "." + first.component().Subdomain, ports}
 		}
 		file.Group.Roles, file.Roles[role.Name] = append(file.Group.Roles, role.Name), discoveredRole{role.Replicas, instances}
 	}

@@ -88,7 +88,7 @@ func (g *Group) checkNames() error {
 	owners := map[string]string{}
 	for _, role := range g.Roles {
 		instances := int64(role.Replicas) + int64(role.Rollout.MaxSurge)
-		if int64(len(owners))+instances*role.Newest.Size() > maxPods {
+		if size := role.Newest.Size(); size > maxPods || int64(len(owners))+instances*size > maxPods {
 			return fmt.Errorf("role %s: the group would have more than %d pods; split it into several groups", role.Name, maxPods)
 		}
 		names := []string{role.serviceName()}

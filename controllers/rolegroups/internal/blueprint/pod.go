@@ -3,6 +3,7 @@ package blueprint
 import (
 	"crypto/sha1"
 	"fmt"
+	"path"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,21 +19,21 @@ const configVolume, configFolder = "rbg-cluster-config", "/etc/rbg"
 type Member struct {
 	Name string
 
-	role      *Role
-	revision  *Revision
-	component *component
-	// index is the instance's, id the pod's within its component, and position the pod's within the instance.
-	index, id, position int32
+	role     *Role
+	revision *Revision
+	// index is the instance's, and position the pod's within it.
+	index, position int32
+	// part is the component's place in the revision, and id the pod's within that.
+	part, id int32
 }
 
 // Members lists the pods that an instance has at a revision.
 func (r *Role) Members(revision *Revision, index int32) []Member {
 	var members []Member
-	for i := range revision.Components {
-		c := &revision.Components[i]
+	for part, c := range revision.Components {
 		for id := range c.Size {
-			m := Member{role: r, revision: revision, component: c, index: index, id: id, position: int32(len(members))}
-			switch m.Name = r.InstanceName(index); revision.Pattern {
+			m := Member{Name: r.InstanceName(index), role: r, revision: revision, index: index, position: int32(len(members)), part: int32(part), id: id}
+			switch revision.Pattern {
 			case leaderWorker:
 				m.Name += fmt.Sprint("-", m.position)
 			case custom:
@@ -48,22 +49,27 @@ func (r *Role) Members(revision *Revision, index int32) []Member {
 func (r *Role) InstanceName(index int32) string { return fmt.Sprint(r.qualifiedName(), "-", index) }
 
 // At returns the same place in a revision of the same structure.
-func (m Member) At(revision *Revision) Member { return m.role.Members(revision, m.index)[m.position] }
+func (m Member) At(revision *Revision) Member {
+	m.revision = revision
+	return m
+}
+
+func (m Member) component() *component { return &m.revision.Components[m.part] }
 
 // TriggersRestarts reports whether the template lets this pod's failure count against its instance.
 func (m Member) TriggersRestarts() bool {
-	return m.component.Template.Annotations[rbg.RestartTriggerAnnotation] != rbg.IgnoreRestarts
+	return m.component().Template.Annotations[rbg.RestartTriggerAnnotation] != rbg.IgnoreRestarts
 }
 
 // Pod returns the pod, ready to be created.
 func (m Member) Pod() *corev1.Pod {
-	template := m.component.Template.DeepCopy()
+	template := m.component().Template.DeepCopy()
 	ownLabels, ownEnv := m.identity()
 	pod := &corev1.Pod{ObjectMeta: m.role.group.meta(m.Name, labels.Merge(template.Labels, ownLabels)), Spec: template.Spec}
 	pod.Annotations = labels.Merge(template.Annotations, nil)
 	spec := &pod.Spec
-	if m.component.Subdomain != "" {
-		spec.Hostname, spec.Subdomain = m.Name, m.component.Subdomain
+	if m.component().Subdomain != "" {
+		spec.Hostname, spec.Subdomain = m.Name, m.component().Subdomain
 	}
 	for _, condition := range []corev1.PodConditionType{rbg.InPlaceUpdateReady, rbg.InstancePodReady} {
 		if gate := (corev1.PodReadinessGate{ConditionType: condition}); !slices.Contains(spec.ReadinessGates, gate) {
@@ -82,7 +88,7 @@ func (m Member) Pod() *corev1.Pod {
 		c.Env = slices.Concat(ownEnv, slices.DeleteFunc(c.Env, func(theirs corev1.EnvVar) bool {
 			return slices.ContainsFunc(ownEnv, func(ours corev1.EnvVar) bool { return ours.Name == theirs.Name })
 		}))
-		c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.MountPath == configFolder })
+		c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(mount corev1.VolumeMount) bool { return path.Clean(mount.MountPath) == configFolder })
 		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: configVolume, MountPath: configFolder, ReadOnly: true})
 	}
 	return pod
@@ -97,7 +103,7 @@ func (m Member) identity() (map[string]string, []corev1.EnvVar) {
 		{rbg.RoleNameLabel, "RBG_ROLE_NAME", m.role.Name},
 		{rbg.InstanceNameLabel, "RBG_ROLE_INSTANCE_NAME", instance},
 		{rbg.InstanceIndexLabel, "RBG_ROLE_INDEX", fmt.Sprint(m.index)},
-		{rbg.ComponentNameLabel, "RBG_COMPONENT_NAME", m.component.Name},
+		{rbg.ComponentNameLabel, "RBG_COMPONENT_NAME", m.component().Name},
 		{rbg.ComponentIDLabel, "RBG_COMPONENT_INDEX", fmt.Sprint(m.id)},
 		{rbg.GroupUIDLabel, "", fmt.Sprintf("%x", sha1.Sum([]byte(group.Namespace+"/"+group.Name)))},
 		{rbg.OldGroupNameLabel, "", group.Name},
@@ -111,7 +117,7 @@ func (m Member) identity() (map[string]string, []corev1.EnvVar) {
 			fact{"", "RBG_LWP_LEADER_ADDRESS", fmt.Sprintf("%s-0.%s.%s", instance, m.role.serviceName(), group.Namespace)},
 		)
 	} else {
-		facts = append(facts, fact{rbg.ComponentSizeLabel, "", fmt.Sprint(m.component.Size)})
+		facts = append(facts, fact{rbg.ComponentSizeLabel, "", fmt.Sprint(m.component().Size)})
 	}
 	own := map[string]string{}
 	var env []corev1.EnvVar

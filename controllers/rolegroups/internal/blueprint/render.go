@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,14 +82,15 @@ func (r *Role) renderLeaderWorker(pattern *rbg.LeaderWorkerPattern) (shape, erro
 }
 
 func (r *Role) renderCustom() (shape, error) {
-	s := shape{Pattern: custom}
+	s, named := shape{Pattern: custom}, map[string]bool{}
 	for _, c := range customComponents(r.spec) {
 		if validation.IsDNS1123Label(c.Name) != nil {
 			return s, fmt.Errorf("components: %q cannot be part of a pod's name; use lower-case letters, digits and hyphens", c.Name)
 		}
-		if slices.ContainsFunc(s.Components, func(other component) bool { return other.Name == c.Name }) {
+		if named[c.Name] {
 			return s, fmt.Errorf("components: two are named %s; rename one", c.Name)
 		}
+		named[c.Name] = true
 		template, err := decoded(c.Template.Raw)
 		if err != nil {
 			return s, fmt.Errorf("the template of %s: %w", c.Name, err)

@@ -85,7 +85,7 @@ func rolloutOf(spec rbg.Role, replicas int32) (Rollout, error) {
 	}
 	rollout := Rollout{
 		Type:           cmp.Or(given.Type, rbg.InPlaceIfPossible),
-		MaxUnavailable: amount("maxUnavailable", given.MaxUnavailable, 1, false),
+		MaxUnavailable: min(amount("maxUnavailable", given.MaxUnavailable, 1, false), replicas),
 		MaxSurge:       min(amount("maxSurge", given.MaxSurge, 0, true), replicas),
 		Partition:      amount("partition", given.Partition, 0, false),
 		Paused:         given.Paused,
