@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
@@ -19,9 +17,7 @@ func Recount(status rbg.RoleStatus, pods []*corev1.Pod, revisions map[string]*bl
 	status.UpdatedReplicas = min(status.UpdatedReplicas, status.Replicas)
 	for _, pods := range instances {
 		revision := revisions[revisionOf(pods[0])]
-		if (revision == nil || revision.Size() == int64(len(pods))) && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-			return terminating(pod) || !runningWith(pod, readiness...)
-		}) {
+		if (revision == nil || revision.Size() == int64(len(pods))) && complete(pods) && every(pods, podReady) {
 			status.ReadyReplicas++
 		}
 	}

@@ -7,6 +7,8 @@ package plan
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,34 +60,39 @@ type planner struct {
 }
 
 // Role plans one pass.
-func Role(in Input) Outcome {
-	p := &planner{Input: in, differences: map[[2]string]blueprint.Difference{}}
+func Role(input Input) Outcome {
+	p := &planner{Input: input, differences: map[[2]string]blueprint.Difference{}}
 	p.gather()
 	for _, in := range p.instances {
 		p.answerFailure(in)
+		p.trackUpdate(in)
 	}
-	p.scaleDown()
 	p.scaleUp()
-	p.roll()
+	p.retireSurge()
+	p.scaleDown()
+	if !p.Held && !p.Role.Rollout.Paused {
+		p.addSurge()
+		p.startUpdates()
+	}
 	for _, in := range p.instances {
 		p.tend(in)
 	}
-	for _, pods := range p.leftovers {
-		p.remove(pods...)
+	for _, index := range slices.Sorted(maps.Keys(p.leftovers)) {
+		p.remove(p.leftovers[index]...)
 	}
 	p.summarise()
 	return p.Outcome
 }
 
 func (p *planner) summarise() {
-	p.Status.Name, p.Status.Replicas = p.Role.Name, int32(len(p.leftovers))
+	p.Status.Name, p.Status.Replicas, p.Rollout = p.Role.Name, int32(len(p.leftovers)), p.rolloutReason()
 	var serving int32
 	for _, in := range p.instances {
 		p.Status.Instances = append(p.Status.Instances, in.Instance)
 		if len(in.pods)+len(in.superseded) > 0 {
 			p.Status.Replicas++
 		}
-		if p.whollyAt(in, p.Role.Newest.Hash) {
+		if in.whollyAt(p.Role.Newest.Hash) {
 			p.Status.UpdatedReplicas++
 		}
 		if !p.ready(in) {

@@ -11,16 +11,41 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
 )
 
 // What is kept on a pod. Each key names its format's version.
 const (
 	epochAnnotation = "crdlink.dev/epoch.v1"
-	// baselineAnnotation holds a baseline for each container, while the instance is armed.
+	// sizeAnnotation is the number of pods in the instance, which shows that one is missing even if the revision is lost.
+	sizeAnnotation = "crdlink.dev/instance-size.v1"
+	// baselineAnnotation holds a baseline for each container that is watched, while the instance is armed.
 	baselineAnnotation = "crdlink.dev/restart-baseline.v1"
-	// replacedAnnotation holds the ID that each container had when its image was changed.
+	// replacedAnnotation holds a replacement for each container whose image was changed.
 	replacedAnnotation = "crdlink.dev/replaced-containers.v1"
 )
+
+// podOf leaves out the annotations above, which a template may have if it was copied from a pod.
+func podOf(member blueprint.Member) *corev1.Pod {
+	pod := member.Pod()
+	for _, key := range []string{epochAnnotation, sizeAnnotation, baselineAnnotation, replacedAnnotation} {
+		delete(pod.Annotations, key)
+	}
+	return pod
+}
+
+// complete reports whether these are all of an instance's pods, and none is on its way out.
+func complete(pods []*corev1.Pod) bool {
+	if len(pods) == 0 || slices.ContainsFunc(pods, terminating) {
+		return false
+	}
+	size, _ := strconv.Atoi(pods[0].Annotations[sizeAnnotation]) // if it is spoilt, the revision must tell
+	return len(pods) >= size
+}
+
+func every[T any](items []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+}
 
 // indexOf is negative for a pod whose label has been spoilt.
 func indexOf(pod *corev1.Pod) int32 {
@@ -39,6 +64,8 @@ func epochOf(pod *corev1.Pod) int64 {
 func revisionOf(pod *corev1.Pod) string { return pod.Labels[appsv1.ControllerRevisionHashLabelKey] }
 
 func terminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
+
+func failed(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed }
 
 // note reads a JSON annotation that has a value for each container. It is nil if there is none that can be read.
 func note[T any](pod *corev1.Pod, key string) map[string]T {
@@ -62,10 +89,15 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodConditio
 }
 
 func runningWith(pod *corev1.Pod, conditions ...corev1.PodConditionType) bool {
-	return pod.Status.Phase == corev1.PodRunning && !slices.ContainsFunc(conditions, func(kind corev1.PodConditionType) bool {
-		return condition(pod, kind).Status != corev1.ConditionTrue
+	return pod.Status.Phase == corev1.PodRunning && every(conditions, func(kind corev1.PodConditionType) bool {
+		return condition(pod, kind).Status == corev1.ConditionTrue
 	})
 }
+
+// readiness is all that a ready pod shows. Ready alone would lag behind the gates by the kubelet's delay.
+var readiness = []corev1.PodConditionType{corev1.PodReady, corev1.ContainersReady, rbg.InPlaceUpdateReady, rbg.InstancePodReady}
+
+func podReady(pod *corev1.Pod) bool { return runningWith(pod, readiness...) }
 
 func containerStatus(pod *corev1.Pod, name string) corev1.ContainerStatus {
 	if i := slices.IndexFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == name }); i >= 0 {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
 )
 
 // minQuiet is the least time without a recreation that clears the count.
@@ -16,35 +18,32 @@ const minQuiet = 10 * time.Minute
 
 // baseline is a container as it was when its instance turned ready.
 type baseline struct {
-	Restarts int32 `json:"restarts"`
-	// OtherImage is what it ran, if that was not the image in its spec.
-	OtherImage string `json:"otherImage,omitempty"`
+	Restarts int32  `json:"restarts"`
+	Image    string `json:"image,omitempty"`
 }
 
+// baselinesOf is empty for a pod that is ignored, so that its restarts are not held against it once it no longer is.
 func baselinesOf(pod *corev1.Pod) map[string]baseline {
 	baselines := map[string]baseline{}
+	if ignored(pod) {
+		return baselines
+	}
 	for _, c := range pod.Spec.Containers {
 		status := containerStatus(pod, c.Name)
-		b := baseline{Restarts: status.RestartCount}
-		if !sameImage(status.Image, c.Image) {
-			b.OtherImage = status.Image
-		}
-		baselines[c.Name] = b
+		baselines[c.Name] = baseline{status.RestartCount, status.Image}
 	}
 	return baselines
 }
 
-// changedImageLate spots the second of two in-place updates in a row, when the restart of the first was taken for it.
+// changedImageLate spots a change that took the kubelet longer than restartDue waits. A crash brings the same image back.
 func changedImageLate(pod *corev1.Pod) bool {
 	for name, b := range note[baseline](pod, baselineAnnotation) {
-		if now := containerStatus(pod, name); b.OtherImage != "" && now.Image != b.OtherImage && now.RestartCount <= b.Restarts+1 {
+		if now := containerStatus(pod, name).Image; now != "" && b.Image != "" && !sameImage(now, b.Image) {
 			return true
 		}
 	}
 	return false
 }
-
-func failed(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed }
 
 func ignored(pod *corev1.Pod) bool {
 	return pod.Annotations[rbg.RestartTriggerAnnotation] == rbg.IgnoreRestarts
@@ -52,18 +51,23 @@ func ignored(pod *corev1.Pod) bool {
 
 func hasBaseline(pod *corev1.Pod) bool { return pod.Annotations[baselineAnnotation] != "" }
 
+func hasCurrentBaseline(pod *corev1.Pod) bool {
+	stored := note[baseline](pod, baselineAnnotation)
+	return stored != nil && maps.Equal(stored, baselinesOf(pod))
+}
+
 // mustDisarm covers the times at which a restart or a deletion would be of our own making.
 func (p *planner) mustDisarm(in *instance) bool {
 	return !p.Role.Restarts.Recreate || p.changingImages(in) || slices.ContainsFunc(in.pods, func(pod *corev1.Pod) bool {
 		// Once such a pod is gone, only its template could tell that it was to be ignored.
 		member, known := in.members[pod.Name]
-		return changedImageLate(pod) || known && member.TriggersRestarts() && ignored(pod) && (failed(pod) || terminating(pod))
+		return p.restartDue(pod) || changedImageLate(pod) || known && member.TriggersRestarts() && ignored(pod) && (failed(pod) || terminating(pod))
 	})
 }
 
 func (p *planner) armed(in *instance) bool {
 	return slices.ContainsFunc(in.pods, hasBaseline) && !p.mustDisarm(in) &&
-		!slices.ContainsFunc(in.pods, func(pod *corev1.Pod) bool { return !ignored(pod) && note[baseline](pod, baselineAnnotation) == nil })
+		every(in.pods, func(pod *corev1.Pod) bool { return ignored(pod) || len(note[baseline](pod, baselineAnnotation)) > 0 })
 }
 
 // failure says what has happened to an armed instance, if anything.
@@ -101,17 +105,18 @@ func (p *planner) answerFailure(in *instance) {
 	if in.failure = p.failure(in); in.failure == "" {
 		return
 	}
-	if in.RestartCount > 0 {
-		delay := policy.BaseDelay
-		for n := int32(1); n < in.RestartCount && delay > 0 && delay < policy.MaxDelay; n++ {
-			delay *= 2
-		}
-		if !p.elapsed(in.LastRestartTime.Time, min(delay, policy.MaxDelay)) {
-			return
-		}
+	if in.RestartCount > 0 && !p.elapsed(in.LastRestartTime.Time, backOff(policy, in.RestartCount)) {
+		return
 	}
 	p.Restarted = append(p.Restarted, fmt.Sprintf("Recreating instance %s: %s", p.Role.InstanceName(in.Index), in.failure))
-	in.Epoch, in.RestartCount, in.failure = in.Epoch+1, in.RestartCount+1, ""
-	in.LastRestartTime = new(metav1.NewTime(p.Now.Truncate(time.Second)))
-	p.sort(in)
+	in.RestartCount, in.LastRestartTime = in.RestartCount+1, new(metav1.NewTime(p.Now.Truncate(time.Second)))
+	p.recreate(in)
+}
+
+func backOff(policy blueprint.Restarts, recreations int32) time.Duration {
+	delay := policy.BaseDelay
+	for n := int32(1); n < recreations && delay > 0 && delay < policy.MaxDelay; n++ {
+		delay *= 2
+	}
+	return min(delay, policy.MaxDelay)
 }

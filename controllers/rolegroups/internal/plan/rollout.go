@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
 )
@@ -39,26 +41,22 @@ func (p *planner) method(in *instance) method {
 	return recreate
 }
 
-func (p *planner) roll() {
-	for _, in := range p.instances {
-		if p.revision(in.Revision) == nil && (!in.whole() || slices.ContainsFunc(in.pods, failed)) {
-			p.update(in, recreate) // nothing is left to rebuild its pods from
-		}
-		in.Updating = in.Updating && !(p.whollyAt(in, in.Revision) && p.ready(in))
+// trackUpdate keeps Updating set until the instance is ready on the revision of its record.
+func (p *planner) trackUpdate(in *instance) {
+	if p.revision(in.Revision) == nil && (!in.whole() || slices.ContainsFunc(in.pods, failed)) {
+		p.update(in, recreate) // nothing is left to rebuild its pods from
 	}
-	if !p.Held && !p.Role.Rollout.Paused {
-		p.addSurge()
-		p.startUpdates()
-	}
-	p.dropSurge()
-	p.Rollout = p.rolloutReason()
+	underway := p.changingImages(in) || slices.ContainsFunc(in.pods, func(pod *corev1.Pod) bool {
+		return p.awaitsRevision(in, pod) || p.restartDue(pod)
+	})
+	in.Updating = underway || in.Updating && !p.ready(in)
 }
 
-// spare is how many of the instances that count could be taken down.
-func (p *planner) spare(counts func(*instance) bool) int32 {
+// spare is how many available instances could be taken down.
+func (p *planner) spare() int32 {
 	spare := p.Role.Rollout.MaxUnavailable - p.Role.Replicas
 	for _, in := range p.instances {
-		if counts(in) && p.available(in) {
+		if !p.surplus(in) && p.available(in) {
 			spare++
 		}
 	}
@@ -66,22 +64,22 @@ func (p *planner) spare(counts func(*instance) bool) int32 {
 }
 
 func (p *planner) startUpdates() {
-	if !slices.ContainsFunc(p.instances, func(in *instance) bool { return p.method(in) != leave }) {
+	if every(p.instances, func(in *instance) bool { return p.method(in) == leave }) {
 		return
 	}
-	spare := p.spare(func(in *instance) bool { return !p.surplus(in) })
+	spare, higherWaits := p.spare(), false
 	for _, in := range slices.Backward(p.instances) {
-		switch how := p.method(in); {
+		switch how, ready, available := p.method(in), p.ready(in), p.available(in); {
 		case how == leave, how == blocked:
-		case how == relabel, len(in.pods) == 0:
+		case how == relabel, len(in.pods) == 0, !ready && p.elapsed(p.unreadySince(in), writeOffAfter):
 			p.update(in, how)
-		case !p.ready(in):
-			if p.elapsed(p.unreadySince(in), writeOffAfter) {
-				p.update(in, how)
-			}
-		case p.available(in) && spare > 0:
+		case available && spare > 0:
 			spare--
 			p.update(in, how)
+		case !available && !higherWaits && (spare > 0 || spare == 0 && ready):
+			p.update(in, how) // the budget has allowed for it already
+		default:
+			higherWaits = true
 		}
 	}
 }
@@ -89,9 +87,10 @@ func (p *planner) startUpdates() {
 func (p *planner) update(in *instance, how method) {
 	in.Revision, in.Updating = p.Role.Newest.Hash, true
 	if how == recreate {
-		in.Epoch, in.failure = in.Epoch+1, ""
+		p.recreate(in)
+	} else {
+		p.match(in)
 	}
-	p.sort(in)
 }
 
 // disruptions counts the desired instances whose downtime is still to come.
@@ -113,23 +112,34 @@ func (p *planner) addSurge() {
 		}
 	}
 	for index := p.Role.Replicas; wanted > 0 && index < p.Role.Replicas+p.Role.Rollout.MaxSurge; index++ {
-		if _, exists := p.find(index); !exists && p.leftovers[index] == nil {
+		at, exists := p.find(index)
+		if !exists && p.leftovers[index] == nil {
 			p.add(rbg.Instance{Index: index, Revision: p.Role.Newest.Hash, Surge: true})
-			wanted--
+			exists, wanted = true, wanted-1
+		}
+		if p.Role.Ordered && !(exists && p.ready(p.instances[at])) {
+			return
 		}
 	}
 }
 
-// dropSurge waits until the others can do without.
-func (p *planner) dropSurge() {
-	surge := func(in *instance) bool { return in.Surge }
-	desired := func(in *instance) bool { return in.Index < p.Role.Replicas }
-	if !slices.ContainsFunc(p.instances, surge) || p.disruptions() > 0 {
+// retireSurge leaves to scaleDown the surge instances that are no longer wanted, as far as the others can do without them.
+func (p *planner) retireSurge() {
+	if !slices.ContainsFunc(p.instances, func(in *instance) bool { return in.Surge }) {
 		return
 	}
-	if !slices.ContainsFunc(p.instances, func(in *instance) bool { return desired(in) && in.Index >= p.Role.Rollout.Partition && !p.available(in) }) {
-		needed := p.spare(desired) < 0
-		p.drop(func(in *instance) bool { return in.Surge && !(needed && p.ready(in)) })
+	rollout, spare := p.Role.Rollout, p.spare()
+	over := p.disruptions() == 0 && every(p.instances, func(in *instance) bool {
+		return in.Index < rollout.Partition || in.Index >= p.Role.Replicas || p.available(in)
+	})
+	for _, in := range slices.Backward(p.instances) {
+		switch wanted := !over && in.Index < p.Role.Replicas+rollout.MaxSurge; {
+		case !in.Surge, wanted:
+		case !p.ready(in), !p.available(in) && spare >= 0:
+			in.Surge = false
+		case spare > 0:
+			in.Surge, spare = false, spare-1
+		}
 	}
 }
 

@@ -8,15 +8,19 @@ import (
 
 func (p *planner) surplus(in *instance) bool { return in.Index >= p.Role.Replicas && !in.Surge }
 
+// scaleDown forgets surplus instances, which has their pods deleted.
 func (p *planner) scaleDown() {
-	if !p.Role.Ordered {
-		p.drop(p.surplus)
-		return
-	}
-	for _, highest := range slices.Backward(slices.Clone(p.instances)) {
-		if p.surplus(highest) && len(p.leftovers) == 0 {
-			p.drop(func(in *instance) bool { return in == highest })
+	for at, in := range slices.Backward(p.instances) {
+		if p.Role.Ordered && len(p.leftovers) > 0 {
+			return
 		}
+		if !p.surplus(in) {
+			continue
+		}
+		if pods := slices.Concat(in.pods, in.superseded); len(pods) > 0 {
+			p.leftovers[in.Index] = pods
+		}
+		p.instances = slices.Delete(p.instances, at, at+1)
 	}
 }
 
@@ -35,10 +39,12 @@ func (p *planner) scaleUp() {
 	}
 }
 
-// revisionForNew keeps a new instance below the partition on the revision of the one before it.
+// revisionForNew keeps a new instance below the partition on the revision of its neighbour there.
 func (p *planner) revisionForNew(index int32, at int) string {
-	if index < p.Role.Rollout.Partition && at > 0 && p.revision(p.instances[at-1].Revision) != nil {
-		return p.instances[at-1].Revision
+	if partition := p.Role.Rollout.Partition; index < partition && len(p.instances) > 0 {
+		if neighbour := p.instances[max(at-1, 0)]; neighbour.Index < partition && p.revision(neighbour.Revision) != nil {
+			return neighbour.Revision
+		}
 	}
 	return p.Role.Newest.Hash
 }

@@ -22,17 +22,14 @@ func (p *planner) tend(in *instance) {
 	// During a back-off, what failed is kept for its logs.
 	healing := in.failure == "" && !disarming
 	if healing && len(in.superseded) == 0 {
-		for _, member := range in.missing {
-			pod := member.Pod()
-			pod.Annotations[epochAnnotation] = strconv.FormatInt(in.Epoch, 10)
-			p.Steps = append(p.Steps, Step{After: pod})
-		}
+		p.createMissing(in)
 	}
-	together := in.whole() && !slices.ContainsFunc(in.pods, func(pod *corev1.Pod) bool {
-		return !runningWith(pod, corev1.ContainersReady) || !p.imagesSettled(in, pod)
+	together := in.whole() && every(in.pods, func(pod *corev1.Pod) bool {
+		return runningWith(pod, corev1.ContainersReady) && p.imagesSettled(in, pod)
 	})
-	arming := !p.mustDisarm(in) && p.ready(in)
-	rearming := arming && !p.armed(in)
+	// Once armed, an instance keeps its baselines: they are what shows a crash during a back-off.
+	armed := p.armed(in)
+	arming := !armed && !p.mustDisarm(in) && p.ready(in)
 
 	for _, pod := range in.pods {
 		gates := map[corev1.PodConditionType]bool{rbg.InPlaceUpdateReady: p.imagesSettled(in, pod), rbg.InstancePodReady: together}
@@ -44,13 +41,23 @@ func (p *planner) tend(in *instance) {
 			p.remove(pod)
 		case !shows(pod, gates):
 			p.change(pod, func(pod *corev1.Pod) { p.setGates(pod, gates) })
-		case revisionOf(pod) != in.Revision:
-			if !p.awaitsImages(in, pod) || !disarming && p.elapsed(condition(pod, rbg.InPlaceUpdateReady).LastTransitionTime.Time, p.Role.Rollout.Grace) {
+		case p.awaitsRevision(in, pod):
+			if !p.awaitsImages(in, pod) || !disarming && p.drained(pod) {
 				p.change(pod, func(pod *corev1.Pod) { p.revise(in, pod) })
 			}
-		case arming && !hasBaseline(pod), rearming && !maps.Equal(note[baseline](pod, baselineAnnotation), baselinesOf(pod)):
+		case mayRestart(pod) && !p.restartDue(pod):
+			p.change(pod, func(pod *corev1.Pod) { delete(pod.Annotations, replacedAnnotation) })
+		case (arming || armed && ignored(pod)) && !hasCurrentBaseline(pod):
 			p.change(pod, func(pod *corev1.Pod) { setNote(pod, baselineAnnotation, baselinesOf(pod)) })
 		}
+	}
+}
+
+func (p *planner) createMissing(in *instance) {
+	for _, member := range in.missing {
+		pod := podOf(member)
+		pod.Annotations[epochAnnotation], pod.Annotations[sizeAnnotation] = strconv.FormatInt(in.Epoch, 10), strconv.Itoa(len(in.members))
+		p.Steps = append(p.Steps, Step{After: pod})
 	}
 }
 
@@ -66,26 +73,6 @@ func (p *planner) change(pod *corev1.Pod, edit func(*corev1.Pod)) {
 	after := pod.DeepCopy()
 	edit(after)
 	p.Steps = append(p.Steps, Step{pod, after})
-}
-
-// imagesSettled is the value of a pod's InPlaceUpdateReady gate.
-func (p *planner) imagesSettled(in *instance, pod *corev1.Pod) bool {
-	if p.awaitsImages(in, pod) {
-		return false
-	}
-	if condition(pod, rbg.InPlaceUpdateReady).Status != corev1.ConditionFalse {
-		return true
-	}
-	if seen := pod.Status.ObservedGeneration; seen > 0 && seen < pod.Generation {
-		return false
-	}
-	replaced := note[string](pod, replacedAnnotation)
-	return !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
-		oldID, changed := replaced[c.Name]
-		now := containerStatus(pod, c.Name)
-		// The image's ID proves nothing: two tags can share a digest.
-		return changed && (now.State.Running == nil || now.ContainerID == oldID && !sameImage(now.Image, c.Image))
-	})
 }
 
 var conditionStatus = map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionFalse}
@@ -108,31 +95,4 @@ func (p *planner) setGates(pod *corev1.Pod, gates map[corev1.PodConditionType]bo
 			pod.Status.Conditions[i] = wanted
 		}
 	}
-}
-
-// revise changes only what differs between the pod's revision and its record's, so that what others have added stays.
-func (p *planner) revise(in *instance, pod *corev1.Pod) {
-	member := in.members[pod.Name]
-	from, to := member.At(p.revision(revisionOf(pod))).Pod(), member.Pod()
-	pod.Labels, pod.Annotations = revised(pod.Labels, from.Labels, to.Labels), revised(pod.Annotations, from.Annotations, to.Annotations)
-	if !p.awaitsImages(in, from) {
-		return
-	}
-	replaced := map[string]string{}
-	maps.Copy(replaced, note[string](pod, replacedAnnotation))
-	for i, wanted := range to.Spec.Containers {
-		at := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == wanted.Name })
-		if at >= 0 && wanted.Image != from.Spec.Containers[i].Image {
-			pod.Spec.Containers[at].Image, replaced[wanted.Name] = wanted.Image, containerStatus(pod, wanted.Name).ContainerID
-		}
-	}
-	setNote(pod, replacedAnnotation, replaced)
-}
-
-func revised(live, from, to map[string]string) map[string]string {
-	result := map[string]string{}
-	maps.Copy(result, live)
-	maps.DeleteFunc(result, func(key, _ string) bool { _, was := from[key]; return was })
-	maps.Copy(result, to)
-	return result
 }
