@@ -34,23 +34,6 @@ func strimziProject(t *testing.T, scenario string) *project {
 	return p
 }
 
-func TestTheDemosKafkaPart(t *testing.T) {
-	p := newProjectAlone(t, "one-row")
-	tilt := p.ci("--file", testenv.Root()+"/Tiltfile", "--", "kafka")
-	tilt.AwaitOutput("cluster │", "Kafka kafka/events", "waiting for its CRD")
-	tilt.AwaitOutput("cluster │", "[simulated] pod kafka/events-nodes-")
-	tilt.AwaitOutput("cluster │", "Ready: 2 objects, 4 pods")
-	tilt.AwaitOutput("app │", "Initial Build")
-	tilt.Succeeds()
-
-	p.down("--file", testenv.Root()+"/Tiltfile", "--", "kafka").Succeeds()
-	kafka := p.In("kafka")
-	assert.Nil(t, kafka.Get(kafkaKind, "events"))
-	assert.Empty(t, kafka.List("Deployment", ""))
-	assert.Empty(t, kafka.List("StatefulSet", ""))
-	assert.Empty(t, kafka.List("kwok.x-k8s.io/v1alpha1/Stage", ""))
-}
-
 func TestTheStandInRunsAKafkaWithZooKeepers(t *testing.T) {
 	p := newProjectAlone(t, "kafka-zookeeper")
 	tilt := p.ci()

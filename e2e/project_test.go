@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/testenv"
@@ -90,6 +91,14 @@ func (p *project) edit(name, old, replacement string) {
 	text := p.read(name)
 	require.Contains(p.t, text, p.Expand(old))
 	p.write(name, strings.Replace(text, p.Expand(old), replacement, 1))
+}
+
+// disguiseSandbox renames the context, so that the extensions act as they would on any other cluster.
+func (p *project) disguiseSandbox() {
+	config, err := clientcmd.LoadFromFile(p.Kubeconfig)
+	require.NoError(p.t, err)
+	config.Contexts["other"], config.CurrentContext = config.Contexts[config.CurrentContext], "other"
+	require.NoError(p.t, clientcmd.WriteToFile(*config, p.Kubeconfig))
 }
 
 // tiltfile replaces the Tiltfile with one that loads the extension and then has lines.

@@ -4,8 +4,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/testenv"
@@ -24,11 +22,7 @@ func TestTheStageControllerRunsOnAnyClusterAndLeavesOtherNodesAlone(t *testing.T
 	t.Parallel()
 	p := projectIn(t, testenv.NewWorld(t, testenv.Sandbox(t, sandbox.Options{Bare: true})), "stages")
 	testenv.Binary(t, "crdlink-controllers")
-	// Under another name, the extension does not take it for a sandbox.
-	config, err := clientcmd.LoadFromFile(p.Kubeconfig)
-	require.NoError(t, err)
-	config.Contexts["other"], config.CurrentContext = config.Contexts[config.CurrentContext], "other"
-	require.NoError(t, clientcmd.WriteToFile(*config, p.Kubeconfig))
+	p.disguiseSandbox()
 	p.Apply("{apiVersion: v1, kind: Node, metadata: {name: real}}")
 
 	p.ci().Succeeds()

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
@@ -10,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -60,7 +63,28 @@ func awaitCRD(ctx context.Context, config *rest.Config, name string) error {
 	_, err = watchtools.UntilWithSync(ctx, source, &unstructured.Unstructured{}, already, func(event watch.Event) (bool, error) {
 		return event.Type != watch.Deleted && established(event.Object), nil
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return awaitDiscovery(ctx, config, name)
+}
+
+// awaitDiscovery bridges the moment by which discovery, which cannot be watched, lags behind a CRD's status.
+func awaitDiscovery(ctx context.Context, config *rest.Config, name string) error {
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return err
+	}
+	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) {
+		_, lists, _ := client.ServerGroupsAndResources() // other groups may be failing
+		served, _ := discovery.GroupVersionResources(lists)
+		for resource := range served {
+			if resource.GroupResource().String() == name {
+				return true, nil
+			}
+		}
+		return false, nil
+	})
 }
 
 func established(crd any) bool {

@@ -22,9 +22,10 @@ func main() {
 		debug.SetGCPercent(40)
 	}
 	command := newCommand(map[string]controller{
-		"runners":    &runnersController{},
-		"rolegroups": roleGroupsController{},
-		"stages":     &stagesController{},
+		"runners":       &runnersController{},
+		"nodereadiness": &nodeReadinessController{},
+		"rolegroups":    roleGroupsController{},
+		"stages":        &stagesController{},
 	})
 	if err := command.ExecuteContext(signals.SetupSignalHandler()); err != nil {
 		fmt.Fprintln(os.Stderr, "crdlink-controllers:", err)

@@ -66,7 +66,9 @@ func newLogger(out io.Writer) logr.Logger {
 }
 
 // errorsOnly is for controller-runtime, which would otherwise fill a row's log with its starting and stopping.
-func errorsOnly(log logr.Logger) logr.Logger { return log.V(1) }
+func errorsOnly(log logr.Logger) logr.Logger {
+	return zapr.NewLogger(log.GetSink().(zapr.Underlier).GetUnderlying().WithOptions(zap.IncreaseLevel(zap.ErrorLevel)))
+}
 
 func runManager(ctx context.Context, log logr.Logger, options managerOptions, controllers map[string]controller) error {
 	config, err := options.restConfig()

@@ -9,6 +9,8 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
+
+	"github.com/crdlink/crdlink/extensions/crdlink"
 )
 
 const noContainers = "Its nodes and pods are simulated: it runs no containers."
@@ -23,13 +25,14 @@ func main() {
 		Short: "A Kubernetes cluster for development, without Docker",
 		Long: "A Kubernetes cluster for development, without Docker: etcd and the real API server,\n" +
 			"controller manager and scheduler, on loopback.\n" + noContainers,
+		Version:       crdlink.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(&status), upCommand(), downCommand(), kubeconfigCommand(), serveCommand())
+	root.AddCommand(runCommand(&status), upCommand(), downCommand(), kubeconfigCommand(), serveCommand(), detectorCommand())
 
 	cmd, err := root.ExecuteC()
 	if err != nil {

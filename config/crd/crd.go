@@ -4,6 +4,7 @@ package crd
 import _ "embed"
 
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 crd paths=../../apis/kwok/... output:crd:dir=.
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 crd paths=../../apis/readiness/... output:crd:dir=.
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 crd paths=../../apis/workloads/... output:crd:dir=.
 
 // These hold pod specs, whose descriptions would make a CRD too large for client-side apply.

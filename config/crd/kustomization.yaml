@@ -6,5 +6,6 @@ resources:
   - actions.summerwind.dev_runnerdeployments.yaml
   - actions.summerwind.dev_runnerreplicasets.yaml
   - actions.summerwind.dev_runners.yaml
+  - readiness.node.x-k8s.io_nodereadinessrules.yaml
   - workloads.x-k8s.io_rolebasedgroups.yaml
   - workloads.x-k8s.io_rolebasedgroupscalingadapters.yaml

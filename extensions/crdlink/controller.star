@@ -3,11 +3,15 @@
 load("./helper.star", "ask", "objects", "program", "refuse")
 load("./row.star", "as_list", "declare")
 
-_CRDS = os.path.join(os.path.dirname(__file__), "..", "..", "config", "crd")
+_CONFIG = os.path.join(os.path.dirname(__file__), "..", "..", "config")
+
+def config_path(*names):
+    """Returns the path of something under this repository's config/."""
+    return os.path.abspath(os.path.join(_CONFIG, *names))
 
 def crds_of(group):
     """Returns the files of the CRDs of one of our API groups."""
-    return [path for path in sorted(listdir(_CRDS)) if os.path.basename(path).startswith(group + "_")]
+    return [path for path in sorted(listdir(config_path("crd"))) if os.path.basename(path).startswith(group + "_")]
 
 def free_port(function, name):
     """Returns a loopback port for a row. It stays the same for as long as Tilt runs, so that a reload restarts nothing."""

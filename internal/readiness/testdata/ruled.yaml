@@ -147,3 +147,10 @@ RoleBasedGroup.workloads.x-k8s.io:
   - {want: failed, says: cycle, status: {conditions: [Ready=False/InvalidSpec/a cycle]}}
   - {want: failing, status: {conditions: [Ready=False/NameConflict]}}
 RoleBasedGroupScalingAdapter.workloads.x-k8s.io: [{want: waiting, status: {phase: NotBound}}, {want: ready, status: {phase: Bound}}]
+NodeReadinessRule.readiness.node.x-k8s.io:
+  - {want: waiting}
+  - {want: ready, status: {observedGeneration: 1}}
+  - {want: ready, status: {conditions: [Ready=True/Evaluated]}}
+  - {want: waiting, status: {conditions: [Ready=False/Evaluating]}}
+  - {want: failed, status: {conditions: [Ready=False/InvalidSelector]}}
+  - {want: failing, says: forbidden, status: {observedGeneration: 1, failedNodes: [{nodeName: a, message: forbidden}]}}

@@ -1,0 +1,50 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/crdlink/crdlink/internal/testenv"
+)
+
+// demo is the root Tiltfile, and the arguments that pick parts of it.
+func demo(t *testing.T, parts ...string) (*project, []string) {
+	p := newProjectAlone(t, "one-row")
+	for _, program := range []string{"crdlink-controllers", "crdlink-sandbox", "fake-github", "static-pod-check"} {
+		testenv.Binary(t, program)
+	}
+	return p, append([]string{"--file", testenv.Root() + "/Tiltfile", "--"}, parts...)
+}
+
+func TestTheDemosGateOpensOnceTheMirrorPodIsThere(t *testing.T) {
+	p, args := demo(t, "nodereadiness")
+	tilt := p.ci(args...).Succeeds()
+	assert.True(t, tilt.Printed("StaticPodsMissing=True: 1 missing: kube-system/log-shipper-worker"))
+	assert.True(t, tilt.Printed("gate-shut │", "gated-workload", "Pending"))
+	assert.True(t, tilt.Printed("gate-shut │", "worker", "readiness.k8s.io/static-pods-ready"))
+	assert.True(t, tilt.Printed("Removed the taint readiness.k8s.io/static-pods-ready"))
+	assert.Equal(t, "worker", text(p.Get("Pod", "gated-workload").Object, "spec", "nodeName"))
+
+	p.ci(args...).Succeeds()
+	p.down(args...).Succeeds()
+	assert.Nil(t, p.Get("Node", "worker"))
+	assert.Nil(t, p.Get("CRD", "nodereadinessrules.readiness.node.x-k8s.io"))
+}
+
+func TestTheDemosKafkaPart(t *testing.T) {
+	p, args := demo(t, "kafka")
+	tilt := p.ci(args...)
+	tilt.AwaitOutput("cluster │", "Kafka kafka/events", "waiting for its CRD")
+	tilt.AwaitOutput("cluster │", "[simulated] pod kafka/events-nodes-")
+	tilt.AwaitOutput("cluster │", "Ready: 2 objects, 4 pods")
+	tilt.AwaitOutput("app │", "Initial Build")
+	tilt.Succeeds()
+
+	p.down(args...).Succeeds()
+	kafka := p.In("kafka")
+	assert.Nil(t, kafka.Get(kafkaKind, "events"))
+	assert.Empty(t, kafka.List("Deployment", ""))
+	assert.Empty(t, kafka.List("StatefulSet", ""))
+	assert.Empty(t, kafka.List("kwok.x-k8s.io/v1alpha1/Stage", ""))
+}

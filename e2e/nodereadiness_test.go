@@ -1,0 +1,29 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crdlink/crdlink/internal/testenv"
+)
+
+func TestRulesTaintNodesOnAnyClusterAndTiltDownReleasesThem(t *testing.T) {
+	p := newProjectAlone(t, "nodereadiness")
+	testenv.Binary(t, "crdlink-controllers")
+	p.disguiseSandbox()
+	node := func() string { return fmt.Sprint(p.List("Node", "")[0].Object) }
+
+	p.ci().Succeeds()
+	assert.Contains(t, node(), "key:readiness.k8s.io/network")
+	assert.Contains(t, node(), "key:readiness.k8s.io/static-pods-ready")
+	detectors := p.In("kube-system").List("Pod", "app.kubernetes.io/name=static-pod-detector")
+	require.Len(t, detectors, 1)
+	assert.Contains(t, fmt.Sprint(detectors[0].Object["spec"]), "path:/etc/static")
+
+	p.down().Succeeds()
+	assert.NotContains(t, node(), "readiness.k8s.io")
+	assert.Empty(t, p.In("kube-system").List("DaemonSet", ""))
+}

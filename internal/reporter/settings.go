@@ -1,0 +1,56 @@
+// Package reporter publishes the health of an HTTP endpoint as a condition of a node.
+package reporter
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Settings is what the environment tells a reporter.
+type Settings struct {
+	node, endpoint      string
+	condition           corev1.NodeConditionType
+	interval, heartbeat time.Duration
+	impersonate         bool
+	// MetricsAddress is where /healthz and /metrics are served.
+	MetricsAddress string
+}
+
+// ReadSettings names every variable that is missing or cannot be used. A bad period is only logged.
+func ReadSettings(getenv func(string) string, log *slog.Logger) (Settings, error) {
+	var problems []error
+	required := func(name string) string {
+		if getenv(name) == "" {
+			problems = append(problems, fmt.Errorf("%s is not set; see --help", name))
+		}
+		return getenv(name)
+	}
+	period := func(name string, fallback time.Duration) time.Duration {
+		duration, err := time.ParseDuration(cmp.Or(getenv(name), fallback.String()))
+		if err != nil || duration <= 0 {
+			log.Error(fmt.Sprintf("%s: %q is not a duration above zero, such as 30s; using %s", name, getenv(name), fallback))
+			return fallback
+		}
+		return duration
+	}
+	s := Settings{
+		node:           required("NODE_NAME"),
+		condition:      corev1.NodeConditionType(required("CONDITION_TYPE")),
+		endpoint:       required("CHECK_ENDPOINT"),
+		interval:       period("CHECK_INTERVAL", 30*time.Second),
+		heartbeat:      period("HEARTBEAT_PERIOD", 5*time.Minute),
+		impersonate:    getenv("IMPERSONATE_NODE") == "true",
+		MetricsAddress: cmp.Or(getenv("METRICS_BIND_ADDRESS"), ":9445"),
+	}
+	// The value is not quoted, as it may hold a password.
+	if u, err := url.Parse(s.endpoint); s.endpoint != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "") {
+		problems = append(problems, errors.New("CHECK_ENDPOINT is not an http or https URL with a host; write it as http://localhost:9099/readiness"))
+	}
+	return s, errors.Join(problems...)
+}

@@ -1,0 +1,115 @@
+// Package staticpods tells whether each of a node's static pods has its mirror pod.
+package staticpods
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	utilio "k8s.io/utils/io"
+)
+
+// maxManifest is the kubelet's limit.
+const maxManifest = 10 << 20
+
+// skipped is why the kubelet would not load a file. Any other error means that we cannot tell.
+type skipped string
+
+func (s skipped) Error() string { return string(s) }
+
+// expected returns, as namespace/name, the pods that a kubelet would load from path.
+func expected(path, node string, skip func(path, why string)) (sets.Set[string], error) {
+	files := []string{path}
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if info.IsDir() {
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			return nil, err
+		}
+		files = nil
+		for _, entry := range entries {
+			if !strings.HasPrefix(entry.Name(), ".") {
+				files = append(files, filepath.Join(path, entry.Name()))
+			}
+		}
+	} else if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is neither a folder nor a file", path)
+	}
+
+	scheme := runtime.NewScheme()
+	if err := corev1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	decoder, names := serializer.NewCodecFactory(scheme).UniversalDeserializer(), sets.New[string]()
+	for _, file := range files {
+		pod, err := readPod(file, decoder)
+		if why, isSkipped := errors.AsType[skipped](err); isSkipped {
+			skip(file, string(why))
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if pod.Namespace == "" {
+			pod.Namespace = metav1.NamespaceDefault
+		}
+		names.Insert(pod.Namespace + "/" + pod.Name + "-" + node)
+	}
+	return names, nil
+}
+
+func readPod(path string, decoder runtime.Decoder) (*corev1.Pod, error) {
+	text, err := readRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	// A stream splitter would see documents that the kubelet does not.
+	if text, err = yaml.ToJSON(text); err != nil {
+		return nil, skipped("it is not YAML")
+	}
+	// The decoder's errors can quote the whole file, secrets and all.
+	object, _, err := decoder.Decode(text, nil, nil)
+	pod, isPod := object.(*corev1.Pod)
+	switch {
+	case err != nil || !isPod:
+		return nil, skipped("its first document is not a well-formed v1 Pod")
+	case pod.Name == "":
+		return nil, skipped("it has no metadata.name")
+	}
+	if reference := apiReference(&pod.Spec); reference != "" {
+		return nil, skipped("a static pod may not use " + reference)
+	}
+	return pod, nil
+}
+
+func readRegular(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.ENOTDIR):
+		return nil, skipped("it is a link to nothing; if its target is on the host, mount that at the same path")
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, skipped("it is not a regular file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := utilio.ReadAtMost(file, maxManifest)
+	if errors.Is(err, utilio.ErrLimitReached) {
+		return nil, skipped("it reaches the limit of 10 MiB")
+	}
+	return text, err
+}
