@@ -5,8 +5,8 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/crdlink/crdlink/apis/workloads/v1alpha2"
@@ -29,7 +29,7 @@ func (roleGroupsController) crds() []string {
 }
 
 func (roleGroupsController) start(ctx context.Context, mgr manager.Manager, ready func()) error {
-	if err := rolegroups.Setup(ctx, mgr, clock.RealClock{}); err != nil {
+	if err := rolegroups.Setup(ctx, mgr, metav1.NamespaceAll); err != nil {
 		return err
 	}
 	ready()

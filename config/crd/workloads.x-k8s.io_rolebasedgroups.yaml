@@ -107,6 +107,7 @@ spec:
                             type: string
                           size:
                             format: int32
+                            maximum: 2147483647
                             minimum: 1
                             type: integer
                           template:
@@ -145,6 +146,7 @@ spec:
                                 type: string
                               size:
                                 format: int32
+                                maximum: 2147483647
                                 minimum: 1
                                 type: integer
                               template:
@@ -168,10 +170,12 @@ spec:
                           properties:
                             baseDelaySeconds:
                               format: int32
+                              maximum: 2147483647
                               minimum: 0
                               type: integer
                             maxDelaySeconds:
                               format: int32
+                              maximum: 2147483647
                               minimum: 0
                               type: integer
                             type:
@@ -227,6 +231,7 @@ spec:
                         and its workers.
                       properties:
                         leaderTemplatePatch:
+                          nullable: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         restartPolicy:
@@ -241,10 +246,12 @@ spec:
                           properties:
                             baseDelaySeconds:
                               format: int32
+                              maximum: 2147483647
                               minimum: 0
                               type: integer
                             maxDelaySeconds:
                               format: int32
+                              maximum: 2147483647
                               minimum: 0
                               type: integer
                             type:
@@ -272,6 +279,7 @@ spec:
                           default: 1
                           description: Size counts the leader too.
                           format: int32
+                          maximum: 2147483647
                           minimum: 1
                           type: integer
                         template:
@@ -285,12 +293,14 @@ spec:
                             patch:
                               description: Patch is a strategic merge patch on that
                                 template.
+                              nullable: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                           required:
                           - name
                           type: object
                         workerTemplatePatch:
+                          nullable: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
@@ -301,6 +311,7 @@ spec:
                       description: MinReadySeconds is how long an instance must have
                         been ready before a rollout relies on it.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     name:
@@ -315,6 +326,7 @@ spec:
                     replicas:
                       default: 1
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     restartPolicy:
@@ -339,6 +351,7 @@ spec:
                                   description: GracePeriodSeconds is how long a pod
                                     is not ready before its images change.
                                   format: int32
+                                  maximum: 2147483647
                                   minimum: 0
                                   type: integer
                               type: object
@@ -349,8 +362,9 @@ spec:
                               maxLength: 16
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
-                              - message: must not be negative
-                                rule: type(self) == string || self >= 0
+                              - message: must be from 0 to 2147483647, or a percentage
+                                rule: type(self) == string || self >= 0 && self <=
+                                  2147483647
                             maxUnavailable:
                               anyOf:
                               - type: integer
@@ -358,8 +372,9 @@ spec:
                               maxLength: 16
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
-                              - message: must not be negative
-                                rule: type(self) == string || self >= 0
+                              - message: must be from 0 to 2147483647, or a percentage
+                                rule: type(self) == string || self >= 0 && self <=
+                                  2147483647
                             partition:
                               anyOf:
                               - type: integer
@@ -368,8 +383,9 @@ spec:
                               maxLength: 16
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
-                              - message: must not be negative
-                                rule: type(self) == string || self >= 0
+                              - message: must be from 0 to 2147483647, or a percentage
+                                rule: type(self) == string || self >= 0 && self <=
+                                  2147483647
                             paused:
                               description: Paused starts no updates. Scaling and healing
                                 go on.
@@ -476,6 +492,14 @@ spec:
                         required:
                         - port
                         type: object
+                        x-kubernetes-validations:
+                        - message: port and nodePort must be from 0 to 65535
+                          rule: '[self.port, self.?nodePort.orValue(0)].all(p, p >=
+                            0 && p <= 65535)'
+                        - message: targetPort must be a name, or from 0 to 65535
+                          rule: '!has(self.targetPort) || type(self.targetPort) ==
+                            string || self.targetPort >= 0 && self.targetPort <= 65535'
+                      maxItems: 256
                       type: array
                     standalonePattern:
                       description: TemplateSource gives a pod template.
@@ -491,6 +515,7 @@ spec:
                             patch:
                               description: Patch is a strategic merge patch on that
                                 template.
+                              nullable: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                           required:

@@ -59,14 +59,17 @@ spec:
                 description: Replicas is copied from the role on binding. Later changes
                   are written to the role.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               scaleTargetRef:
                 description: ScaleTarget is a role of a group in the same namespace.
                 properties:
                   name:
+                    minLength: 1
                     type: string
                   role:
+                    minLength: 1
                     type: string
                 required:
                 - name

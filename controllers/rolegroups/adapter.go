@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -22,53 +21,38 @@ import (
 // +kubebuilder:rbac:groups=workloads.x-k8s.io,resources=rolebasedgroupscalingadapters,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=workloads.x-k8s.io,resources=rolebasedgroupscalingadapters/status,verbs=update
 
-// adapterReconciler takes the name of a group, and settles all its adapters together: a role can have several, which must not fight.
-type adapterReconciler struct {
-	client client.Client
-	clock  clock.PassiveClock
-}
-
 type adapter = rbg.RoleBasedGroupScalingAdapter
 
 func targetOf(_ context.Context, object client.Object) []reconcile.Request {
 	return []reconcile.Request{requestFor(object.GetNamespace(), object.(*adapter).Spec.ScaleTargetRef.Name)}
 }
 
-func (r *adapterReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+// settleAdapters takes all of a role's adapters together, so that they do not fight. It updates group, which is empty if there is none.
+func (r *reconciler) settleAdapters(ctx context.Context, key client.ObjectKey, group *rbg.RoleBasedGroup) (first error) {
 	var all rbg.RoleBasedGroupScalingAdapterList
-	if err := r.client.List(ctx, &all, client.InNamespace(request.Namespace)); err != nil {
-		return reconcile.Result{}, err
+	if err := r.client.List(ctx, &all, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return err
 	}
 	slices.SortFunc(all.Items, func(a, b adapter) int { return cmp.Compare(a.Name, b.Name) })
-	byRole := map[string][]*adapter{}
-	for i, a := range all.Items {
-		if target := a.Spec.ScaleTargetRef; target.Name == request.Name && a.DeletionTimestamp == nil {
-			byRole[target.Role] = append(byRole[target.Role], &all.Items[i])
+	byRole := map[int][]*adapter{}
+	for _, a := range all.Items {
+		target := a.Spec.ScaleTargetRef
+		if target.Name != key.Name || a.DeletionTimestamp != nil {
+			continue
+		}
+		if at := slices.IndexFunc(group.Spec.Roles, func(role rbg.Role) bool { return role.Name == target.Role }); at >= 0 && group.DeletionTimestamp == nil {
+			byRole[at] = append(byRole[at], a.DeepCopy())
+		} else {
+			first = cmp.Or(first, r.writeAdapterStatus(ctx, a.DeepCopy(), rbg.AdapterStatus{Phase: rbg.NotBound, LastScaleTime: a.Status.LastScaleTime}))
 		}
 	}
-	if len(byRole) == 0 {
-		return reconcile.Result{}, nil
+	for at, adapters := range byRole {
+		first = cmp.Or(first, r.settleRole(ctx, group, at, adapters))
 	}
-	var group rbg.RoleBasedGroup
-	if err := r.client.Get(ctx, request.NamespacedName, &group); client.IgnoreNotFound(err) != nil {
-		return reconcile.Result{}, err
-	}
-	var first error
-	for role, adapters := range byRole {
-		first = cmp.Or(first, r.settle(ctx, &group, role, adapters))
-	}
-	return reconcile.Result{}, first
+	return first
 }
 
-func (r *adapterReconciler) settle(ctx context.Context, group *rbg.RoleBasedGroup, name string, adapters []*adapter) error {
-	at := slices.IndexFunc(group.Spec.Roles, func(role rbg.Role) bool { return role.Name == name })
-	if at < 0 || group.DeletionTimestamp != nil {
-		var first error
-		for _, a := range adapters {
-			first = cmp.Or(first, r.writeStatus(ctx, a, rbg.AdapterStatus{Phase: rbg.NotBound, LastScaleTime: a.Status.LastScaleTime}))
-		}
-		return first
-	}
+func (r *reconciler) settleRole(ctx context.Context, group *rbg.RoleBasedGroup, at int, adapters []*adapter) error {
 	role := group.Spec.Roles[at]
 	replicas := wantedReplicas(role, adapters)
 	scaled := replicas != ptr.Deref(role.Replicas, 1)
@@ -77,46 +61,55 @@ func (r *adapterReconciler) settle(ctx context.Context, group *rbg.RoleBasedGrou
 		patch := fmt.Appendf(nil, `[{"op":"replace","path":"/metadata/resourceVersion","value":%q},{"op":"add","path":"/spec/roles/%d/replicas","value":%d}]`,
 			group.ResourceVersion, at, replicas)
 		if err := r.client.Patch(ctx, group, client.RawPatch(types.JSONPatchType, patch)); err != nil {
-			return fmt.Errorf("scaling role %s of %s: %w", name, group.Name, err)
+			return fmt.Errorf("scaling role %s of %s: %w", role.Name, group.Name, err)
 		}
 	}
 	// Every spec is brought into line before any status says that a request has been seen.
 	for _, a := range adapters {
 		if before := a.DeepCopy(); ptr.Deref(a.Spec.Replicas, -1) != replicas {
-			a.Spec.Replicas = &replicas
-			if err := r.client.Patch(ctx, a, lockedMergeFrom(before)); err != nil {
-				return err
+			a.Spec.Replicas = new(replicas)
+			if err := r.client.Patch(ctx, a, lockedMergeFrom(before)); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("updating adapter %s: %w", a.Name, err)
 			}
 		}
 	}
 	for _, a := range adapters {
 		status := boundStatus(group, role)
 		if status.LastScaleTime = a.Status.LastScaleTime; scaled {
-			status.LastScaleTime = new(metav1.NewTime(r.clock.Now()))
+			status.LastScaleTime = new(metav1.Now())
 		}
-		if err := r.writeStatus(ctx, a, status); err != nil {
+		if err := r.writeAdapterStatus(ctx, a, status); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// wantedReplicas prefers a request that has not been seen. Otherwise an enabled adapter beats the role, and the role a hand-written one.
-// An adapter that is not bound yet asks for nothing.
+// wantedReplicas prefers a request that has not been seen. Otherwise, with enable set the adapters beat the role, and without it the role wins.
 func wantedReplicas(role rbg.Role, adapters []*adapter) int32 {
 	current := ptr.Deref(role.Replicas, 1)
-	enabled := role.ScalingAdapter != nil && role.ScalingAdapter.Enable
-	standing := current
+	standing, granted := current, false
 	for _, a := range adapters {
 		switch {
-		case a.Status.Phase != rbg.Bound || a.Spec.Replicas == nil:
-		case a.Generation != a.Status.ObservedGeneration:
-			return *a.Spec.Replicas
-		case enabled:
+		case !bound(a) || a.Spec.Replicas == nil:
+		case a.Generation == a.Status.ObservedGeneration:
 			standing = *a.Spec.Replicas
+		case *a.Spec.Replicas == current:
+			granted = true
+		default:
+			return *a.Spec.Replicas
 		}
 	}
+	if granted || role.ScalingAdapter == nil || !role.ScalingAdapter.Enable {
+		return current
+	}
 	return standing
+}
+
+// bound goes by the selector, which names the role: an adapter that was turned to another must not bring its count along.
+func bound(a *adapter) bool {
+	selected, _ := labels.ConvertSelectorToLabelsMap(a.Status.Selector) // a spoilt one names no role
+	return selected[rbg.GroupNameLabel] == a.Spec.ScaleTargetRef.Name && selected[rbg.RoleNameLabel] == a.Spec.ScaleTargetRef.Role
 }
 
 func boundStatus(group *rbg.RoleBasedGroup, role rbg.Role) rbg.AdapterStatus {
@@ -133,7 +126,7 @@ func boundStatus(group *rbg.RoleBasedGroup, role rbg.Role) rbg.AdapterStatus {
 	return status
 }
 
-func (r *adapterReconciler) writeStatus(ctx context.Context, a *adapter, status rbg.AdapterStatus) error {
+func (r *reconciler) writeAdapterStatus(ctx context.Context, a *adapter, status rbg.AdapterStatus) error {
 	if status.ObservedGeneration = a.Generation; equality.Semantic.DeepEqual(status, a.Status) {
 		return nil
 	}

@@ -3,7 +3,6 @@ package rolegroups
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -25,34 +23,37 @@ import (
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 )
 
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink-rolegroups,fileName=rolegroups.yaml paths=. output:rbac:dir=../../config/rbac
+
 // gathering lets a burst of pod events share one pass, whose cost grows with the group.
 const gathering = 25 * time.Millisecond
 
-// Setup adds the controllers to a manager that is running, and returns once they have listed their objects.
-// The manager's scheme must have the v1alpha2 types.
-func Setup(ctx context.Context, mgr manager.Manager, clock clock.PassiveClock) error {
+// Setup adds the controller to a manager that is running, and returns once it has listed its objects.
+// The manager's scheme must have the v1alpha2 types. An empty namespace means all.
+func Setup(ctx context.Context, mgr manager.Manager, namespace string) error {
 	ours, err := labels.Parse(rbg.GroupNameLabel)
 	if err != nil {
 		return err
 	}
 	group, adapter := &rbg.RoleBasedGroup{}, &rbg.RoleBasedGroupScalingAdapter{}
 	pod, configMap, revision, service := &corev1.Pod{}, &corev1.ConfigMap{}, &appsv1.ControllerRevision{}, &corev1.Service{}
-	options := cache.Options{ByObject: map[client.Object]cache.ByObject{pod: {Label: ours}, configMap: {Label: ours}, revision: {Label: ours}}}
+	options := cache.Options{
+		DefaultNamespaces: map[string]cache.Config{namespace: {}},
+		ByObject:          map[client.Object]cache.ByObject{pod: {Label: ours}, configMap: {Label: ours}, revision: {Label: ours}},
+	}
 	c, err := reconciling.StartCache(ctx, mgr, options, group, adapter, pod, configMap, revision, service)
 	if err != nil {
 		return fmt.Errorf("watching groups and their objects: %w", err)
 	}
-	watch := func(kind client.Object, h handler.EventHandler) source.Source { return source.Kind(c.GetCache(), kind, h) }
-	groups := &groupReconciler{client: c.GetClient(), live: c.GetAPIReader(), events: mgr.GetEventRecorder("rolegroup-controller"), clock: clock}
-	adapters := &adapterReconciler{client: c.GetClient(), clock: clock}
-	return errors.Join(
-		reconciling.Add(ctx, mgr, "rolebasedgroup", groups,
-			watch(group, &handler.EnqueueRequestForObject{}),
-			watch(pod, byGroupLabel()), watch(configMap, byGroupLabel()), watch(revision, byGroupLabel()), watch(adapter, byGroupLabel()),
-			watch(service, handler.EnqueueRequestsFromMapFunc(groups.mayNeedService))),
-		reconciling.Add(ctx, mgr, "scalingadapter", adapters,
-			watch(group, &handler.EnqueueRequestForObject{}), watch(adapter, handler.EnqueueRequestsFromMapFunc(targetOf))),
-	)
+	watch := func(kind client.Object, h handler.EventHandler) source.Source {
+		return source.Kind(c.GetCache(), kind, h)
+	}
+	r := &reconciler{client: c.GetClient(), live: c.GetAPIReader(), events: mgr.GetEventRecorder("rolegroup-controller")}
+	return reconciling.Add(ctx, mgr, "rolebasedgroup", r,
+		watch(group, &handler.EnqueueRequestForObject{}),
+		watch(pod, byGroupLabel()), watch(configMap, byGroupLabel()), watch(revision, byGroupLabel()),
+		watch(adapter, handler.EnqueueRequestsFromMapFunc(targetOf)),
+		watch(service, handler.EnqueueRequestsFromMapFunc(r.mayNeedService)))
 }
 
 // byGroupLabel goes by name, not by owner, so that a group hears when its predecessor's objects make way.
@@ -71,7 +72,7 @@ func byGroupLabel() handler.EventHandler {
 }
 
 // mayNeedService covers Services that are not ours too, since one of those may be serving a role.
-func (r *groupReconciler) mayNeedService(ctx context.Context, service client.Object) (requests []reconcile.Request) {
+func (r *reconciler) mayNeedService(ctx context.Context, service client.Object) (requests []reconcile.Request) {
 	var groups rbg.RoleBasedGroupList
 	// A cache that has synced does not fail a list.
 	_ = r.client.List(ctx, &groups, client.InNamespace(service.GetNamespace()), client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency)

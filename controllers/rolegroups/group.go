@@ -1,21 +1,21 @@
 package rolegroups
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
 	"time"
 
-	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/plan"
 )
@@ -24,16 +24,16 @@ import (
 // +kubebuilder:rbac:groups=workloads.x-k8s.io,resources=rolebasedgroups/status;rolebasedgroups/finalizers,verbs=update
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
-type groupReconciler struct {
+// reconciler takes the name of a group, which need not exist for its adapters to be settled.
+type reconciler struct {
 	client client.Client
 	live   client.Reader
 	events events.EventRecorder
-	clock  clock.PassiveClock
 }
 
 // pass is one reconciliation of one group.
 type pass struct {
-	*groupReconciler
+	*reconciler
 	group *rbg.RoleBasedGroup
 	now   time.Time
 	owned
@@ -46,13 +46,31 @@ type pass struct {
 	unsupported []string
 }
 
-func (r *groupReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	p := &pass{groupReconciler: r, group: &rbg.RoleBasedGroup{}, now: r.clock.Now(), problems: map[string]error{}, outcomes: map[string]plan.Outcome{}}
-	if err := r.client.Get(ctx, request.NamespacedName, p.group); err != nil || p.group.DeletionTimestamp != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	if err := p.listOwned(ctx); err != nil {
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	group := &rbg.RoleBasedGroup{}
+	if err := r.client.Get(ctx, request.NamespacedName, group); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
+	}
+	// Adapters come first, so that an edit of replicas which one of them overrules costs no pod.
+	unsettled := r.settleAdapters(ctx, request.NamespacedName, group)
+	if apierrors.IsConflict(unsettled) || group.UID == "" || group.DeletionTimestamp != nil {
+		return reconcile.Result{}, unsettled
+	}
+	p := &pass{reconciler: r, group: group, now: time.Now(), problems: map[string]error{}, outcomes: map[string]plan.Outcome{}}
+	err := p.run(ctx)
+	if errors.Is(err, errGroupGone) {
+		return reconcile.Result{}, nil
+	}
+	return reconcile.Result{RequeueAfter: p.nextDeadline()}, cmp.Or(err, unsettled)
+}
+
+func (p *pass) run(ctx context.Context) error {
+	if err := p.listOwned(ctx); err != nil {
+		return err
+	}
+	// To go on without a revision would recreate the pods that it describes.
+	if unreadable := p.readRevisions(); unreadable != nil {
+		return p.writeStatus(ctx, p.haltedStatus(rbg.ReasonRoleNotReady, unreadable))
 	}
 	wanted, invalid := blueprint.Draw(p.group)
 	if invalid == nil {
@@ -60,24 +78,26 @@ func (r *groupReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 		invalid = p.checkNewPods(ctx, wanted)
 	}
 	if invalid != nil {
-		return reconcile.Result{}, p.writeStatus(ctx, p.invalidStatus(invalid))
+		return p.writeStatus(ctx, p.haltedStatus(rbg.ReasonInvalidSpec, invalid))
 	}
 
 	p.unsupported = wanted.Warnings()
 	p.support(ctx, wanted)
+	for _, problem := range p.problems {
+		if apierrors.IsConflict(problem) {
+			return problem // a lost race says nothing of the group
+		}
+	}
 	p.plan(wanted)
 	// What is decided is stored first, under the group's lock, so that no step is taken on a stale view or lost to a crash.
 	if decided := p.status(wanted); !sameRecords(decided, p.group.Status) {
 		if err := p.writeStatus(ctx, decided); err != nil {
-			return reconcile.Result{}, err
+			return err
 		}
 	}
 	p.takeSteps(ctx, wanted)
 	p.prune(ctx, wanted)
-	if err := p.writeStatus(ctx, p.status(wanted)); err != nil {
-		return reconcile.Result{}, err
-	}
-	return p.result()
+	return cmp.Or(p.writeStatus(ctx, p.status(wanted)), errors.Join(slices.Collect(maps.Values(p.problems))...))
 }
 
 func (p *pass) plan(wanted *blueprint.Group) {
@@ -113,22 +133,16 @@ func (p *pass) note(role string, err error) {
 	}
 }
 
-func (p *pass) result() (result reconcile.Result, err error) {
+// nextDeadline is how long it is until time alone changes a role's plan, or zero.
+func (p *pass) nextDeadline() (soonest time.Duration) {
 	for _, outcome := range p.outcomes {
-		if wait := outcome.Again.Sub(p.now); wait > 0 && (result.RequeueAfter == 0 || wait < result.RequeueAfter) {
-			result.RequeueAfter = wait
+		if wait := outcome.Again.Sub(p.now); wait > 0 && (soonest == 0 || wait < soonest) {
+			soonest = wait
 		}
 	}
-	for _, problem := range p.problems {
-		if !errors.Is(problem, errGroupGone) {
-			err = errors.Join(err, problem)
-		}
-	}
-	return result, err
+	return soonest
 }
 
 func (p *pass) warn(ctx context.Context, reason, message string) {
-	logr.FromContextOrDiscard(ctx).Info("Warning: " + message)
-	// Events that share an action are merged into the first, whatever their messages.
-	p.events.Eventf(p.group, nil, corev1.EventTypeWarning, reason, fmt.Sprintf("%.128s", message), "%.1000s", message)
+	reconciling.Warn(ctx, p.events, p.group, reason, message)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -39,24 +40,21 @@ func (p *pass) listOwned(ctx context.Context) error {
 			return err
 		}
 	}
-	p.pods, p.revisions, p.readable = map[string][]*corev1.Pod{}, map[string][]*appsv1.ControllerRevision{}, map[string]map[string]*blueprint.Revision{}
+	p.pods, p.revisions = map[string][]*corev1.Pod{}, map[string][]*appsv1.ControllerRevision{}
 	for i := range pods.Items {
-		role := pods.Items[i].Labels[rbg.RoleNameLabel]
-		p.pods[role] = append(p.pods[role], &pods.Items[i])
+		pod, role := &pods.Items[i], ""
+		// A pod that bears another group's name is in no role, and so is replaced.
+		if pod.Labels[rbg.GroupNameLabel] == p.group.Name {
+			role = pod.Labels[rbg.RoleNameLabel]
+		}
+		p.pods[role] = append(p.pods[role], pod)
 	}
-	slices.SortFunc(revisions.Items, func(a, b appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
+	slices.SortFunc(revisions.Items, func(a, b appsv1.ControllerRevision) int {
+		return cmp.Or(cmp.Compare(a.Revision, b.Revision), cmp.Compare(a.Name, b.Name))
+	})
 	for i := range revisions.Items {
-		stored := &revisions.Items[i]
-		// To go on without it would recreate the pods that it describes.
-		revision, err := blueprint.ReadRevision(stored)
-		if err != nil {
-			return err
-		}
-		role := stored.Labels[rbg.RoleNameLabel]
-		if p.readable[role] == nil {
-			p.readable[role] = map[string]*blueprint.Revision{}
-		}
-		p.revisions[role], p.readable[role][revision.Hash] = append(p.revisions[role], stored), revision
+		role := revisions.Items[i].Labels[rbg.RoleNameLabel]
+		p.revisions[role] = append(p.revisions[role], &revisions.Items[i])
 	}
 	return nil
 }
@@ -68,6 +66,17 @@ func (c nameConflict) Error() string {
 	return fmt.Sprintf("%s %s belongs to something else; delete it, or rename the group or role", c.kind, c.name)
 }
 
+// inTheWay explains an object that holds a name which the group needs. One that is on its way out is no conflict.
+func (p *pass) inTheWay(kind string, object client.Object) error {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if object.GetDeletionTimestamp() != nil || owner != nil && owner.Kind == groupKind.Kind && owner.Name == p.group.Name {
+		return fmt.Errorf("waiting for an earlier %s %s to be deleted", kind, object.GetName())
+	}
+	return nameConflict{kind, object.GetName()}
+}
+
+var groupKind = rbg.GroupVersion.WithKind("RoleBasedGroup")
+
 var errGroupGone = errors.New("the group is being deleted")
 
 // confirmAlive asks the API server, since the news of a group's deletion can arrive after that of its objects'.
@@ -76,7 +85,7 @@ func (p *pass) confirmAlive(ctx context.Context) error {
 		return nil
 	}
 	live := &metav1.PartialObjectMetadata{}
-	live.SetGroupVersionKind(rbg.GroupVersion.WithKind("RoleBasedGroup"))
+	live.SetGroupVersionKind(groupKind)
 	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.group), live); client.IgnoreNotFound(err) != nil {
 		return err
 	}
@@ -97,18 +106,26 @@ func (p *pass) create(ctx context.Context, kind string, wanted client.Object) er
 		gvk, _ := p.client.GroupVersionKindFor(wanted) // Create has just resolved it
 		live.SetGroupVersionKind(gvk)
 		if err = p.live.Get(ctx, client.ObjectKeyFromObject(wanted), live); err == nil && !metav1.IsControlledBy(live, p.group) {
-			return nameConflict{kind, wanted.GetName()}
+			return p.inTheWay(kind, live)
 		}
 		if err == nil && live.Labels[rbg.GroupNameLabel] == "" {
-			before := live.DeepCopy()
-			live.Labels = labels.Merge(wanted.GetLabels(), live.Labels)
-			err = p.client.Patch(ctx, live, lockedMergeFrom(before), client.DisableReadYourWritesConsistency)
+			err = p.restoreLabels(ctx, live, wanted)
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("creating %s %s: %w", kind, wanted.GetName(), err)
 	}
 	return nil
+}
+
+// restoreLabels claims no revision for a pod, which may run an older one. A pod without one is replaced.
+func (p *pass) restoreLabels(ctx context.Context, live *metav1.PartialObjectMetadata, wanted client.Object) error {
+	before, lost := live.DeepCopy(), maps.Clone(wanted.GetLabels())
+	if _, isPod := wanted.(*corev1.Pod); isPod {
+		delete(lost, appsv1.ControllerRevisionHashLabelKey)
+	}
+	live.Labels = labels.Merge(live.Labels, lost)
+	return p.client.Patch(ctx, live, lockedMergeFrom(before), client.DisableReadYourWritesConsistency)
 }
 
 func (p *pass) remove(ctx context.Context, kind string, object client.Object) error {

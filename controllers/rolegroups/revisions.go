@@ -2,10 +2,14 @@ package rolegroups
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
@@ -20,6 +24,21 @@ const spareRevisions = 10
 
 func hashOf(stored *appsv1.ControllerRevision) string {
 	return stored.Labels[appsv1.ControllerRevisionHashLabelKey]
+}
+
+func (p *pass) readRevisions() error {
+	p.readable = map[string]map[string]*blueprint.Revision{}
+	for _, role := range slices.Sorted(maps.Keys(p.revisions)) {
+		p.readable[role] = map[string]*blueprint.Revision{}
+		for _, stored := range p.revisions[role] {
+			revision, err := blueprint.ReadRevision(stored)
+			if err != nil {
+				return err
+			}
+			p.readable[role][revision.Hash] = revision
+		}
+	}
+	return nil
 }
 
 // recogniseRevisions gives a spec the hash under which it was stored, whatever it would hash to now.
@@ -43,12 +62,28 @@ func (p *pass) checkNewPods(ctx context.Context, wanted *blueprint.Group) error 
 			continue
 		}
 		for _, pod := range role.SamplePods() {
-			if err := p.client.Create(ctx, pod, client.DryRunAll, client.DisableReadYourWritesConsistency); reconciling.Malformed(err) {
-				return fmt.Errorf("role %s: %w", role.Name, err)
+			switch err := p.client.Create(ctx, pod, client.DryRunAll, client.DisableReadYourWritesConsistency); {
+			case reconciling.Malformed(err):
+				return fmt.Errorf("role %s: its pods would be invalid: %s", role.Name, faultsIn(err))
+			case err == nil, apierrors.IsAlreadyExists(err):
+			case apierrors.IsForbidden(err): // a full quota refuses a further pod, yet allows an update
+			default:
+				p.note(role.Name, fmt.Errorf("trying its new template: %w", err))
 			}
 		}
 	}
 	return nil
+}
+
+// faultsIn sorts the causes, since the API server's order varies and each new message would be a write.
+func faultsIn(malformed error) string {
+	status, _ := errors.AsType[*apierrors.StatusError](malformed)
+	var faults []string
+	for _, cause := range status.ErrStatus.Details.Causes {
+		faults = append(faults, cause.Field+": "+cause.Message)
+	}
+	slices.Sort(faults)
+	return strings.Join(faults, "; ")
 }
 
 // storeRevision also moves a revision that has come back to the end of the history.

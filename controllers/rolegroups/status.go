@@ -101,15 +101,15 @@ func (p *pass) rolloutCondition(wanted *blueprint.Group) metav1.Condition {
 	return metav1.Condition{Reason: rolloutReasons[gravest], Message: cmp.Or(strings.Join(accounts, "; "), "no update is due")}
 }
 
-// invalidStatus keeps the records, and what was last known of the rollout.
-func (p *pass) invalidStatus(invalid error) rbg.RoleBasedGroupStatus {
+// haltedStatus is that of a pass which touches nothing. It keeps the records, and what was last known of the rollout.
+func (p *pass) haltedStatus(reason string, cause error) rbg.RoleBasedGroupStatus {
 	var roles []rbg.RoleStatus
 	for _, role := range p.group.Status.RoleStatuses {
 		roles = append(roles, plan.Recount(role, p.pods[role.Name], p.readable[role.Name]))
 	}
 	rollout := cmp.Or(meta.FindStatusCondition(p.group.Status.Conditions, rbg.ConditionRollingUpdateInProgress),
 		&metav1.Condition{Reason: rbg.ReasonUpToDate, Message: "no update is due"})
-	return p.withConditions(roles, metav1.Condition{Reason: rbg.ReasonInvalidSpec, Message: strings.ReplaceAll(invalid.Error(), "\n", "; ")}, *rollout)
+	return p.withConditions(roles, metav1.Condition{Reason: reason, Message: strings.ReplaceAll(cause.Error(), "\n", "; ")}, *rollout)
 }
 
 // writeStatus fails with a conflict if the group has changed since it was read.

@@ -24,7 +24,9 @@ func (p *pass) support(ctx context.Context, wanted *blueprint.Group) {
 	file := wanted.ConfigMap()
 	p.note("", ensure(ctx, p, "ConfigMap", file, func(live *corev1.ConfigMap) { live.Data = labels.Merge(live.Data, file.Data) }))
 	for _, role := range wanted.Roles {
-		p.note(role.Name, p.storeRevision(ctx, role))
+		if p.problems[role.Name] == nil { // a stored revision is one that has been checked
+			p.note(role.Name, p.storeRevision(ctx, role))
+		}
 		p.note(role.Name, p.ensureService(ctx, role.Service()))
 		if adapter := role.ScalingAdapter(); adapter != nil {
 			p.note(role.Name, p.ensureAdapter(ctx, adapter))
@@ -44,7 +46,7 @@ func ensure[T any, P interface {
 		return err
 	}
 	if !metav1.IsControlledBy(live, p.group) {
-		return nameConflict{kind, wanted.GetName()}
+		return p.inTheWay(kind, live)
 	}
 	before := live.DeepCopyObject().(P)
 	live.SetLabels(labels.Merge(live.GetLabels(), wanted.GetLabels()))
@@ -85,12 +87,13 @@ func (p *pass) ensureAdapter(ctx context.Context, wanted *rbg.RoleBasedGroupScal
 // prune deletes what the spec no longer asks for.
 func (p *pass) prune(ctx context.Context, wanted *blueprint.Group) {
 	for _, service := range p.services.Items {
-		if wanted.Role(service.Labels[rbg.RoleNameLabel]) == nil && service.Labels[rbg.RoleNameLabel] != "" {
+		if name, ours := service.Labels[rbg.RoleNameLabel]; ours && wanted.Role(name) == nil {
 			p.note("", p.remove(ctx, "Service", &service))
 		}
 	}
 	for _, adapter := range p.adapters.Items {
-		if role := wanted.Role(adapter.Spec.ScaleTargetRef.Role); role == nil || role.ScalingAdapter() == nil {
+		name, ours := adapter.Labels[rbg.RoleNameLabel]
+		if role := wanted.Role(name); ours && (role == nil || role.ScalingAdapter() == nil) {
 			p.note("", p.remove(ctx, "RoleBasedGroupScalingAdapter", &adapter))
 		}
 	}

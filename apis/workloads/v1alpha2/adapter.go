@@ -35,12 +35,15 @@ type AdapterSpec struct {
 	ScaleTargetRef ScaleTarget `json:"scaleTargetRef"`
 	// Replicas is copied from the role on binding. Later changes are written to the role.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Replicas *int32 `json:"replicas,omitempty"`
 }
 
 // ScaleTarget is a role of a group in the same namespace.
 type ScaleTarget struct {
+	// +kubebuilder:validation:MinLength=1
 	Name string `json:"name"`
+	// +kubebuilder:validation:MinLength=1
 	Role string `json:"role"`
 }
 

@@ -6,6 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+// The API server does not check that an int32 fits, hence the maximums: one group that cannot be decoded would stop the
+// controller from listing any. Patches are nullable because server-side apply makes null of one that is edited to {}.
+
 // Role is a number of instances. An instance is one or more pods that start, update and fail together.
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.standalonePattern), has(self.leaderWorkerPattern), has(self.customComponentsPattern), has(self.components)].exists_one(set, set)",message="set exactly one of standalonePattern, leaderWorkerPattern and customComponentsPattern (or components)"
@@ -15,6 +18,7 @@ type Role struct {
 	Name string `json:"name"`
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Replicas *int32 `json:"replicas,omitempty"`
 	// Labels and Annotations go to the role's pods, unless their template has the same keys.
 	Labels      map[string]string `json:"labels,omitempty"`
@@ -35,10 +39,14 @@ type Role struct {
 	RolloutStrategy *RolloutStrategy `json:"rolloutStrategy,omitempty"`
 	// MinReadySeconds is how long an instance must have been ready before a rollout relies on it.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
 	// +kubebuilder:validation:Enum=Parallel;OrderedReady
 	PodManagementPolicy string `json:"podManagementPolicy,omitempty"`
 	// ServicePorts go to the discovery file only.
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:XValidation:rule="[self.port, self.?nodePort.orValue(0)].all(p, p >= 0 && p <= 65535)",message="port and nodePort must be from 0 to 65535"
+	// +kubebuilder:validation:items:XValidation:rule="!has(self.targetPort) || type(self.targetPort) == string || self.targetPort >= 0 && self.targetPort <= 65535",message="targetPort must be a name, or from 0 to 65535"
 	ServicePorts   []corev1.ServicePort `json:"servicePorts,omitempty"`
 	ScalingAdapter *ScalingAdapter      `json:"scalingAdapter,omitempty"`
 
@@ -63,6 +71,7 @@ type TemplateSource struct {
 type TemplateRef struct {
 	Name string `json:"name"`
 	// Patch is a strategic merge patch on that template.
+	// +nullable
 	Patch *PodTemplate `json:"patch,omitempty"`
 }
 
@@ -73,8 +82,11 @@ type LeaderWorkerPattern struct {
 	// Size counts the leader too.
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=1
-	Size                *int32       `json:"size,omitempty"`
+	// +kubebuilder:validation:Maximum=2147483647
+	Size *int32 `json:"size,omitempty"`
+	// +nullable
 	LeaderTemplatePatch *PodTemplate `json:"leaderTemplatePatch,omitempty"`
+	// +nullable
 	WorkerTemplatePatch *PodTemplate `json:"workerTemplatePatch,omitempty"`
 	// SharedServiceSelection says which pods the role's Service selects. The default is LeaderOnly.
 	// +kubebuilder:validation:Enum=LeaderOnly;All
@@ -95,6 +107,7 @@ type CustomComponentsPattern struct {
 type Component struct {
 	Name string `json:"name"`
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	Size *int32 `json:"size,omitempty"`
 	// ServiceName replaces the role's Service as the pods' subdomain. That Service is yours to create.
 	ServiceName string `json:"serviceName,omitempty"`
@@ -129,8 +142,10 @@ type RestartPolicyConfig struct {
 	// +kubebuilder:validation:Enum=None;RecreateRoleInstanceOnPodRestart
 	Type RestartPolicy `json:"type,omitempty"`
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	BaseDelaySeconds *int32 `json:"baseDelaySeconds,omitempty"`
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxDelaySeconds *int32 `json:"maxDelaySeconds,omitempty"`
 }
 
@@ -160,16 +175,16 @@ type RollingUpdate struct {
 	Type UpdateType `json:"type,omitempty"`
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= 0",message="must not be negative"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= 0 && self <= 2147483647",message="must be from 0 to 2147483647, or a percentage"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= 0",message="must not be negative"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= 0 && self <= 2147483647",message="must be from 0 to 2147483647, or a percentage"
 	MaxSurge *intstr.IntOrString `json:"maxSurge,omitempty"`
 	// Partition is the lowest index that is updated.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= 0",message="must not be negative"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= 0 && self <= 2147483647",message="must be from 0 to 2147483647, or a percentage"
 	Partition *intstr.IntOrString `json:"partition,omitempty"`
 	// Paused starts no updates. Scaling and healing go on.
 	Paused                bool                   `json:"paused,omitempty"`
@@ -180,6 +195,7 @@ type RollingUpdate struct {
 type InPlaceUpdateStrategy struct {
 	// GracePeriodSeconds is how long a pod is not ready before its images change.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	GracePeriodSeconds int32 `json:"gracePeriodSeconds,omitempty"`
 }
 
