@@ -55,6 +55,6 @@ Exit status:
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return cli.BadInput(fmt.Errorf("%w; see %s --help", err, cmd.CommandPath()))
 	})
-	root.AddCommand(applyCommand(), waitCommand(), statusCommand(), deleteCommand(), tiltCommand())
+	root.AddCommand(applyCommand(), waitCommand(), statusCommand(), deleteCommand(), ciCommand(), tiltCommand())
 	return root
 }

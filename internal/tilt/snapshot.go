@@ -1,0 +1,176 @@
+package tilt
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/crdlink/crdlink/internal/junit"
+)
+
+// causeLines is how much of a row's log stands for its cause.
+const causeLines = 20
+
+// snapshot is what Tilt saves of its web page when it exits.
+type snapshot struct {
+	CreatedAt time.Time
+	View      struct {
+		UIResources []shownRow
+		LogList     struct {
+			Spans    map[string]struct{ ManifestName string }
+			Segments []logSegment
+		}
+	}
+}
+
+type logSegment struct {
+	SpanID, Text, Level string
+	Time                time.Time
+}
+
+type shownRow struct {
+	// The log is current, where the status can be a second behind.
+	log         string
+	firstLogged time.Time
+	endsInError bool
+
+	Metadata struct{ Name string }
+	Status   struct {
+		UpdateStatus, RuntimeStatus string
+		// BuildHistory is newest first.
+		BuildHistory []shownBuild
+		Conditions   []struct {
+			Type, Status       string
+			LastTransitionTime time.Time
+		}
+		DisableStatus   struct{ State string }
+		K8sResourceInfo struct{ PodName, PodStatus, PodStatusMessage string }
+		Waiting         struct{ On []struct{ Name string } }
+	}
+}
+
+type shownBuild struct {
+	StartTime time.Time
+	Error     string
+}
+
+// cases agrees with how Tilt ended, whatever the rows last showed.
+func (s snapshot) cases(ended error) (cases []junit.Case) {
+	rows := s.rows()
+	blamed := slices.ContainsFunc(rows, shownRow.failed)
+	for _, row := range rows {
+		c := junit.Case{Name: row.Metadata.Name, Cause: row.cause(), Time: row.duration(s.CreatedAt)}
+		switch {
+		case row.Status.DisableStatus.State == "Disabled":
+			c.Verdict, c.Cause = junit.Skipped, "disabled"
+		case row.Status.UpdateStatus == "none" && row.started().IsZero():
+			c.Verdict, c.Cause = junit.Skipped, "it starts only when triggered"
+		case ended == nil, !row.readySince().IsZero():
+			c.Cause = lastLines(c.Cause, 1)
+		case row.failed():
+			c.Verdict = junit.Failed
+		case row.started().IsZero():
+			c.Verdict, c.Cause = junit.Skipped, "not started"+row.awaited()
+		case blamed:
+			c.Verdict, c.Cause = junit.Skipped, "not ready when another row failed: "+lastLines(c.Cause, 1)
+		default:
+			c.Verdict, c.Cause = junit.Failed, "not ready when Tilt ended:\n"+c.Cause
+		}
+		cases = append(cases, c)
+	}
+	if ended != nil && !slices.ContainsFunc(cases, func(c junit.Case) bool { return c.Verdict == junit.Failed }) {
+		cases = append(cases, junit.Case{Name: "(Tilt)", Verdict: junit.Failed, Cause: "see the output of tilt ci: " + ended.Error()})
+	}
+	return cases
+}
+
+var colourCodes = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+
+// rows gives each what its commands printed. Its pods' logs are left out: they may hold secrets, and reports get published.
+func (s snapshot) rows() []shownRow {
+	logs := map[string][]logSegment{}
+	for _, segment := range s.View.LogList.Segments {
+		if kind, _, _ := strings.Cut(segment.SpanID, ":"); slices.Contains([]string{"build", "cmd", "localserve", "tiltfile"}, kind) {
+			row := s.View.LogList.Spans[segment.SpanID].ManifestName
+			logs[row] = append(logs[row], segment)
+		}
+	}
+	rows := slices.Clone(s.View.UIResources)
+	for i := range rows {
+		var text strings.Builder
+		for _, segment := range logs[rows[i].Metadata.Name] {
+			text.WriteString(segment.Text)
+			rows[i].firstLogged, rows[i].endsInError = cmp.Or(rows[i].firstLogged, segment.Time), segment.Level == "ERROR"
+		}
+		rows[i].log = colourCodes.ReplaceAllString(text.String(), "")
+	}
+	return rows
+}
+
+func lastLines(text string, count int) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.TrimSpace(strings.Join(lines[max(0, len(lines)-count):], "\n"))
+}
+
+func (r shownRow) failed() bool {
+	return r.Status.UpdateStatus == "error" || r.Status.RuntimeStatus == "error" || r.endsInError || r.lastWords() != ""
+}
+
+// lastWords are what the helper prints when it gives up.
+func (r shownRow) lastWords() string {
+	if at := strings.LastIndex(r.log, "\ncrdlink: "+r.Metadata.Name+" "); at >= 0 {
+		return strings.TrimSpace(r.log[at:])
+	}
+	return ""
+}
+
+func (r shownRow) cause() string {
+	log, pod := r.log, r.Status.K8sResourceInfo
+	if words := r.lastWords(); words != "" {
+		return words
+	}
+	if pod.PodName != "" && r.Status.UpdateStatus == "ok" {
+		return strings.TrimSpace("pod " + pod.PodName + " is " + pod.PodStatus + " " + pod.PodStatusMessage)
+	}
+	if builds := r.Status.BuildHistory; len(builds) > 0 && !strings.Contains(log, builds[0].Error) {
+		log += "\n" + builds[0].Error
+	}
+	return lastLines(log, causeLines)
+}
+
+func (r shownRow) awaited() string {
+	var names []string
+	for _, other := range r.Status.Waiting.On {
+		names = append(names, other.Name)
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return ": it waits for " + strings.Join(names, ", ")
+}
+
+func (r shownRow) started() time.Time {
+	if builds := r.Status.BuildHistory; len(builds) > 0 {
+		return builds[len(builds)-1].StartTime
+	}
+	return r.firstLogged
+}
+
+// readySince is zero for a row that is not ready.
+func (r shownRow) readySince() time.Time {
+	for _, c := range r.Status.Conditions {
+		if c.Type == "Ready" && c.Status == "True" && !r.failed() {
+			return c.LastTransitionTime
+		}
+	}
+	return time.Time{}
+}
+
+func (r shownRow) duration(end time.Time) time.Duration {
+	if r.started().IsZero() {
+		return 0
+	}
+	return cmp.Or(r.readySince(), end).Sub(r.started())
+}
