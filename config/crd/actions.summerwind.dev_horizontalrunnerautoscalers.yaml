@@ -146,7 +146,9 @@ spec:
                   - fieldPath: .scaleDownThreshold
                     message: scaleDownThreshold (default 0.3) must not exceed scaleUpThreshold
                       (default 0.8)
-                    rule: '(!has(self.scaleDownThreshold) || size(self.scaleDownThreshold)
+                    rule: 'has(self.scaleUpThreshold) && !self.scaleUpThreshold.matches(''^(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?)?$'')
+                      || has(self.scaleDownThreshold) && !self.scaleDownThreshold.matches(''^(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?)?$'')
+                      || (!has(self.scaleDownThreshold) || size(self.scaleDownThreshold)
                       == 0 ? 0.3 : double(self.scaleDownThreshold)) <= (!has(self.scaleUpThreshold)
                       || size(self.scaleUpThreshold) == 0 ? 0.8 : double(self.scaleUpThreshold))'
                 maxItems: 2

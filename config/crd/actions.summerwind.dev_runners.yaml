@@ -5102,6 +5102,9 @@ spec:
                     items:
                       type: string
                     type: array
+                  offlineSince:
+                    format: date-time
+                    type: string
                   organization:
                     pattern: ^[^/]+$
                     type: string

@@ -52,9 +52,11 @@ type Options struct {
 
 // env is what the three reconcilers share.
 type env struct {
-	client client.Client
-	events events.EventRecorder
-	clock  clock.PassiveClock
+	client     client.Client
+	events     events.EventRecorder
+	clock      clock.PassiveClock
+	access     *access.Access
+	syncPeriod time.Duration
 }
 
 // Setup adds the controllers to a manager that is running, and returns once they have listed their objects.
@@ -65,9 +67,9 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 		return fmt.Errorf("watching runners and their pods: %w", err)
 	}
 	gitHub := access.New(github.NewPool(o.APIURL, o.Clock), o.Credentials, c.GetAPIReader(), o.Clock)
-	shared := env{client: c.GetClient(), events: mgr.GetEventRecorder("runner-controller"), clock: o.Clock}
+	shared := env{client: c.GetClient(), events: mgr.GetEventRecorder("runner-controller"), clock: o.Clock, access: gitHub, syncPeriod: o.SyncPeriod}
 	runners := &runnerReconciler{
-		env: shared, live: c.GetAPIReader(), access: gitHub, syncPeriod: o.SyncPeriod,
+		env: shared, live: c.GetAPIReader(),
 		defaults: runnerpod.Defaults{RunnerImage: o.RunnerImage, DockerImage: o.DockerImage, GitHubURL: o.WebURL},
 	}
 	itself := func(kind client.Object, only ...predicate.Predicate) source.Source {

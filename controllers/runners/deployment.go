@@ -14,6 +14,7 @@ import (
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
+	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 )
 
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerdeployments,verbs=get;list;watch
@@ -42,6 +43,10 @@ func (r *deploymentReconciler) Reconcile(ctx context.Context, request reconcile.
 	} else if refused := r.createFor(ctx, deployment, plan.NewSet(deployment), "replica set"); refused != nil {
 		rollout.Verdict, wait = refusal(refused), retryRefused
 	}
+	template := &deployment.Spec.Template.Spec
+	if rollout.Verdict.Ready && plan.Replicas(&deployment.Spec) == 0 {
+		rollout.Verdict, wait = r.checkAccess(ctx, deployment.Namespace, template, rollout.Verdict)
+	}
 
 	before := deployment.DeepCopy()
 	rollout.Status.Observation = deployment.Status.Observation
@@ -49,11 +54,16 @@ func (r *deploymentReconciler) Reconcile(ctx context.Context, request reconcile.
 	if selector, err := metav1.LabelSelectorAsSelector(plan.Selector(deployment)); err == nil {
 		deployment.Status.Selector = selector.String()
 	}
-	rollout.Verdict.Record(&deployment.Status.Observation, deployment.Generation)
-	if !equality.Semantic.DeepEqual(before.Status, deployment.Status) {
-		err = errors.Join(err, client.IgnoreNotFound(r.client.Status().Update(ctx, deployment)))
+	warnings := runnerpod.Warnings(template)
+	rollout.Verdict.WithWarnings(warnings).Record(&deployment.Status.Observation, deployment.Generation)
+	if equality.Semantic.DeepEqual(before.Status, deployment.Status) {
+		return reconcile.Result{RequeueAfter: wait}, err
 	}
-	return reconcile.Result{RequeueAfter: wait}, err
+	statusErr := r.client.Status().Update(ctx, deployment)
+	if statusErr == nil {
+		r.tell(ctx, deployment, before.Status.Observation, deployment.Status.Observation, warnings)
+	}
+	return reconcile.Result{RequeueAfter: wait}, errors.Join(err, client.IgnoreNotFound(statusErr))
 }
 
 func (r *deploymentReconciler) advance(ctx context.Context, deployment *v1alpha1.RunnerDeployment, rollout plan.Rollout) error {

@@ -229,3 +229,31 @@ func TestEventsNameEachRunnerThatWasDeleted(t *testing.T) {
 	}
 	assert.False(t, slices.ContainsFunc(r.List("Event", ""), func(event unstructured.Unstructured) bool { return event.Object["message"] == "Deleted runner "+kept }))
 }
+
+func TestRunnerThatStaysOfflineIsReplacedUnlessItHasAJob(t *testing.T) {
+	r := manual(t)
+	r.Apply(pool(3, lasting))
+	names := r.awaitCount(runnerKind, 3)
+	idle, busy, back := names[0], names[1], names[2]
+	for _, name := range names {
+		r.register(name)
+	}
+	finish := r.occupy(busy)
+	for _, name := range names {
+		require.NoError(t, r.hub.SetOnline(app, name, false))
+		r.awaitReason(runnerKind, name, "Offline")
+	}
+	require.NoError(t, r.hub.SetOnline(app, back, true))
+	r.awaitReason(runnerKind, back, "Online")
+	r.start().clock.skip(10 * time.Minute)
+	require.NoError(t, r.hub.SetOnline(app, back, false))
+	r.awaitRemoved(idle)
+	r.awaitReason(runnerKind, back, "Offline")
+	r.awaitRequests(fake.ListRunners, 2)
+	r.requireAlive(back)
+	r.requireAlive(busy)
+
+	finish()
+	r.awaitReason(runnerKind, busy, "StayedOffline")
+	r.assertUnregisteredFirst()
+}

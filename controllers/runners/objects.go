@@ -3,6 +3,7 @@ package runners
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 )
@@ -56,9 +58,22 @@ func (e env) announce(ctx context.Context, owner, child client.Object, verb, wha
 	e.events.Eventf(owner, child, corev1.EventTypeNormal, verb, "Reconcile", "%s %s", verb, what)
 }
 
-func (e env) warn(ctx context.Context, object client.Object, reason, message string) {
-	logr.FromContextOrDiscard(ctx).Info("Warning: " + message)
-	e.events.Eventf(object, nil, corev1.EventTypeWarning, reason, "Reconcile", "%.1000s", message)
+// tell follows the writing of a status. It logs a change of trouble, and warns of what the message has newly taken up.
+func (e env) tell(ctx context.Context, object client.Object, before, after v1alpha1.Observation, warnings []string) {
+	if news := plan.News(before, after); news != "" {
+		logr.FromContextOrDiscard(ctx).Info(news)
+	}
+	for _, warning := range warnings {
+		if strings.Contains(plan.Recorded(after).Message, warning) && !strings.Contains(plan.Recorded(before).Message, warning) {
+			reconciling.Warn(ctx, e.events, object, "IneffectiveSpec", warning)
+		}
+	}
+}
+
+// controlledBy reports whether an object's controller is of a kind.
+func controlledBy(object client.Object, kind string) bool {
+	owner := metav1.GetControllerOfNoCopy(object)
+	return owner != nil && owner.Kind == kind
 }
 
 // patchFrom fails with a conflict if the object has changed since before was read.

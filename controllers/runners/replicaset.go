@@ -13,6 +13,7 @@ import (
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
+	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 )
 
 // createBurst bounds one pass, so that a mistyped replica count can be corrected before it is reached.
@@ -23,7 +24,7 @@ const createBurst = 100
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerreplicasets/finalizers,verbs=update
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runners,verbs=list;watch;create;delete
 
-// setReconciler never asks GitHub. It goes by its Runners' statuses, and their finalizer makes any deletion safe.
+// setReconciler scales without asking GitHub. It goes by its Runners' statuses, and their finalizer makes any deletion safe.
 type setReconciler struct {
 	env
 	failures backoffs
@@ -54,16 +55,32 @@ func (r *setReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	if createErr != nil {
 		verdict, wait = refusal(createErr), retryRefused
 	}
+	if standsAlone(set) && verdict.Ready && plan.Replicas(&set.Spec) == 0 {
+		verdict, wait = r.checkAccess(ctx, set.Namespace, &set.Spec.Template.Spec, verdict)
+	}
+	return reconcile.Result{RequeueAfter: wait}, errors.Join(deleteErr, r.report(ctx, set, status, verdict))
+}
 
-	before := set.DeepCopy()
+// standsAlone reports whether a set has no deployment to check its template and speak for it.
+func standsAlone(set *v1alpha1.RunnerReplicaSet) bool { return !controlledBy(set, "RunnerDeployment") }
+
+func (r *setReconciler) report(ctx context.Context, set *v1alpha1.RunnerReplicaSet, status v1alpha1.PoolStatus, verdict plan.Verdict) error {
+	var warnings []string
+	if standsAlone(set) {
+		warnings = runnerpod.Warnings(&set.Spec.Template.Spec)
+	}
+	before := set.Status.DeepCopy()
 	status.Observation = set.Status.Observation
 	set.Status = status
-	verdict.Record(&set.Status.Observation, set.Generation)
-	var statusErr error
-	if !equality.Semantic.DeepEqual(before.Status, set.Status) {
-		statusErr = client.IgnoreNotFound(r.client.Status().Update(ctx, set))
+	verdict.WithWarnings(warnings).Record(&set.Status.Observation, set.Generation)
+	if equality.Semantic.DeepEqual(*before, set.Status) {
+		return nil
 	}
-	return reconcile.Result{RequeueAfter: wait}, errors.Join(deleteErr, statusErr)
+	err := r.client.Status().Update(ctx, set)
+	if err == nil && standsAlone(set) {
+		r.tell(ctx, set, before.Observation, set.Status.Observation, warnings)
+	}
+	return client.IgnoreNotFound(err)
 }
 
 // deleteRunners goes on after an error, so that one runner cannot hold up the others.

@@ -10,13 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
-	"github.com/crdlink/crdlink/controllers/runners/internal/access"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 )
@@ -44,11 +42,9 @@ const (
 
 type runnerReconciler struct {
 	env
-	live       client.Reader
-	access     *access.Access
-	defaults   runnerpod.Defaults
-	syncPeriod time.Duration
-	failures   backoffs
+	live     client.Reader
+	defaults runnerpod.Defaults
+	failures backoffs
 }
 
 // pass is one look at one runner. Its steps change the Runner's status, which save writes.
@@ -121,9 +117,14 @@ func (p *pass) run(ctx context.Context) error {
 }
 
 // pooled runners are replaced by their set. Any other gets a fresh pod.
-func (p *pass) pooled() bool {
-	owner := metav1.GetControllerOfNoCopy(p.runner)
-	return owner != nil && owner.Kind == "RunnerReplicaSet"
+func (p *pass) pooled() bool { return controlledBy(p.runner, "RunnerReplicaSet") }
+
+// warnings about a pooled runner's spec are its pool's to give.
+func (p *pass) warnings() []string {
+	if p.pooled() {
+		return nil
+	}
+	return runnerpod.Warnings(&p.runner.Spec)
 }
 
 // stray reports whether the Runner exists only in memory, for the sake of a pod that has outlived it.
@@ -133,7 +134,7 @@ func (p *pass) key() client.ObjectKey { return client.ObjectKeyFromObject(p.runn
 
 func (p *pass) report(state v1alpha1.RunnerState, verdict plan.Verdict) {
 	p.runner.Status.State = state
-	verdict.Record(&p.runner.Status.Observation, p.runner.Generation)
+	verdict.WithWarnings(p.warnings()).Record(&p.runner.Status.Observation, p.runner.Generation)
 }
 
 // reportState is for a runner that is not ready, and whose state is the reason.
@@ -143,12 +144,9 @@ func (p *pass) reportState(state v1alpha1.RunnerState, message string) {
 
 // reportGitHub shows a failure to use GitHub, and tries again when that may help.
 func (p *pass) reportGitHub(state v1alpha1.RunnerState, err error) {
-	p.report(state, plan.Verdict{Reason: access.Reason(err), Message: err.Error()})
-	p.wait = min(eagerPoll, p.syncPeriod)
-	if wait, limited := access.RetryAfter(err, p.clock.Now()); limited {
-		// Not the whole wait, since new credentials would end it.
-		p.wait = min(wait, p.syncPeriod)
-	}
+	verdict, wait := p.gitHubFailure(err)
+	p.report(state, verdict)
+	p.wait = wait
 }
 
 func (p *pass) save(ctx context.Context) error {
@@ -157,6 +155,10 @@ func (p *pass) save(ctx context.Context) error {
 	}
 	if err := p.client.Status().Update(ctx, p.runner); err != nil {
 		return fmt.Errorf("writing the status: %w", err)
+	}
+	// Removal gives its own warnings, and a pool speaks for its runners until they fail.
+	if !p.registration.Draining && (!p.pooled() || p.runner.Status.State == v1alpha1.RunnerFailed) {
+		p.tell(ctx, p.runner, p.saved.Observation, p.runner.Status.Observation, p.warnings())
 	}
 	p.saved = p.runner.Status.DeepCopy()
 	return nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
@@ -60,7 +61,20 @@ func (p *pass) observe(ctx context.Context) {
 	}
 	p.report(plan.Judge(plan.Sighting{
 		Pod: p.progress, Listed: listed, Scope: p.scope(), WasListed: p.registration.ID != 0, TimedOut: p.untilTimeout() <= 0,
+		OfflineFor: p.timeOffline(listed),
 	}))
+}
+
+// timeOffline notes when the runner went offline, and returns the time since. Only being online clears the note.
+func (p *pass) timeOffline(listed github.Runner) time.Duration {
+	if listed.Online {
+		p.registration.OfflineSince = nil
+	}
+	if listed.Online || listed.ID == 0 {
+		return 0
+	}
+	p.registration.OfflineSince = cmp.Or(p.registration.OfflineSince, new(metav1.NewTime(p.clock.Now()).Rfc3339Copy()))
+	return p.clock.Since(p.registration.OfflineSince.Time)
 }
 
 // lookUp finds the runner in the shared listing, notes its ID, and sets the wait for the next listing. Once the

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 	"github.com/crdlink/crdlink/internal/github"
@@ -144,7 +145,7 @@ func (p *pass) start(ctx context.Context) error {
 		return nil
 	}
 	if len(spec.EphemeralContainers) > 0 {
-		p.warn(ctx, p.runner, "EphemeralContainersOmitted", "ephemeralContainers are left out, as no pod can be created with them; use kubectl debug")
+		reconciling.Warn(ctx, p.events, p.runner, "EphemeralContainersOmitted", "ephemeralContainers are left out, as no pod can be created with them; use kubectl debug")
 	}
 	p.registration.PodCreated = true
 	p.setPod(pod)

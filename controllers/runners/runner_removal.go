@@ -1,20 +1,19 @@
 package runners
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
@@ -177,10 +176,10 @@ func answerTo(err error) plan.Answer {
 
 // explain reports an answer, and sets the wait that suits it. What needs a person also gets a warning, once.
 func (p *pass) explain(ctx context.Context, answer plan.Answer, cause error) {
-	before := *cmp.Or(meta.FindStatusCondition(p.runner.Status.Conditions, v1alpha1.ConditionReady), &metav1.Condition{})
+	before := plan.Recorded(p.runner.Status.Observation)
 	warn := func(reason, message string) {
 		if reason != before.Reason {
-			p.warn(ctx, p.runner, reason, message)
+			reconciling.Warn(ctx, p.events, p.runner, reason, message)
 		}
 	}
 	switch {

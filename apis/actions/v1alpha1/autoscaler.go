@@ -92,11 +92,11 @@ const (
 // +kubebuilder:validation:XValidation:rule="self.matches('^(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?)?$')",message="must be a number that is not negative, such as '0.5'"
 type Decimal string
 
-// Metric is one measure of demand.
+// Metric is one measure of demand. A threshold that is no number is left to the rule of Decimal, whose message is clearer.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.scaleUpFactor) || size(self.scaleUpFactor) == 0 || self.?scaleUpAdjustment.orValue(0) == 0",fieldPath=".scaleUpAdjustment",message="set scaleUpFactor or scaleUpAdjustment, not both"
 // +kubebuilder:validation:XValidation:rule="!has(self.scaleDownFactor) || size(self.scaleDownFactor) == 0 || self.?scaleDownAdjustment.orValue(0) == 0",fieldPath=".scaleDownAdjustment",message="set scaleDownFactor or scaleDownAdjustment, not both"
-// +kubebuilder:validation:XValidation:rule="(!has(self.scaleDownThreshold) || size(self.scaleDownThreshold) == 0 ? 0.3 : double(self.scaleDownThreshold)) <= (!has(self.scaleUpThreshold) || size(self.scaleUpThreshold) == 0 ? 0.8 : double(self.scaleUpThreshold))",fieldPath=".scaleDownThreshold",message="scaleDownThreshold (default 0.3) must not exceed scaleUpThreshold (default 0.8)"
+// +kubebuilder:validation:XValidation:rule="has(self.scaleUpThreshold) && !self.scaleUpThreshold.matches('^(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?)?$') || has(self.scaleDownThreshold) && !self.scaleDownThreshold.matches('^(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?)?$') || (!has(self.scaleDownThreshold) || size(self.scaleDownThreshold) == 0 ? 0.3 : double(self.scaleDownThreshold)) <= (!has(self.scaleUpThreshold) || size(self.scaleUpThreshold) == 0 ? 0.8 : double(self.scaleUpThreshold))",fieldPath=".scaleDownThreshold",message="scaleDownThreshold (default 0.3) must not exceed scaleUpThreshold (default 0.8)"
 type Metric struct {
 	Type MetricType `json:"type"`
 	// RepositoryNames are the repositories, without their owner, whose jobs an organization's pool counts.
@@ -126,6 +126,9 @@ type Metric struct {
 type Timestamp struct {
 	metav1.Time `json:",inline"`
 }
+
+// UnmarshalJSON keeps the offset that was written, which metav1.Time drops.
+func (t *Timestamp) UnmarshalJSON(text []byte) error { return t.Time.Time.UnmarshalJSON(text) }
 
 // ScheduledOverride is a window, which includes its start and excludes its end.
 //

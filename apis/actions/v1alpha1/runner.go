@@ -196,6 +196,8 @@ type Registration struct {
 	ID int64 `json:"id,omitempty"`
 	// PreviousID had this name before the pod did, and listings may still show it.
 	PreviousID int64 `json:"previousID,omitempty"`
+	// OfflineSince is when listings began to show the runner as offline.
+	OfflineSince *metav1.Time `json:"offlineSince,omitempty"`
 	// Draining says that removal has begun, and Unregistered that no job can arrive any more.
 	Draining     bool `json:"draining,omitempty"`
 	Unregistered bool `json:"unregistered,omitempty"`

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
@@ -66,26 +65,6 @@ func checkMetrics(metrics []v1alpha1.Metric, scope v1alpha1.Scope) error {
 
 func isQueueMetric(m v1alpha1.Metric) bool { return m.Type == v1alpha1.QueueMetric }
 
-// warnings names the settings that are valid, but will not do what they seem to.
-func warnings(spec v1alpha1.AutoscalerSpec, webhookOn bool) (found []string) {
-	_, onJobs := jobTrigger(spec)
-	switch {
-	case onJobs && !webhookOn:
-		found = append(found, "spec.scaleUpTriggers does nothing, as the controller runs without --github-webhook-address")
-	case !onJobs && len(spec.ScaleUpTriggers) > 0:
-		found = append(found, "spec.scaleUpTriggers does nothing, as only githubEvent.workflowJob scales runners")
-	}
-	raises := func(o v1alpha1.ScheduledOverride) bool { return ptr.Deref(o.MinReplicas, 0) > 0 }
-	switch {
-	case spec.MaxReplicas == 0:
-		found = append(found, "the pool can never leave zero, as spec.maxReplicas is 0")
-	case spec.MinReplicas > 0, onJobs && webhookOn, slices.ContainsFunc(spec.Metrics, isQueueMetric), slices.ContainsFunc(spec.ScheduledOverrides, raises):
-	default:
-		found = append(found, fmt.Sprintf("the pool can never leave zero; raise spec.minReplicas, or add the metric %s or a workflowJob trigger", v1alpha1.QueueMetric))
-	}
-	return found
-}
-
 func targetOf(hra *autoscaler) client.ObjectKey {
 	return client.ObjectKey{Namespace: hra.Namespace, Name: hra.Spec.ScaleTargetRef.Name}
 }
@@ -103,9 +82,14 @@ func senior(hra *autoscaler, all []autoscaler) *autoscaler {
 	return oldest
 }
 
+func hasOwnCredentials(hra *autoscaler) bool {
+	own := hra.Spec.GitHubAPICredentialsFrom
+	return own != nil && own.SecretRef.Name != ""
+}
+
 func credentialsOf(hra *autoscaler, target *deployment) *v1alpha1.CredentialsSource {
-	if own := hra.Spec.GitHubAPICredentialsFrom; own != nil && own.SecretRef.Name != "" {
-		return own
+	if hasOwnCredentials(hra) {
+		return hra.Spec.GitHubAPICredentialsFrom
 	}
 	return target.Spec.Template.Spec.GitHubAPICredentialsFrom
 }

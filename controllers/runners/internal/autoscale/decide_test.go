@@ -207,7 +207,12 @@ func TestAnAutoscalerStoredUnderAnotherCRDIsRefusedByItsField(t *testing.T) {
 	}
 }
 
+func busy(fields string) string { return "metrics: [{type: PercentageRunnersBusy, " + fields + "}]" }
+
 func TestWarnings(t *testing.T) {
+	repeating := func(start, frequency string) string {
+		return "scheduledOverrides: [{startTime: '" + start + "', recurrenceRule: {frequency: " + frequency + "}}]"
+	}
 	for _, c := range []struct {
 		spec      string
 		webhookOn bool
@@ -221,6 +226,15 @@ func TestWarnings(t *testing.T) {
 		{"minReplicas: 0, maxReplicas: 0, " + onJobs, true, []string{"spec.maxReplicas is 0"}},
 		{"minReplicas: 0, " + onJobs, false, []string{"--github-webhook-address", "never leave zero"}},
 		{"scaleUpTriggers: [{githubEvent: {push: {}}}]", true, []string{"only githubEvent.workflowJob"}},
+		{busy("scaleUpThreshold: '1', scaleDownThreshold: '0', scaleUpFactor: '1.1', scaleDownFactor: '0'"), false, nil},
+		{busy("scaleUpThreshold: '75', scaleDownThreshold: '25'"), false, []string{"metrics[0].scaleUpThreshold is 75", "scaleDownThreshold is 25"}},
+		{busy("scaleUpThreshold: '0', scaleDownThreshold: '0'"), false, []string{"even an idle pool grows"}},
+		{busy("scaleUpFactor: '0.5', scaleDownFactor: '2'"), false, []string{"scaleUpFactor is 0.5", "scaleDownFactor is 2"}},
+		{busy("scaleUpFactor: unreadable"), false, nil},
+		{repeating("2021-05-01T00:00:00+09:00", "Monthly"), false, []string{"day 30, not 1, as it is 2021-04-30T15:00:00Z"}},
+		{repeating("2021-02-28T20:00:00-08:00", "Yearly"), false, []string{"day 1, not 28"}},
+		{repeating("2021-05-01T09:00:00+09:00", "Monthly"), false, nil},
+		{repeating("2021-05-01T00:00:00+09:00", "Weekly"), false, nil},
 	} {
 		got := warnings(specOf(t, c.spec), c.webhookOn)
 		require.Len(t, got, len(c.want), c.spec)

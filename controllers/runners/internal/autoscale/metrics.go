@@ -17,11 +17,19 @@ import (
 	"github.com/crdlink/crdlink/internal/github"
 )
 
-// measure gives the first result above zero.
+const (
+	defaultUpThreshold, defaultDownThreshold = "0.8", "0.3"
+	defaultUpFactor, defaultDownFactor       = "1.3", "0.7"
+)
+
+// measure gives the first result above zero. With no metric, it only tries the credentials.
 func (p *poller) measure(ctx context.Context, q question, target *deployment) (replicas int32, err error) {
 	api, err := p.access.Client(ctx, target.Namespace, q.Credentials)
 	if err != nil {
 		return 0, err
+	}
+	if len(q.Metrics) == 0 {
+		_, err = api.Runners(ctx, github.Scope(q.Scope), p.period)
 	}
 	for _, metric := range q.Metrics {
 		if isQueueMetric(metric) {
@@ -91,17 +99,17 @@ func stepByBusy(m v1alpha1.Metric, replicas, busy int32) int32 {
 		return 0
 	}
 	share := big.NewRat(int64(busy), int64(replicas))
-	up, down := share.Cmp(exact(m.ScaleUpThreshold, "0.8")) >= 0, share.Cmp(exact(m.ScaleDownThreshold, "0.3")) < 0
+	up, down := share.Cmp(exact(m.ScaleUpThreshold, defaultUpThreshold)) >= 0, share.Cmp(exact(m.ScaleDownThreshold, defaultDownThreshold)) < 0
 	switch {
 	case up && m.ScaleUpAdjustment > 0:
 		return saturate(int64(replicas) + int64(m.ScaleUpAdjustment))
 	case up:
-		_, ceiling := multiply(replicas, exact(m.ScaleUpFactor, "1.3"))
+		_, ceiling := multiply(replicas, exact(m.ScaleUpFactor, defaultUpFactor))
 		return ceiling
 	case down && m.ScaleDownAdjustment > 0:
 		return max(replicas-m.ScaleDownAdjustment, 0)
 	case down:
-		floor, _ := multiply(replicas, exact(m.ScaleDownFactor, "0.7"))
+		floor, _ := multiply(replicas, exact(m.ScaleDownFactor, defaultDownFactor))
 		return floor
 	}
 	return replicas

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
@@ -25,6 +26,7 @@ import (
 const (
 	groupsTimeout = 5 * time.Second
 	storeTimeout  = 30 * time.Second
+	maxMisfits    = 1000
 )
 
 var onConflict = wait.Backoff{Steps: 12, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
@@ -37,6 +39,8 @@ type receiver struct {
 	clock  clock.PassiveClock
 	log    logr.Logger
 	asking singleflight.Group
+	// misfits are the repositories and labels that were logged as fitting no pool.
+	misfits *lru.Cache
 
 	// writing is held during a write. Deliveries that arrive meanwhile gather in waiting, and share the next one:
 	// a matrix sends hundreds at once.
@@ -64,6 +68,9 @@ func (r *receiver) receive(ctx context.Context, job webhook.Job) (string, error)
 		return "", err
 	}
 	hra := r.choose(ctx, pools, job)
+	if !job.Completed {
+		r.noteFit(job, hra != nil)
+	}
 	if hra == nil {
 		return "ignored: no autoscaler with a workflowJob trigger has runners for this job", nil
 	}
@@ -72,6 +79,20 @@ func (r *receiver) receive(ctx context.Context, job webhook.Job) (string, error)
 		return "", fmt.Errorf("recording job %d on the autoscaler %s: %w", job.ID, key, err)
 	}
 	return fmt.Sprintf("recorded job %d on the autoscaler %s", job.ID, key), nil
+}
+
+// noteFit logs the first of a series of like jobs that fit no pool. GitHub sends those of its own runners too.
+func (r *receiver) noteFit(job webhook.Job, fits bool) {
+	labels := strings.Join(job.Labels, ",")
+	kind := [2]string{job.Repository, labels}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if fits {
+		r.misfits.Remove(kind)
+	} else if _, logged := r.misfits.Get(kind); !logged {
+		r.misfits.Add(kind, nil)
+		r.log.Info("A job fits no pool with a workflowJob trigger; a pool must list each of its labels but self-hosted", "repository", job.Repository, "labels", labels)
+	}
 }
 
 // pools shares memory with the cache, so its result must not be changed.

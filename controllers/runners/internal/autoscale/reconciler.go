@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -20,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 )
@@ -27,8 +27,8 @@ import (
 // The reasons of the Ready condition, besides plan.ReasonInvalidSpec and those of access.Reason.
 const (
 	reasonScaled         = "Scaled"
-	reasonScaling        = "Scaling"
-	reasonMeasuring      = "Measuring"
+	reasonScaling        = plan.ReasonScaling
+	reasonMeasuring      = plan.ReasonMeasuring
 	reasonScaleFailed    = "ScaleFailed"
 	reasonTargetNotFound = "TargetNotFound"
 	reasonTargetTaken    = "TargetTaken"
@@ -74,7 +74,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	p := pass{r, hra, hra.DeepCopy()}
-	p.warn()
+	p.hra.Status.Warnings = warnings(p.hra.Spec, p.webhookOn)
 	result, err := p.run(ctx)
 	if err != nil {
 		result = outcome{reason: reasonScaleFailed, message: err.Error()}
@@ -83,15 +83,6 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: max(result.revisit.Sub(r.clock.Now()), time.Millisecond)}, nil
-}
-
-func (p *pass) warn() {
-	p.hra.Status.Warnings = warnings(p.hra.Spec, p.webhookOn)
-	for _, warning := range p.hra.Status.Warnings {
-		if !slices.Contains(p.stored.Status.Warnings, warning) {
-			p.events.Eventf(p.hra, nil, corev1.EventTypeWarning, "IneffectiveSpec", "Check", "%s", warning)
-		}
-	}
 }
 
 func (p *pass) run(ctx context.Context) (outcome, error) {
@@ -121,6 +112,8 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	switch {
 	case errors.Is(measured.err, errUnanswered):
 		result.reason, result.message = reasonMeasuring, measured.err.Error()
+	case measured.err != nil && len(p.hra.Spec.Metrics) == 0:
+		result.reason, result.message = access.Reason(measured.err), "spec.githubAPICredentialsFrom: "+measured.err.Error()
 	case measured.err != nil:
 		result.reason, result.message = access.Reason(measured.err), "the metrics keep their last result: "+measured.err.Error()
 	case !d.heldUntil.IsZero():
@@ -134,6 +127,10 @@ func (p *pass) measure(target *deployment) answer {
 	status := &p.hra.Status
 	if len(p.hra.Spec.Metrics) == 0 {
 		status.MetricReplicas = nil
+		// The target tries its own credentials, but nothing else would try these before a job needs them.
+		if hasOwnCredentials(p.hra) {
+			return p.poller.latest(p.hra, target)
+		}
 		p.poller.forget(client.ObjectKeyFromObject(p.hra))
 		return answer{}
 	}
@@ -181,8 +178,7 @@ func isReady(hra *autoscaler) bool {
 // report sets the conditions, and writes the status if it has changed.
 func (p *pass) report(ctx context.Context, result outcome) error {
 	status := &p.hra.Status
-	message := strings.Join(append([]string{result.message}, status.Warnings...), "; warning: ")
-	plan.Verdict{Ready: result.reason == reasonScaled, Reason: result.reason, Message: message}.Record(&status.Observation, p.hra.Generation)
+	plan.Verdict{Ready: result.reason == reasonScaled, Reason: result.reason, Message: result.message}.WithWarnings(status.Warnings).Record(&status.Observation, p.hra.Generation)
 	if equality.Semantic.DeepEqual(p.stored.Status, *status) {
 		return nil
 	}
@@ -190,6 +186,19 @@ func (p *pass) report(ctx context.Context, result outcome) error {
 	if err := p.client.Status().Patch(ctx, p.hra.DeepCopy(), client.MergeFrom(p.stored)); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
+	p.tell(ctx)
 	p.stored = p.hra.DeepCopy()
 	return nil
+}
+
+// tell logs a change of trouble, and gives the warnings that are new.
+func (p *pass) tell(ctx context.Context) {
+	if news := plan.News(p.stored.Status.Observation, p.hra.Status.Observation); news != "" {
+		logr.FromContextOrDiscard(ctx).Info(news)
+	}
+	for _, warning := range p.hra.Status.Warnings {
+		if !slices.Contains(p.stored.Status.Warnings, warning) {
+			reconciling.Warn(ctx, p.events, p.hra, "IneffectiveSpec", warning)
+		}
+	}
 }

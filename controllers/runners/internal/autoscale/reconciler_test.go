@@ -262,3 +262,28 @@ func TestAWarningShowsWithoutFailingTheAutoscaler(t *testing.T) {
 	assert.Contains(t, message, "warning: the pool can never leave zero")
 	testenv.Until(t, "an event warns", func() bool { return strings.Contains(fmt.Sprint(w.List("Event", "")), "never leave zero") })
 }
+
+func TestEachWarningHasAnEventOfItsOwn(t *testing.T) {
+	w := newWorld(t)
+	w.applyPool("pool", 1, gpuPool)
+	w.applyScaler("pool", 1, 5, busy("scaleUpFactor: '0.5', scaleDownFactor: '2'")+
+		", scheduledOverrides: [{startTime: '2021-05-01T00:00:00+09:00', endTime: '2021-05-02T00:00:00+09:00', recurrenceRule: {frequency: Monthly}}]")
+	w.start(once)
+	for _, part := range []string{"scaleUpFactor is 0.5", "scaleDownFactor is 2", "repeats on day 30"} {
+		testenv.Until(t, "an event says "+part, func() bool { return strings.Contains(fmt.Sprint(w.List("Event", "")), part) })
+	}
+}
+
+func TestAnAutoscalerWithoutMetricsTriesItsOwnCredentials(t *testing.T) {
+	w := newWorld(t)
+	w.applyPool("pool", 0, gpuPool)
+	w.applyScaler("pool", 0, 5, onJobs+", githubAPICredentialsFrom: {secretRef: {name: own}}")
+	w.start(often)
+	w.awaitReason("pool", "MissingCredentials")
+	w.Apply("{apiVersion: v1, kind: Secret, metadata: {name: own}, stringData: {github_token: wrong}}")
+	w.awaitReason("pool", "BadCredentials")
+	w.deliver(github.Queued, 1)
+	testenv.Until(t, "the job has a runner", func() bool { return w.replicas("pool") == 1 })
+	require.NoError(t, w.hub.Accept(github.Credentials{Token: "wrong"}))
+	assert.Nil(t, w.awaitScaled("pool", 1).Status.MetricReplicas)
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -83,7 +84,10 @@ func (r *reconciler) sharingTarget(ctx context.Context, obj client.Object) (requ
 }
 
 func addWebhook(mgr manager.Manager, c cluster.Cluster, o Options, logger logr.Logger) error {
-	r := &receiver{client: c.GetClient(), live: c.GetAPIReader(), access: o.Access, clock: o.Clock, log: logger, waiting: map[client.ObjectKey][]*delivery{}}
+	r := &receiver{
+		client: c.GetClient(), live: c.GetAPIReader(), access: o.Access, clock: o.Clock, log: logger,
+		misfits: lru.New(maxMisfits), waiting: map[client.ObjectKey][]*delivery{},
+	}
 	deliveries, err := webhook.Handler(o.WebhookSecret, r.receive, logger)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"fmt"
 	"maps"
 	"testing"
 
@@ -12,7 +13,6 @@ import (
 
 func TestTheCRDRefusesAnInvalidSpecNamingTheField(t *testing.T) {
 	w := newWorld(t)
-	busy := func(fields string) string { return "metrics: [{type: PercentageRunnersBusy, " + fields + "}]" }
 	window := func(end, fields string) string {
 		return "scheduledOverrides: [{startTime: '2026-01-01T09:00:00+09:00', endTime: '" + end + "', " + fields + "}]"
 	}
@@ -41,6 +41,8 @@ func TestTheCRDRefusesAnInvalidSpecNamingTheField(t *testing.T) {
 		busy("scaleUpThreshold: '0.75', scaleDownThreshold: '.25', scaleUpFactor: '2', scaleDownFactor: '5e-1'"): "",
 		busy("scaleUpThreshold: '', scaleUpFactor: '', scaleUpAdjustment: 2, scaleDownFactor: '0.5'"):            "",
 		busy("scaleUpThreshold: high"):                         "spec.metrics[0].scaleUpThreshold",
+		busy("scaleUpThreshold: '75%'"):                        "must be a number",
+		busy("scaleDownThreshold: '25%'"):                      "must be a number",
 		busy("scaleUpThreshold: 0.8"):                          "spec.metrics[0].scaleUpThreshold",
 		busy("scaleDownFactor: '-1'"):                          "spec.metrics[0].scaleDownFactor",
 		busy("scaleUpFactor: 'NaN'"):                           "spec.metrics[0].scaleUpFactor",
@@ -81,6 +83,7 @@ func TestTheCRDRefusesAnInvalidSpecNamingTheField(t *testing.T) {
 		err := w.client.Create(t.Context(), hra, client.DryRunAll, client.FieldValidation("Strict"))
 		if fault != "" {
 			assert.ErrorContains(t, err, fault, fields)
+			assert.NotContains(t, fmt.Sprint(err), "to 'double'", fields)
 		} else if assert.NoError(t, err, fields) {
 			require.NoError(t, w.client.Scheme().Convert(hra, &autoscaler{}, nil), "the controller can read %s", fields)
 		}

@@ -3,11 +3,15 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 	"github.com/crdlink/crdlink/internal/github"
 )
+
+// offlineTimeout is how long a runner gets to connect again.
+const offlineTimeout = 10 * time.Minute
 
 // Sighting is what a live pod and a successful listing say about a runner.
 type Sighting struct {
@@ -18,6 +22,8 @@ type Sighting struct {
 	WasListed bool
 	// TimedOut says that the time for registering has passed, and that any absence has been confirmed.
 	TimedOut bool
+	// OfflineFor is how long listings have shown the runner as offline.
+	OfflineFor time.Duration
 }
 
 // Judge calls a runner ready if its pod is ready and GitHub has it online.
@@ -32,6 +38,8 @@ func Judge(s Sighting) (v1alpha1.RunnerState, Verdict) {
 		state = v1alpha1.RunnerIdle
 	}
 	switch {
+	case state == v1alpha1.RunnerOffline && s.OfflineFor >= offlineTimeout:
+		return v1alpha1.RunnerFailed, Verdict{Reason: "StayedOffline", Message: fmt.Sprintf("offline in %s for too long: see the log of container runner", s.Scope)}
 	case !s.Pod.Ready:
 		return state, Verdict{Reason: cmp.Or(s.Pod.Reason, ReasonStarting), Message: cmp.Or(s.Pod.Message, "the pod is not ready")}
 	case !s.Listed.Online:

@@ -160,7 +160,8 @@ func TestJudge(t *testing.T) {
 	for want, sighting := range map[string]Sighting{
 		"Idle Online true":                  {Pod: ready, Listed: online},
 		"Busy Online true":                  {Pod: ready, Listed: github.Runner{ID: 1, Online: true, Busy: true}},
-		"Busy Offline false":                {Pod: ready, Listed: github.Runner{ID: 1, Busy: true}},
+		"Busy Offline false":                {Pod: ready, Listed: github.Runner{ID: 1, Busy: true}, OfflineFor: time.Hour},
+		"Failed StayedOffline false":        {Pod: ready, Listed: github.Runner{ID: 1}, OfflineFor: offlineTimeout},
 		"Idle Starting false":               {Listed: online},
 		"Registering Registering false":     {Pod: ready},
 		"Registering ErrImagePull false":    {Pod: runnerpod.Progress{Reason: "ErrImagePull"}},

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
@@ -126,9 +125,8 @@ func Tally(desired int32, runners []v1alpha1.Runner) (v1alpha1.PoolStatus, Verdi
 
 // verdictOf is empty while a status is not for the current generation.
 func verdictOf(generation int64, status v1alpha1.Observation) Verdict {
-	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
-	if ready == nil || status.ObservedGeneration != generation {
+	if status.ObservedGeneration != generation {
 		return Verdict{}
 	}
-	return Verdict{Ready: ready.Status == metav1.ConditionTrue, Reason: ready.Reason, Message: ready.Message}
+	return Recorded(status)
 }

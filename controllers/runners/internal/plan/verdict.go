@@ -1,12 +1,16 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 )
 
 // The reasons that the controllers tell apart. A Runner's state, a pod's reason and access.Reason give others.
@@ -15,9 +19,17 @@ const (
 	ReasonStarting    = "Starting"
 	ReasonRollingOut  = "RollingOut"
 	ReasonInvalidSpec = "InvalidSpec"
+	ReasonScaling     = "Scaling"
+	ReasonMeasuring   = "Measuring"
 
 	conditionStalled = "Stalled"
+	maxMessage       = 1000
 )
+
+// inProgress are the reasons that pass by themselves.
+var inProgress = []string{
+	ReasonStarting, ReasonRollingOut, ReasonScaling, ReasonMeasuring, string(v1alpha1.RunnerRegistering), string(v1alpha1.RunnerFinished),
+}
 
 // Verdict is the content of a Ready condition.
 type Verdict struct {
@@ -32,21 +44,49 @@ func Invalid(err error) Verdict {
 
 // gravity puts a cause that needs the user before one that passes by itself.
 func (v Verdict) gravity() int {
-	switch v.Reason {
-	case "":
+	switch {
+	case v.Reason == "":
 		return 0
-	case ReasonStarting, string(v1alpha1.RunnerRegistering), string(v1alpha1.RunnerFinished):
+	case !v.troubled():
 		return 1
-	case ReasonInvalidSpec:
+	case v.Reason == ReasonInvalidSpec:
 		return 3
 	}
 	return 2
 }
 
+func (v Verdict) troubled() bool {
+	return !v.Ready && v.Reason != "" && !slices.Contains(inProgress, v.Reason)
+}
+
+// WithWarnings adds to the message what is valid, but will not do what it seems to.
+func (v Verdict) WithWarnings(warnings []string) Verdict {
+	v.Message = strings.Join(append([]string{v.Message}, warnings...), "; warning: ")
+	return v
+}
+
+// Recorded is the verdict in a status, of whichever generation.
+func Recorded(status v1alpha1.Observation) Verdict {
+	ready := cmp.Or(meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady), &metav1.Condition{})
+	return Verdict{Ready: ready.Status == metav1.ConditionTrue, Reason: ready.Reason, Message: ready.Message}
+}
+
+// News is a line for the log if trouble has begun, changed its reason or ended, and is otherwise empty.
+func News(before, after v1alpha1.Observation) string {
+	switch was, is := Recorded(before), Recorded(after); {
+	case is.Reason == was.Reason:
+	case is.troubled():
+		return fmt.Sprintf("Not ready (%s): %s", is.Reason, is.Message)
+	case was.troubled():
+		return fmt.Sprintf("No longer %s: %s", was.Reason, is.Message)
+	}
+	return ""
+}
+
 // Record writes the verdict into a status. An invalid spec also gets a Stalled condition.
 func (v Verdict) Record(status *v1alpha1.Observation, generation int64) {
 	set := func(kind string, holds bool) {
-		condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, ObservedGeneration: generation, Reason: v.Reason, Message: fmt.Sprintf("%.1000s", v.Message)}
+		condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, ObservedGeneration: generation, Reason: v.Reason, Message: reconciling.Clip(v.Message, maxMessage)}
 		if holds {
 			condition.Status = metav1.ConditionTrue
 		}
