@@ -77,8 +77,8 @@ func (p *simPod) publish(now time.Time) (changed bool) {
 	gates := every(p.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool { return p.is(gate.ConditionType) })
 	set := func(kind corev1.PodConditionType, value bool) {
 		if status := conditionStatus[value]; condition(p.Pod, kind).Status != status {
-			others := slices.DeleteFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
-			p.Status.Conditions, changed = append(others, corev1.PodCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(now)}), true
+			p.Status.Conditions = slices.DeleteFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
+			p.Status.Conditions, changed = append(p.Status.Conditions, corev1.PodCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(now)}), true
 		}
 	}
 	set(corev1.ContainersReady, containers)

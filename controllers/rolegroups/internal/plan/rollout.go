@@ -117,7 +117,7 @@ func (p *planner) addSurge() {
 			p.add(rbg.Instance{Index: index, Revision: p.Role.Newest.Hash, Surge: true})
 			exists, wanted = true, wanted-1
 		}
-		if p.Role.Ordered && !(exists && p.ready(p.instances[at])) {
+		if p.Role.Ordered && (!exists || !p.ready(p.instances[at])) {
 			return
 		}
 	}

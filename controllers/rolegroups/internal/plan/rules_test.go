@@ -17,7 +17,7 @@ func (s *sim) must(holds bool, rule string, subject any) {
 	}
 }
 
-func byIndex(records []rbg.Instance) map[int32]rbg.Instance {
+func indexed(records []rbg.Instance) map[int32]rbg.Instance {
 	found := map[int32]rbg.Instance{}
 	for _, record := range records {
 		found[record.Index] = record
@@ -31,7 +31,7 @@ func (s *sim) checkRules() {
 	for _, pod := range s.pods {
 		instances[indexOf(pod.Pod)] = append(instances[indexOf(pod.Pod)], pod)
 	}
-	before, after := byIndex(s.records), byIndex(s.last.Status.Instances)
+	before, after := indexed(s.records), indexed(s.last.Status.Instances)
 	s.checkRecords(before, after)
 	s.checkSteps(instances, s.checkAvailability(instances, before, after))
 	s.checkGreen(instances)
@@ -40,7 +40,7 @@ func (s *sim) checkRules() {
 func (s *sim) checkRecords(before, after map[int32]rbg.Instance) {
 	for index, record := range after {
 		old, known := before[index]
-		if !known {
+		if !known || record.Surge && !old.Surge { // an index that is scaled down can be reused at once
 			s.must(len(before) == 0 || index < s.replicas+s.surge, "an instance is added beyond maxSurge", index)
 			continue
 		}
