@@ -23,7 +23,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 )
 
-//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink-rolegroups,fileName=rolegroups.yaml paths=. output:rbac:dir=../../config/rbac
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink paths=. output:rbac:dir=../../config/deploy/rolegroups
 
 // gathering lets a burst of pod events share one pass, whose cost grows with the group.
 const gathering = 25 * time.Millisecond

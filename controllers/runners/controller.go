@@ -29,7 +29,7 @@ import (
 	"github.com/crdlink/crdlink/internal/github"
 )
 
-//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink-runners,fileName=runners.yaml paths=./... output:rbac:dir=../../config/rbac
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink paths=./... output:rbac:dir=../../config/deploy/runners
 
 // Options are the controllers' settings. Only the credentials, the namespace and the webhook may be left out.
 type Options struct {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -83,7 +82,7 @@ func (c *skippingClock) skip(d time.Duration)            { c.ahead.Add(int64(d))
 // newRig does not start the controller.
 func newRig(t testing.TB) *rig {
 	r := &rig{World: testenv.NewWorld(t, shared.Cluster(t)), clock: &skippingClock{}, stop: func() {}}
-	install.Do(r.installCRDs)
+	install.Do(func() { r.InstallController("runners", v1alpha1.GroupVersion.Group) })
 	r.Await("ConfigMap", "kube-root-ca.crt")
 	scheme := runtime.NewScheme()
 	require.NoError(t, clientgoscheme.AddToScheme(scheme))
@@ -116,22 +115,6 @@ func manual(t *testing.T) *rig {
 
 // simulated starts a controller whose runners register by themselves.
 func simulated(t *testing.T) *rig { return manual(t).simulate() }
-
-func (r *rig) installCRDs() {
-	files, err := filepath.Glob(filepath.Join(testenv.Root(), "config", "crd", "actions.*.yaml"))
-	require.NoError(r.T, err)
-	for _, file := range append(files, filepath.Join(testenv.Root(), "config", "rbac", "runners.yaml")) {
-		r.applyFile(file)
-	}
-	r.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: runners},
-		roleRef: {kind: ClusterRole, name: crdlink-runners}, subjects: [{kind: User, name: runners}]}`)
-	for _, file := range files {
-		group, plural, _ := strings.Cut(strings.TrimSuffix(filepath.Base(file), ".yaml"), "_")
-		testenv.Until(r.T, plural+" are served", func() bool {
-			return strings.Contains(fmt.Sprint(r.Get("CRD", plural+"."+group).Object["status"]), "InitialNamesAccepted")
-		})
-	}
-}
 
 func (r *rig) applyFile(name string) {
 	text, err := os.ReadFile(name)

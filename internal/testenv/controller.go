@@ -32,18 +32,18 @@ import (
 // EnforceOwnerPermissions is the API server's flag under which an owner reference needs rights of its own, as on OpenShift.
 const EnforceOwnerPermissions = "--enable-admission-plugins=OwnerReferencesPermissionEnforcement"
 
-// InstallController applies the CRDs of an API group, and gives the user called name the role in config/rbac/NAME.yaml.
+// InstallController applies the CRDs of an API group, and gives the user called name the role in config/deploy/NAME.
 func (w *World) InstallController(name, group string) {
 	w.T.Helper()
 	crds, err := filepath.Glob(filepath.Join(Root(), "config", "crd", group+"_*.yaml"))
 	require.NoError(w.T, err)
-	for _, file := range append(crds, filepath.Join(Root(), "config", "rbac", name+".yaml")) {
+	for _, file := range append(crds, filepath.Join(Root(), "config", "deploy", name, "role.yaml")) {
 		text, err := os.ReadFile(file)
 		require.NoError(w.T, err)
 		w.Apply(string(text))
 	}
 	w.Apply(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
-		roleRef: {kind: ClusterRole, name: crdlink-%[1]s}, subjects: [{kind: User, name: %[1]s}]}`, name))
+		roleRef: {kind: ClusterRole, name: crdlink}, subjects: [{kind: User, name: %[1]s}]}`, name))
 	for _, file := range crds {
 		_, plural, _ := strings.Cut(strings.TrimSuffix(filepath.Base(file), ".yaml"), "_")
 		Until(w.T, plural+" are in discovery", func() bool {
