@@ -49,11 +49,15 @@ func TestAvailabilityHoldsThroughEditsFailuresAndRestarts(t *testing.T) {
 		c.controller.Start()
 		c.apply()
 		c.settle()
-		edits := []func(){c.scale, func() { c.image++; c.apply() }, func() { c.args++; c.apply() }, c.controller.Start, c.controller.Start}
+		steps := map[string]func(){
+			"scale": c.scale, "image": func() { c.image++; c.apply() }, "args": func() { c.args++; c.apply() },
+			"restart": c.controller.Start, "delete": c.deletePod, "crash": c.crashPod,
+		}
 		// The round without failures has no excuses.
-		for _, steps := range [][]func(){edits, append(edits, c.deletePod, c.crashPod)} {
-			for _, step := range rapid.Permutation(steps).Draw(draw, "steps") {
-				step()
+		edits := []string{"scale", "image", "args", "restart", "restart"}
+		for _, round := range [][]string{edits, append(edits, "delete", "crash")} {
+			for _, name := range rapid.Permutation(round).Draw(draw, "steps") {
+				steps[name]()
 				c.letItAct()
 			}
 			c.settle()
@@ -124,23 +128,26 @@ func serves(pod *corev1.Pod) bool {
 
 func (c *chaos) judge(v version[*corev1.Pod]) {
 	pod, instance := v.object, v.object.Labels[rbg.InstanceNameLabel]
+	c.draw.Logf("%s %s %.4s %s %s: serves %t, harmed %t, deleted %t", pod.ResourceVersion, pod.Name, pod.UID,
+		pod.Spec.Containers[0].Image, pod.Spec.Containers[0].Args, serves(pod), c.harmed[pod.UID], v.deleted)
 	if c.instances[instance] == nil {
 		c.instances[instance] = map[string]*corev1.Pod{}
 	}
 	if c.instances[instance][pod.Name] = pod; v.deleted {
 		delete(c.instances[instance], pod.Name)
 	}
-	c.excused[instance] = c.excused[instance] || c.harmed[pod.UID]
+	c.excused[instance] = c.excused[instance] || c.harmed[pod.UID] && !serves(pod)
 	var available []string
 	for name, byName := range c.instances {
 		pods := slices.Collect(maps.Values(byName))
 		if len(pods) == 2 {
 			require.Equal(c.draw, pods[0].Spec.Containers[0].Args, pods[1].Spec.Containers[0].Args, "%s mixes old pods with their replacements", name)
 		}
-		if len(pods) == 2 && serves(pods[0]) && serves(pods[1]) && !c.harmed[pods[0].UID] && !c.harmed[pods[1].UID] {
+		serving := len(pods) == 2 && serves(pods[0]) && serves(pods[1])
+		if serving && !c.harmed[pods[0].UID] && !c.harmed[pods[1].UID] {
 			c.excused[name] = false
-			available = append(available, name)
-		} else if c.excused[name] {
+		}
+		if serving || c.excused[name] {
 			available = append(available, name)
 		}
 	}
