@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,8 +21,12 @@ func main() {
 	var (
 		kubeconfig string
 		timeout    time.Duration
-		code       int
 	)
+	// 0 opens the gate, so a stray -v or --help among a monitor's arguments must not give it.
+	code := staticpods.CannotTell
+	if len(os.Args) == 2 && slices.Contains([]string{"-h", "--help", "--version"}, os.Args[1]) {
+		code = 0
+	}
 	check := staticpods.Check{Details: os.Stderr, Connect: func() (*rest.Config, error) {
 		if kubeconfig == "" {
 			return rest.InClusterConfig()

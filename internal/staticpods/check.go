@@ -1,6 +1,7 @@
 package staticpods
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -71,6 +73,7 @@ func (c Check) Run(ctx context.Context) Result {
 		}
 	case <-ctx.Done():
 	}
+	fmt.Fprintln(c.Details, "timed out while reading the manifests or listing the pods; see --timeout")
 	return Undecided("timed out")
 }
 
@@ -83,17 +86,16 @@ func (c Check) run(ctx context.Context) Result {
 		fmt.Fprintf(c.Details, "%s does not exist; mount it, or pass --allow-missing-dir if this node has none\n", c.Path)
 		return Undecided("no folder " + c.Path)
 	}
-	wanted, err := expected(c.Path, node, func(path, why string) { fmt.Fprintf(c.Details, "skipping %q as the kubelet does: %s\n", path, why) })
+	wanted, err := expected(c.Path, node, c.Details)
 	if err != nil {
-		fmt.Fprintf(c.Details, "%v; run the check as root, as the kubelet runs\n", err)
-		return Undecided(err.Error())
+		return c.unreadable(err)
 	}
 	missing := wanted
 	if len(wanted) > 0 {
 		mirrors, err := c.mirrors(ctx, node)
 		if err != nil {
 			fmt.Fprintf(c.Details, "listing the pods of node %s: %v\n", node, err)
-			return Undecided("the node's pods could not be listed")
+			return Undecided("listing the node's pods: " + cmp.Or(string(apierrors.ReasonForError(err)), "no usable answer"))
 		}
 		missing = wanted.Difference(mirrors)
 	}
@@ -103,6 +105,18 @@ func (c Check) run(ctx context.Context) Result {
 	names := strings.Join(sets.List(missing), ", ")
 	fmt.Fprintf(c.Details, "no mirror pod yet for %q\n", names)
 	return Result{Missing, fmt.Sprintf("%d missing: %s", len(missing), names)}
+}
+
+func (c Check) unreadable(err error) Result {
+	fmt.Fprintf(c.Details, "reading the manifests: %v\n", err)
+	if errors.Is(err, fs.ErrPermission) {
+		fmt.Fprintln(c.Details, "run the check as root, as the kubelet runs")
+	}
+	// The cause goes first, where a long path cannot push it off the line.
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
+		return Undecided(fmt.Sprintf("%v: %s", file.Err, file.Path))
+	}
+	return Undecided(err.Error())
 }
 
 // mirrors goes by name alone, since the hash of a manifest differs between versions of the kubelet.

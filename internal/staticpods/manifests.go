@@ -2,8 +2,10 @@
 package staticpods
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,26 +29,12 @@ type skipped string
 
 func (s skipped) Error() string { return string(s) }
 
-// expected returns, as namespace/name, the pods that a kubelet would load from path.
-func expected(path, node string, skip func(path, why string)) (sets.Set[string], error) {
-	files := []string{path}
-	if info, err := os.Stat(path); err != nil {
+// expected returns, as namespace/name, the pods that a kubelet would load from path. It notes the files that it skips.
+func expected(path, node string, notes io.Writer) (sets.Set[string], error) {
+	files, err := candidates(path)
+	if err != nil {
 		return nil, err
-	} else if info.IsDir() {
-		entries, err := os.ReadDir(path)
-		if err != nil {
-			return nil, err
-		}
-		files = nil
-		for _, entry := range entries {
-			if !strings.HasPrefix(entry.Name(), ".") {
-				files = append(files, filepath.Join(path, entry.Name()))
-			}
-		}
-	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is neither a folder nor a file", path)
 	}
-
 	scheme := runtime.NewScheme()
 	if err := corev1.AddToScheme(scheme); err != nil {
 		return nil, err
@@ -55,17 +43,35 @@ func expected(path, node string, skip func(path, why string)) (sets.Set[string],
 	for _, file := range files {
 		pod, err := readPod(file, decoder)
 		if why, isSkipped := errors.AsType[skipped](err); isSkipped {
-			skip(file, string(why))
+			fmt.Fprintf(notes, "skipping %q as the kubelet does: %s\n", file, why)
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		if pod.Namespace == "" {
-			pod.Namespace = metav1.NamespaceDefault
-		}
-		names.Insert(pod.Namespace + "/" + pod.Name + "-" + node)
+		names.Insert(cmp.Or(pod.Namespace, metav1.NamespaceDefault) + "/" + pod.Name + "-" + node)
 	}
 	return names, nil
+}
+
+// candidates returns a folder's entries but the hidden ones, or a file itself.
+func candidates(path string) ([]string, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case info.Mode().IsRegular():
+		return []string{path}, nil
+	case !info.IsDir():
+		return nil, fmt.Errorf("neither a folder nor a file: %s", path)
+	}
+	entries, err := os.ReadDir(path)
+	var files []string
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	return files, err
 }
 
 func readPod(path string, decoder runtime.Decoder) (*corev1.Pod, error) {

@@ -13,7 +13,7 @@ func apiReference(spec *corev1.PodSpec) string {
 		return "a service account"
 	case len(spec.ResourceClaims) > 0:
 		return "a resource claim"
-	case slices.ContainsFunc(spec.ImagePullSecrets, func(secret corev1.LocalObjectReference) bool { return secret.Name != "" }):
+	case slices.ContainsFunc(spec.ImagePullSecrets, func(secret corev1.LocalObjectReference) bool { return named(&secret) }):
 		return "an image pull secret"
 	}
 	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
@@ -45,7 +45,14 @@ func volumeFromAPI(v corev1.VolumeSource) bool {
 	case v.Projected != nil:
 		return slices.ContainsFunc(v.Projected.Sources, func(source corev1.VolumeProjection) bool { return source.DownwardAPI == nil })
 	}
-	return v.CephFS != nil && v.CephFS.SecretRef != nil || v.Cinder != nil && v.Cinder.SecretRef != nil ||
-		v.FlexVolume != nil && v.FlexVolume.SecretRef != nil || v.ISCSI != nil && v.ISCSI.SecretRef != nil ||
-		v.RBD != nil && v.RBD.SecretRef != nil || v.ScaleIO != nil && v.ScaleIO.SecretRef != nil || v.StorageOS != nil && v.StorageOS.SecretRef != nil
+	return v.CephFS != nil && named(v.CephFS.SecretRef) ||
+		v.Cinder != nil && named(v.Cinder.SecretRef) ||
+		v.FlexVolume != nil && named(v.FlexVolume.SecretRef) ||
+		v.ISCSI != nil && named(v.ISCSI.SecretRef) ||
+		v.RBD != nil && named(v.RBD.SecretRef) ||
+		v.ScaleIO != nil && named(v.ScaleIO.SecretRef) ||
+		v.StorageOS != nil && named(v.StorageOS.SecretRef)
 }
+
+// named is false for an empty reference, which the kubelet lets pass.
+func named(secret *corev1.LocalObjectReference) bool { return secret != nil && secret.Name != "" }

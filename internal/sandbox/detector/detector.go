@@ -17,6 +17,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
@@ -69,6 +70,9 @@ type Detector struct {
 
 // Run checks every node at each interval, as the real ones do, until ctx ends.
 func (d Detector) Run(ctx context.Context, config *rest.Config) error {
+	if _, err := labels.Parse(d.Selector); err != nil {
+		return fmt.Errorf("the node selector %q: %w", d.Selector, err)
+	}
 	config = rest.CopyConfig(config)
 	config.QPS = -1
 	core, err := corev1client.NewForConfig(config)
