@@ -24,7 +24,7 @@ const help = `Publish the health of an HTTP endpoint as a condition of a node. T
   HEARTBEAT_PERIOD       5m
   IMPERSONATE_NODE       true acts as system:node:NAME
   METRICS_BIND_ADDRESS   :9445, for /healthz and /metrics
-  KUBECONFIG             by default, the pod's service account`
+  KUBECONFIG             by default ~/.kube/config, or else the pod's service account`
 
 func main() {
 	command := &cobra.Command{

@@ -9,14 +9,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 )
 
+// conflicts spreads out the writers of one node, which all start when it does.
+var conflicts = wait.Backoff{Steps: 8, Duration: 10 * time.Millisecond, Factor: 2, Jitter: 1}
+
 // Publish writes a condition if it has changed, or was last written a heartbeat ago, and reports whether it did.
 // It gets and updates the node, which is all that existing roles allow.
 func Publish(ctx context.Context, nodes corev1client.NodeInterface, name string, wanted corev1.NodeCondition, heartbeat time.Duration) (written bool, err error) {
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	err = retry.RetryOnConflict(conflicts, func() error {
 		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -40,7 +44,9 @@ func set(node *corev1.Node, wanted corev1.NodeCondition, now time.Time, heartbea
 		return true
 	}
 	if last := node.Status.Conditions[i]; last.Status == wanted.Status {
-		if last.Reason == wanted.Reason && last.Message == wanted.Message && now.Sub(last.LastHeartbeatTime.Time) < heartbeat {
+		// A heartbeat in the future is from before the clock was set, and is due too.
+		age := now.Sub(last.LastHeartbeatTime.Time)
+		if last.Reason == wanted.Reason && last.Message == wanted.Message && age >= 0 && age < heartbeat {
 			return false
 		}
 		wanted.LastTransitionTime = last.LastTransitionTime

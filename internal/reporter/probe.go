@@ -2,6 +2,7 @@ package reporter
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -48,19 +49,38 @@ func probe(ctx context.Context, endpoint string) corev1.NodeCondition {
 		return corev1.NodeCondition{Status: corev1.ConditionTrue, Reason: reasonOK, Message: message}
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxBody)) // whatever arrived will do
-	if words := strings.FieldsFunc(strings.ToValidUTF8(string(body), "?"), func(c rune) bool { return c == ' ' || !unicode.IsPrint(c) }); len(words) > 0 {
-		message += fmt.Sprintf(": %.*s", maxExcerpt, strings.Join(words, " "))
+	if text := excerpt(string(body)); text != "" {
+		message += ": " + text
 	}
 	return corev1.NodeCondition{Status: corev1.ConditionFalse, Reason: reasonNotReady, Message: message}
 }
 
-// unreachable leaves out the URL, which may hold a secret, and the local port, which would make each message new.
+// excerpt is the start of text, as one line of valid UTF-8.
+func excerpt(text string) string {
+	words := strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(c rune) bool { return c == ' ' || !unicode.IsPrint(c) })
+	return fmt.Sprintf("%.*s", maxExcerpt, strings.Join(words, " "))
+}
+
 func unreachable(err error) corev1.NodeCondition {
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
+	return corev1.NodeCondition{Status: corev1.ConditionFalse, Reason: reasonConnectionError, Message: "no answer from the endpoint: " + excerpt(cause(err))}
+}
+
+// cause leaves out the URL, which may hold a secret, and local ports and the time of day, which would make each check a write.
+func cause(err error) string {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return lookup.Name + " could not be resolved"
+	}
+	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
+		return "timed out"
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return "its certificate has expired or is not yet valid"
 	}
 	if withPorts, ok := errors.AsType[*net.OpError](err); ok {
-		err = withPorts.Err
+		return cause(withPorts.Err)
 	}
-	return corev1.NodeCondition{Status: corev1.ConditionFalse, Reason: reasonConnectionError, Message: fmt.Sprintf("no answer from the endpoint: %.*s", maxExcerpt, err.Error())}
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		return withURL.Err.Error()
+	}
+	return err.Error()
 }

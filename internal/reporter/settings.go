@@ -7,10 +7,16 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
+
+// builtIn are the conditions that taint a node or evict its pods with no rule at all.
+var builtIn = []corev1.NodeConditionType{
+	corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable,
+}
 
 // Settings is what the environment tells a reporter.
 type Settings struct {
@@ -22,7 +28,7 @@ type Settings struct {
 	MetricsAddress string
 }
 
-// ReadSettings names every variable that is missing or cannot be used. A bad period is only logged.
+// ReadSettings names every variable that is missing or cannot be used. A bad value that has a default is only logged.
 func ReadSettings(getenv func(string) string, log *slog.Logger) (Settings, error) {
 	var problems []error
 	required := func(name string) string {
@@ -47,6 +53,12 @@ func ReadSettings(getenv func(string) string, log *slog.Logger) (Settings, error
 		heartbeat:      period("HEARTBEAT_PERIOD", 5*time.Minute),
 		impersonate:    getenv("IMPERSONATE_NODE") == "true",
 		MetricsAddress: cmp.Or(getenv("METRICS_BIND_ADDRESS"), ":9445"),
+	}
+	if value := getenv("IMPERSONATE_NODE"); !slices.Contains([]string{"", "true", "false"}, value) {
+		log.Error(fmt.Sprintf("IMPERSONATE_NODE: %q is neither true nor false; using false", value))
+	}
+	if slices.Contains(builtIn, s.condition) {
+		problems = append(problems, fmt.Errorf("CONDITION_TYPE: Kubernetes itself acts on %s; choose a type of your own, such as example.com/AgentReady", s.condition))
 	}
 	// The value is not quoted, as it may hold a password.
 	if u, err := url.Parse(s.endpoint); s.endpoint != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "") {
