@@ -6,17 +6,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/crdlink/crdlink/internal/testenv"
 )
 
 func TestRulesTaintNodesOnAnyClusterAndTiltDownReleasesThem(t *testing.T) {
 	p := newProjectAlone(t, "nodereadiness")
-	testenv.Binary(t, "crdlink-controllers")
 	p.disguiseSandbox()
+	p.asDeployed("nodereadiness")
 	node := func() string { return fmt.Sprint(p.List("Node", "")[0].Object) }
 
-	p.ci().Succeeds()
+	assert.NotContains(t, p.ci().Succeeds().Output(), "forbidden")
 	assert.Contains(t, node(), "key:readiness.k8s.io/network")
 	assert.Contains(t, node(), "key:readiness.k8s.io/static-pods-ready")
 	detectors := p.In("kube-system").List("Pod", "app.kubernetes.io/name=static-pod-detector")

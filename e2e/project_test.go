@@ -41,7 +41,7 @@ func newProject(t *testing.T, scenario string) *project {
 // newProjectAlone is newProject with a cluster of its own, for a test whose names are fixed or that disturbs the cluster.
 func newProjectAlone(t *testing.T, scenario string) *project {
 	t.Parallel()
-	return projectIn(t, testenv.NewWorld(t, testenv.Sandbox(t, sandbox.Options{})), scenario)
+	return projectIn(t, testenv.NewWorld(t, testenv.Sandbox(t, sandbox.Options{APIServerFlags: []string{testenv.EnforceOwnerPermissions}})), scenario)
 }
 
 func projectIn(t *testing.T, world *testenv.World, scenario string) *project {
@@ -99,6 +99,12 @@ func (p *project) disguiseSandbox() {
 	require.NoError(p.t, err)
 	config.Contexts["other"], config.CurrentContext = config.Contexts[config.CurrentContext], "other"
 	require.NoError(p.t, clientcmd.WriteToFile(*config, p.Kubeconfig))
+}
+
+// asDeployed has the Tiltfile's controller, which runs on the host, use the ServiceAccount of its kustomize base.
+func (p *project) asDeployed(controller string) {
+	testenv.Binary(p.t, "crdlink-controllers")
+	p.edit("Tiltfile", "args = []", fmt.Sprintf("args = [%q]", "--kubeconfig="+p.Deploy(controller)))
 }
 
 // tiltfile replaces the Tiltfile with one that loads the extension and then has lines.

@@ -11,7 +11,7 @@ import (
 
 func TestAGroupsRowIsGreenOnlyOnceItsRolloutHasEnded(t *testing.T) {
 	p := newProjectAlone(t, "rolegroups")
-	testenv.Binary(t, "crdlink-controllers")
+	p.asDeployed("rolegroups")
 	tilt := p.up()
 	tilt.await("model", green)
 	before := p.List("Pod", "")
@@ -46,6 +46,7 @@ func TestAGroupsRowIsGreenOnlyOnceItsRolloutHasEnded(t *testing.T) {
 	assert.Equal(t, before[0].GetUID(), p.Get("Pod", before[0].GetName()).GetUID())
 
 	tilt.Stop()
+	assert.NotContains(t, tilt.Output(), "forbidden")
 	p.down().Succeeds()
 	assert.Nil(t, p.Get("CRD", "rolebasedgroups.workloads.x-k8s.io"))
 	testenv.Until(t, "the group's objects are gone", func() bool {

@@ -14,7 +14,7 @@ import (
 
 func runnersProject(t *testing.T) *project {
 	p := newProjectAlone(t, "runners")
-	testenv.Binary(t, "crdlink-controllers")
+	p.asDeployed("runners")
 	testenv.Binary(t, "fake-github")
 	p.env = append(p.env, "GITHUB_TOKEN=the-users-own")
 	return p
@@ -75,6 +75,7 @@ func TestAPoolFollowsItsJobsAndTiltDownUnregistersIt(t *testing.T) {
 	assert.Nil(t, p.Get("CRD", "runners.actions.summerwind.dev"))
 	pods(0)
 	assert.NotContains(t, tilt.Output()+down.Output(), "the-users-own")
+	assert.NotContains(t, tilt.Output()+down.Output(), "forbidden")
 }
 
 func TestAPoolThatCannotRegisterFailsTiltCIWithTheCause(t *testing.T) {

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
@@ -30,6 +33,8 @@ import (
 type managerOptions struct {
 	kubeconfig, context                         string
 	healthAddress, metricsAddress, pprofAddress string
+	leaderElect                                 bool
+	leaseNamespace, leaseName                   string
 }
 
 func (o *managerOptions) addFlags(flags *pflag.FlagSet) {
@@ -38,12 +43,31 @@ func (o *managerOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.healthAddress, "health-address", "", "serve /healthz and /readyz on `host:port`")
 	flags.StringVar(&o.metricsAddress, "metrics-address", "", "serve /metrics on `host:port`")
 	flags.StringVar(&o.pprofAddress, "pprof-address", "", "serve Go's profiles on `host:port`")
+	flags.BoolVar(&o.leaderElect, "leader-elect", false, "work only while holding a Lease, and stand by otherwise")
+	flags.StringVar(&o.leaseNamespace, "leader-election-namespace", "", "the Lease's `namespace` (default: the context's, or the pod's)")
+	flags.StringVar(&o.leaseName, "leader-election-id", "", "the Lease's `name` (default: crdlink and the controllers' names, joined by hyphens)")
+}
+
+func (o managerOptions) clientConfig() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context})
+}
+
+// election returns nil unless one was asked for.
+func (o managerOptions) election(config *rest.Config, log logr.Logger, controllers []string) (*election, error) {
+	if !o.leaderElect {
+		return nil, nil
+	}
+	namespace, _, err := o.clientConfig().Namespace()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	return newElection(config, log, cmp.Or(o.leaseNamespace, namespace), cmp.Or(o.leaseName, "crdlink-"+strings.Join(controllers, "-")))
 }
 
 func (o managerOptions) restConfig() (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = o.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context}).ClientConfig()
+	config, err := o.clientConfig().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no Kubernetes context is set; pass --kubeconfig or set KUBECONFIG")
 	} else if err != nil {
@@ -83,7 +107,15 @@ func runManager(ctx context.Context, log logr.Logger, options managerOptions, co
 	if err := errors.Join(problems...); err != nil {
 		return err
 	}
+	lease, err := options.election(config, log, slices.Sorted(maps.Keys(controllers)))
+	if err != nil {
+		return err
+	}
 	mgr, err := manager.New(config, manager.Options{
+		LeaderElection:                      lease != nil,
+		LeaderElectionResourceLockInterface: lease,
+		LeaderElectionReleaseOnCancel:       true,
+
 		Scheme:                 scheme,
 		Logger:                 errorsOnly(log),
 		HealthProbeBindAddress: options.healthAddress,
@@ -95,7 +127,7 @@ func runManager(ctx context.Context, log logr.Logger, options managerOptions, co
 	}
 	problems = []error{mgr.AddHealthzCheck("ping", healthz.Ping)}
 	for name, c := range controllers {
-		problems = append(problems, add(mgr, log.WithName(name), name, c))
+		problems = append(problems, add(mgr, log.WithName(name), name, c, lease))
 	}
 	if err := errors.Join(problems...); err != nil {
 		return err
@@ -105,10 +137,10 @@ func runManager(ctx context.Context, log logr.Logger, options managerOptions, co
 }
 
 // add gives each controller a wait of its own, so that one's missing CRD holds up no other.
-func add(mgr manager.Manager, log logr.Logger, name string, c controller) error {
+func add(mgr manager.Manager, log logr.Logger, name string, c controller, lease *election) error {
 	var running atomic.Bool
 	check := func(*http.Request) error {
-		if !running.Load() {
+		if !running.Load() && !lease.standingBy() {
 			return errors.New("not running yet")
 		}
 		return nil
