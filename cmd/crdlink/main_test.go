@@ -109,6 +109,19 @@ func TestDeleteKeepsACRDWithOthersInstancesAndWaitsForOwnedOnes(t *testing.T) {
 	s.AwaitGone("Pod", "member") // though its owner's kind went before the garbage collector knew it
 }
 
+func TestDeleteCollectsWhatIsLeftOfAnOwnerThatWentInBetween(t *testing.T) {
+	s := newShell(t)
+	all := []string{testenv.WidgetCRD, testenv.CRD("Part"), testenv.Widget("w", 1)}
+	s.run("apply -f - --wait=false", all...).Succeeds()
+	s.Apply(testenv.Custom("Part", "between", 1))
+	s.Apply(testenv.Pod{Name: "member", Owner: s.Get("Part", "between")}.String())
+	s.Delete("Part", "between")
+
+	s.run("delete -f -", all...).Succeeds()
+	assert.Nil(t, s.Get("CRD", "parts.example.test"))
+	s.AwaitGone("Pod", "member")
+}
+
 func TestDeleteKeepsTheOperatorForAnotherObjectsFinalizerAndDoesNotWaitForIt(t *testing.T) {
 	s := newShell(t)
 	all := []string{testenv.WidgetCRD, testenv.Widget("w", 1), testenv.Pod{Name: "operator"}.String()}

@@ -77,7 +77,7 @@ func (r *run) descendants(ctx context.Context, roots, crds []target) ([]target, 
 				return crd.ref.Name == kind.Plural+"."+group && reason == ""
 			})
 			found = append(found, slices.DeleteFunc(instances, func(t target) bool {
-				going := leaving && t.live.DeletionTimestamp != nil && r.abandoned(ctx, t.live.OwnerReferences, t.ref.Namespace, map[types.UID]bool{})
+				going := leaving && len(t.live.Finalizers) > 0 && r.orphanedIn(ctx, t, groups)
 				return len(t.live.Finalizers) == 0 || !going && !r.descends(ctx, t, ours)
 			})...)
 		}
@@ -203,7 +203,7 @@ func (r *run) gone(ctx context.Context, ref metav1.OwnerReference, namespace str
 	if err != nil {
 		return apierrors.IsNotFound(err)
 	}
-	return owner.live.UID != ref.UID || r.abandoned(ctx, owner.live.OwnerReferences, owner.ref.Namespace, fates)
+	return owner.live.UID != ref.UID || !slices.Contains(owner.live.Finalizers, metav1.FinalizerOrphanDependents) && r.abandoned(ctx, owner.live.OwnerReferences, owner.ref.Namespace, fates)
 }
 
 // owner reads the owner of an object in namespace. The garbage collector leaves alone an object whose owner cannot be looked up.
