@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -32,7 +31,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/nodereadiness/internal/gate"
 )
 
-//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink-nodereadiness,fileName=nodereadiness.yaml paths=./... output:rbac:dir=../../config/rbac
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink paths=./... output:rbac:dir=../../config/deploy/nodereadiness
 
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
@@ -53,11 +52,7 @@ type shared struct {
 	live    client.Reader
 	events  events.EventRecorder
 	metrics *metrics
-	// patching is read-locked from the reading of the rules to the patch of a node, so that a rule can wait out the patches that know it.
-	patching sync.RWMutex
-	// failures holds, by name, the error of each node whose last patch failed. failed is told of each.
-	failures sync.Map
-	failed   chan event.GenericEvent
+	passes  *passes
 }
 
 // Setup adds the controller to a manager that is running, and returns once it has listed its objects.
@@ -70,7 +65,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	}
 	s := &shared{
 		client: c.GetClient(), live: c.GetAPIReader(), events: mgr.GetEventRecorder("node-readiness-controller"),
-		metrics: newMetrics(o), failed: make(chan event.GenericEvent),
+		metrics: newMetrics(o), passes: newPasses(),
 	}
 	nodeChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return differ(e.ObjectOld.(*corev1.Node), e.ObjectNew.(*corev1.Node)) }}
 	ruleChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
@@ -80,11 +75,13 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	watch := func(kind client.Object, h handler.EventHandler, only ...predicate.Predicate) source.Source {
 		return source.Kind(c.GetCache(), kind, h, only...)
 	}
-	itself, everyRule := &handler.EnqueueRequestForObject{}, s.every(&v1alpha1.NodeReadinessRuleList{}, statusBatch)
+	itself := &handler.EnqueueRequestForObject{}
+	everyNode, everyRule := s.every(&corev1.NodeList{}, 0), s.every(&v1alpha1.NodeReadinessRuleList{}, statusBatch)
 	return errors.Join(
-		reconciling.Add(ctx, mgr, "node", &nodeReconciler{s}, watch(node, itself, nodeChanged), watch(rule, s.every(&corev1.NodeList{}, 0), ruleChanged)),
+		reconciling.Add(ctx, mgr, "node", &nodeReconciler{s}, watch(node, itself, nodeChanged), watch(rule, everyNode, ruleChanged)),
 		reconciling.Add(ctx, mgr, "nodereadinessrule", &ruleReconciler{shared: s},
-			watch(rule, itself), watch(rule, everyRule, ruleChanged), watch(node, everyRule, nodeChanged), source.Channel(s.failed, everyRule)),
+			// A write of status comes back only with the next batch, or writes would follow one another while nodes change.
+			watch(rule, itself, ruleChanged), watch(rule, everyRule), watch(node, everyRule, nodeChanged), source.Channel(s.passes.failed, everyRule)),
 	)
 }
 

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/controllers/nodereadiness/internal/gate"
@@ -21,27 +20,19 @@ import (
 type nodeReconciler struct{ *shared }
 
 func (r *nodeReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	defer r.passes.begin()()
 	node := &corev1.Node{}
 	err := r.client.Get(ctx, request.NamespacedName, node)
 	if err == nil {
 		err = r.enforce(ctx, node)
 	}
-	switch err = client.IgnoreNotFound(err); {
-	case err == nil:
-		r.failures.Delete(request.Name)
-	case !apierrors.IsConflict(err):
-		r.failures.Store(request.Name, err)
-		select {
-		case r.failed <- event.GenericEvent{Object: node}:
-		case <-ctx.Done():
-		}
+	if err = client.IgnoreNotFound(err); !apierrors.IsConflict(err) {
+		r.passes.record(request.Name, err)
 	}
 	return reconcile.Result{}, err
 }
 
 func (r *nodeReconciler) enforce(ctx context.Context, node *corev1.Node) error {
-	r.patching.RLock()
-	defer r.patching.RUnlock()
 	// A rule's status can be large, and a write of it is nothing to wait for.
 	rules, err := listRules(ctx, r.client, client.DisableReadYourWritesConsistency)
 	if err == nil && len(gate.OrphanedMarks(rules, node)) > 0 {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,17 +36,15 @@ type report struct {
 	now  metav1.Time
 }
 
-func newReport(rule gate.Rule, rules []gate.Rule, nodes []corev1.Node, failures *sync.Map) *report {
-	r := &report{rule: rule, now: metav1.NewTime(time.Now().Truncate(time.Second))}
+func newReport(rule gate.Rule, rules []gate.Rule, nodes []corev1.Node, failures map[string]error, now time.Time) *report {
+	r := &report{rule: rule, now: metav1.NewTime(now.Truncate(time.Second))}
 	r.status = v1alpha1.RuleStatus{ObservedGeneration: rule.Generation, Conditions: slices.Clone(rule.Status.Conditions)}
 	slices.SortFunc(nodes, func(a, b corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	if rule.Spec.DryRun && !rule.Deleting() {
 		r.rehearse(rules, nodes)
 	} else {
 		for i := range nodes {
-			failure, _ := failures.Load(nodes[i].Name)
-			err, _ := failure.(error)
-			r.add(&nodes[i], rules, err)
+			r.add(&nodes[i], rules, failures[nodes[i].Name])
 		}
 	}
 	ready := r.readyCondition()
@@ -62,7 +59,7 @@ func newReport(rule gate.Rule, rules []gate.Rule, nodes []corev1.Node, failures 
 func capped[T any](list []T, budget int) []T {
 	for i, item := range list {
 		text, _ := json.Marshal(item) // plain fields
-		if budget -= len(text); budget < 0 || i == maxListed {
+		if budget -= len(text) + len(","); budget < 0 || i == maxListed {
 			return list[:i]
 		}
 	}
@@ -83,16 +80,23 @@ func (r *report) add(node *corev1.Node, rules []gate.Rule, failure error) {
 		return
 	}
 	pending := gate.Decide(rules, node, r.now.Time).Concerns(r.rule)
-	if pending && r.addFailure(node.Name, failure) || !matches {
-		r.matching += count(matches)
+	failed := pending && r.addFailure(node.Name, failure)
+	if !matches {
 		return
 	}
-	evaluation, tainted := r.rule.Evaluate(node), r.rule.Tainted(node)
-	r.matching, r.pending, r.tainted = r.matching+1, r.pending+count(pending), r.tainted+count(tainted)
+	evaluation := r.rule.Evaluate(node)
+	r.matching++
+	r.pending += count(pending)
+	r.tainted += count(r.rule.Tainted(node))
 	r.satisfied += count(evaluation.Satisfied || r.rule.Completed(node))
+	if !failed {
+		r.addEvaluation(node, evaluation, pending)
+	}
+}
 
+func (r *report) addEvaluation(node *corev1.Node, evaluation gate.Evaluation, pending bool) {
 	current := v1alpha1.NodeEvaluation{NodeName: node.Name, TaintStatus: v1alpha1.Absent, LastEvaluationTime: r.now, ConditionResults: evaluation.Results}
-	if tainted {
+	if r.rule.Tainted(node) {
 		current.TaintStatus = v1alpha1.Present
 	}
 	last, known := entry(r.rule.Status.NodeEvaluations, node.Name, func(e v1alpha1.NodeEvaluation) string { return e.NodeName })
@@ -136,23 +140,23 @@ func (r *report) rehearse(rules []gate.Rule, nodes []corev1.Node) {
 
 	results := &v1alpha1.DryRunResults{}
 	for i := range nodes {
-		if !r.rule.Matches(&nodes[i]) {
-			continue
+		if r.rule.Matches(&nodes[i]) {
+			results.AffectedNodes++
+			results.RiskyOperations += int32(count(r.rule.Evaluate(&nodes[i]).Lacking))
 		}
-		results.AffectedNodes++
-		results.RiskyOperations += int32(count(r.rule.Evaluate(&nodes[i]).Lacking))
+		// A node that no longer matches may still have a frozen taint to lose.
 		for _, deed := range gate.Decide(rules, &nodes[i], r.now.Time).Deeds {
 			results.TaintsToAdd += int32(count(deed.Rule == enforced && deed.Action == gate.TaintAdded))
 			results.TaintsToRemove += int32(count(deed.Rule == enforced && deed.Action == gate.TaintRemoved))
 		}
 	}
-	results.Summary = fmt.Sprintf("of %d matching nodes, %d would be tainted and %d untainted; %d lack a condition",
-		results.AffectedNodes, results.TaintsToAdd, results.TaintsToRemove, results.RiskyOperations)
+	results.Summary = fmt.Sprintf("would add %d taints and remove %d; %d of %d matching nodes lack a condition",
+		results.TaintsToAdd, results.TaintsToRemove, results.RiskyOperations, results.AffectedNodes)
 	r.status.DryRunResults = results
 }
 
 func invalidSelector(rule gate.Rule) string {
-	return reconciling.Clip(fmt.Sprintf("spec.nodeSelector matches nothing; delete the rule and create it again, corrected: %v", rule.SelectorError), maxFailureMessage)
+	return reconciling.Clip(fmt.Sprintf("the selector matches nothing; delete the rule and create it again, corrected: %v", rule.SelectorError), maxFailureMessage)
 }
 
 func (r *report) readyCondition() metav1.Condition {

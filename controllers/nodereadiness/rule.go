@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -42,6 +43,7 @@ func (r *ruleReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 	r.metrics.rules.Set(float64(len(rules)))
 	at := slices.IndexFunc(rules, func(rule gate.Rule) bool { return rule.Name == request.Name })
 	if at < 0 || rules[at].Deleting() && !controllerutil.ContainsFinalizer(rules[at], v1alpha1.Finalizer) {
+		r.passes.await()
 		r.metrics.forget(request.Name)
 		r.warned.Delete(request.Name)
 		return reconcile.Result{}, nil
@@ -51,14 +53,15 @@ func (r *ruleReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 		return reconcile.Result{}, r.editFinalizers(ctx, rule, controllerutil.AddFinalizer)
 	}
 	var nodes corev1.NodeList
-	if err := r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+	// A patch in flight is not waited for, or one slow node would hold up every status. Its node counts as pending.
+	if err := r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency); err != nil {
 		return reconcile.Result{}, err
 	}
 	if rule.Deleting() && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return rule.HasLeftTrace(node.ObjectMeta) }) {
 		return reconcile.Result{}, r.finalize(ctx, rule)
 	}
 	r.warn(ctx, rule, rules)
-	report := newReport(rule, rules, nodes.Items, &r.failures)
+	report := newReport(rule, rules, nodes.Items, r.passes.failures(), time.Now())
 	r.metrics.record(rule, report)
 	if equality.Semantic.DeepEqual(report.status, rule.Status) {
 		return reconcile.Result{}, nil
@@ -70,9 +73,7 @@ func (r *ruleReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 
 // finalize asks the API server, as the cache does not know of a patch whose answer was lost.
 func (r *ruleReconciler) finalize(ctx context.Context, rule gate.Rule) error {
-	r.patching.Lock()
-	r.metrics.forget(rule.Name)
-	r.patching.Unlock()
+	r.passes.await()
 	var nodes metav1.PartialObjectMetadataList
 	nodes.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NodeList"))
 	if err := r.live.List(ctx, &nodes); err != nil {
@@ -81,6 +82,7 @@ func (r *ruleReconciler) finalize(ctx context.Context, rule gate.Rule) error {
 	if slices.ContainsFunc(nodes.Items, func(node metav1.PartialObjectMetadata) bool { return rule.HasLeftTrace(node.ObjectMeta) }) {
 		return nil // that node's events bring the rule back here
 	}
+	r.metrics.forget(rule.Name)
 	return r.editFinalizers(ctx, rule, controllerutil.RemoveFinalizer)
 }
 

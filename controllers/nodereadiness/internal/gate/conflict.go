@@ -47,5 +47,8 @@ func possible(requirements labels.Requirements) bool {
 			mustExist, allowed = true, values
 		}
 	}
-	return !(mustExist && mustNotExist) && (allowed == nil || allowed.Difference(excluded).Len() > 0)
+	if mustExist && mustNotExist {
+		return false
+	}
+	return allowed == nil || allowed.Difference(excluded).Len() > 0
 }

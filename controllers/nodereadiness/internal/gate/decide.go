@@ -40,16 +40,20 @@ type Decision struct {
 	Taints      []corev1.Taint
 	Annotations map[string]string
 	Deeds       []Deed
+
+	node *corev1.Node
 }
 
-// Concerns reports whether the decision does anything for a rule.
+// Concerns reports whether a rule waits for the decision: it has a deed in it, or another rule's deed changes its taint for it.
 func (d Decision) Concerns(rule Rule) bool {
-	return slices.ContainsFunc(d.Deeds, func(deed Deed) bool { return deed.Rule != nil && deed.Rule.UID == rule.UID })
+	return slices.ContainsFunc(d.Deeds, func(deed Deed) bool {
+		changesTaint := (deed.Action == TaintAdded || deed.Action == TaintRemoved) && identity(deed.Taint) == rule.identity()
+		return deed.Rule != nil && deed.Rule.UID == rule.UID || changesTaint && rule.Governs(d.node)
+	})
 }
 
 type decider struct {
 	Decision
-	node *corev1.Node
 	// held are the taints that an enforcing rule wants, and frozen those that a rule marked before it went to dry run.
 	held, frozen sets.Set[identity]
 	// promised are those that a rule will want once it has its finalizer.
@@ -58,7 +62,7 @@ type decider struct {
 
 // Decide weighs all rules together, so that a taint which any of them holds never comes off in between.
 func Decide(rules []Rule, node *corev1.Node, now time.Time) Decision {
-	d := &decider{node: node, held: sets.Set[identity]{}, frozen: sets.Set[identity]{}, promised: sets.Set[identity]{}}
+	d := &decider{Decision: Decision{node: node}, held: sets.Set[identity]{}, frozen: sets.Set[identity]{}, promised: sets.Set[identity]{}}
 	d.Taints, d.Annotations = slices.Clone(node.Spec.Taints), map[string]string{}
 	maps.Copy(d.Annotations, node.Annotations)
 

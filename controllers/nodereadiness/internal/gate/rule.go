@@ -7,7 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/crdlink/crdlink/apis/readiness/v1alpha1"
 )
@@ -36,10 +38,22 @@ func Compile(rules []v1alpha1.NodeReadinessRule) []Rule {
 		if err != nil || selector.Empty() {
 			selector = labels.Nothing()
 		}
-		compiled[i] = Rule{&rules[i], err, selector}
+		compiled[i] = Rule{&rules[i], steady(err, &rules[i].Spec.NodeSelector), selector}
 	}
 	slices.SortFunc(compiled, func(a, b Rule) int { return cmp.Compare(a.Name, b.Name) })
 	return compiled
+}
+
+// steady names the same fault every time. The parser's error follows the order of a map, and would keep a status changing.
+func steady(err error, selector *metav1.LabelSelector) error {
+	if err == nil {
+		return nil
+	}
+	faults := validation.ValidateLabelSelector(selector, validation.LabelSelectorValidationOptions{}, field.NewPath("spec", "nodeSelector"))
+	if len(faults) == 0 {
+		return err
+	}
+	return slices.MinFunc(faults, func(a, b *field.Error) int { return cmp.Compare(a.Error(), b.Error()) })
 }
 
 // Matches reports whether the rule selects a node.
