@@ -1,9 +1,14 @@
 package e2e
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/crdlink/crdlink/internal/testenv"
 )
@@ -47,4 +52,42 @@ func TestTheDemosKafkaPart(t *testing.T) {
 	assert.Empty(t, kafka.List("Deployment", ""))
 	assert.Empty(t, kafka.List("StatefulSet", ""))
 	assert.Empty(t, kafka.List("kwok.x-k8s.io/v1alpha1/Stage", ""))
+}
+
+func TestTheWholeDemoComesUpAndLeavesNothing(t *testing.T) {
+	p, args := demo(t)
+	inventory := func() string {
+		kinds := "crd,nodes,stages,clusterroles,pods,deployments,replicasets,statefulsets,controllerrevisions,services,configmaps,secrets,pvc"
+		listed := p.start("kubectl", "get", kinds, "-A", "-o", "name").Succeeds().Output()
+		// Each namespace has one of these, and Tilt keeps namespaces.
+		return strings.ReplaceAll(listed, "configmap/kube-root-ca.crt\n", "")
+	}
+	before := inventory()
+	tilt := p.ci(args...).Succeeds()
+	for _, row := range []string{"cluster", "slow-pod", "pool", "inference", "workload"} {
+		assert.True(t, tilt.Printed(row+" │ Ready: "), row)
+	}
+
+	p.down(args...).Succeeds()
+	var after string
+	defer func() { assert.Equal(t, before, after) }()
+	testenv.Until(t, "what was deleted is gone", func() bool { after = inventory(); return after == before })
+
+	assert.Contains(t, p.ci(append(args, "kafak")...).Fails().Output(), `there is no part "kafak"`)
+}
+
+func TestAControllerRestartsWhenItsProgramIsRebuilt(t *testing.T) {
+	p := newProjectAlone(t, "rolegroups")
+	bin := t.TempDir()
+	build := func(name string) {
+		require.NoError(t, exec.Command("cp", testenv.Binary(t, name), bin+"/new").Run())
+		require.NoError(t, os.Rename(bin+"/new", filepath.Join(bin, name)))
+	}
+	build("crdlink")
+	build("crdlink-controllers")
+	p.env = append(p.env, "CRDLINK_BIN="+bin+"/crdlink")
+	tilt := p.up("rolegroup-controller", "rolegroup-controller-crds")
+	tilt.await("rolegroup-controller", green)
+	tilt.awaitRestart("rolegroup-controller", func() { build("crdlink-controllers") })
+	tilt.await("rolegroup-controller", green)
 }

@@ -53,6 +53,7 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (declarat
 		{"image_deps", "a string or a list of strings", many(&d.Images)},
 		{"port_forwards", "ints and strings", many(&forwards)},
 		{"native", "a bool", &d.Native},
+		{"registers", "a label selector", &d.Registers},
 		{"drain_with", "commands", &d.DrainWith},
 	} {
 		raw := arguments[argument.name]

@@ -44,6 +44,8 @@ type declaration struct {
 	Native bool `json:"native,omitempty"`
 	// DrainWith is the controller of the row's CRDs, if that runs on the host, after the servers that it needs.
 	DrainWith []hostCommand `json:"drainWith,omitempty"`
+	// Registers selects, by label, the CRDs that the row's stand-in operator creates. `tilt down` takes them as the row's.
+	Registers string `json:"registers,omitempty"`
 
 	Objects []storedObject `json:"objects,omitempty"`
 	hash    string
@@ -64,6 +66,7 @@ type outline struct {
 	Kept        []manifest.Ref     `json:"kept,omitempty"`
 	Attach      []string           `json:"attach,omitempty"`
 	DrainWith   []hostCommand      `json:"drainWith,omitempty"`
+	Registers   string             `json:"registers,omitempty"`
 }
 
 // The hash is in the names because a load that fails half way still writes the ConfigMaps that it
@@ -82,7 +85,7 @@ func (d declaration) timeout() time.Duration {
 }
 
 func (d declaration) outline(spec row.Spec) outline {
-	return outline{d.Row, spec.Namespace, spec.Refs(), spec.Definitions(), d.Timeout, teardown.Kept(spec.Objects), spec.Attach, d.DrainWith}
+	return outline{d.Row, spec.Namespace, spec.Refs(), spec.Definitions(), d.Timeout, teardown.Kept(spec.Objects), spec.Attach, d.DrainWith, d.Registers}
 }
 
 func (o outline) inventory(session Session) inventory.Inventory {

@@ -70,7 +70,9 @@ type departure struct {
 	leavers     []teardown.Leaver
 	neighbours  teardown.Neighbours
 	controllers []hostCommand
-	out         io.Writer
+	// registered holds the rows whose operators made CRDs that go too.
+	registered []outline
+	out        io.Writer
 }
 
 // newDeparture reads the kubeconfig at once: Tilt's copy of it is at a path that every `tilt down` on the machine writes.
@@ -84,12 +86,24 @@ func (d *departure) add(o outline, needs []string) {
 	declared := o.inventory(d.session)
 	d.leavers = append(d.leavers, teardown.Leaver{Inventory: declared, Needs: needs, Attached: o.Attach})
 	d.plan.Claims.AddKept(manifest.Qualify(o.Kept, declared.Owner.Namespace))
+	if o.Registers != "" {
+		d.registered = append(d.registered, o)
+	}
 	if o.Timeout != nil {
 		d.plan.Patience = max(d.plan.Patience, *o.Timeout)
 	}
 }
 
 func (d *departure) run(ctx context.Context) error {
+	for _, o := range d.registered {
+		group := teardown.Group{Name: o.Row, Unmarked: true}
+		if _, err := d.client.List(ctx, cluster.Query{Resource: cluster.CRDs, Labels: o.Registers, MetadataOnly: true}, func(crd cluster.Item) {
+			group.Objects = append(group.Objects, manifest.Ref{Group: manifest.CRDKind.Group, Kind: manifest.CRDKind.Kind, Name: crd.Name})
+		}); err != nil {
+			return fmt.Errorf("listing the CRDs that %s registered: %w", o.Row, err)
+		}
+		d.plan.Groups = append(d.plan.Groups, group)
+	}
 	var stops []func()
 	// A controller that outlived its CRDs would fill the log with errors.
 	d.plan.Drained = sync.OnceFunc(func() {
