@@ -13,12 +13,17 @@ import (
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
-// demo is the root Tiltfile, and the arguments that pick parts of it.
-func demo(t *testing.T, parts ...string) (*project, []string) {
-	p := newProjectAlone(t, "one-row")
+// buildPrograms puts what the extensions run beside the helper.
+func buildPrograms(t *testing.T) {
 	for _, program := range []string{"crdlink-controllers", "crdlink-sandbox", "fake-github", "static-pod-check"} {
 		testenv.Binary(t, program)
 	}
+}
+
+// demo is the root Tiltfile, and the arguments that pick parts of it.
+func demo(t *testing.T, parts ...string) (*project, []string) {
+	p := newProjectAlone(t, "one-row")
+	buildPrograms(t)
 	return p, append([]string{"--file", testenv.Root() + "/Tiltfile", "--"}, parts...)
 }
 

@@ -1,0 +1,1 @@
+{apiVersion: example.test/v1, kind: Database, metadata: {name: db}, status: {mode: serving}}

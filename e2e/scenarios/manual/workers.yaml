@@ -1,0 +1,1 @@
+{apiVersion: v1, kind: Pod, metadata: {name: worker}, spec: {containers: [{name: worker, image: example.com/worker}]}}
