@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"github.com/crdlink/crdlink/extensions/crdlink"
+	"github.com/crdlink/crdlink/internal/completion"
 )
 
 func main() {
@@ -73,6 +74,8 @@ func newCommand(known map[string]controller) *cobra.Command {
 	flags.SortFlags = false
 	flags.StringSliceVar(&names, "controllers", nil, "the controllers to run: "+choices)
 	options.addFlags(flags)
+	completion.ListOf(command, "controllers", slices.Sorted(maps.Keys(known)))
+	completion.Contexts(command)
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		known[name].addFlags(flags)
 	}

@@ -21,7 +21,8 @@ func (f *clusterFlags) register(cmd *cobra.Command) {
 	cmd.Flags().VarP(cmd.Flags().Lookup("stages").Value, "config", "c", "kwok's name for --stages `FILE`")
 	cmd.Flags().IntVar(&f.nodes, "nodes", 1, "start with `N` simulated nodes")
 	cmd.Flags().StringVar(&f.binDir, "bin-dir", "",
-		"`DIR` that holds kube-apiserver, kube-controller-manager and kube-scheduler (default $"+sandbox.BinDirEnv+", else a search)")
+		"`DIR` that holds kube-apiserver, kube-controller-manager and kube-scheduler (default $"+sandbox.BinDirEnv+", else they are found or fetched)")
+	_ = cmd.MarkFlagDirname("bin-dir")
 }
 
 func (f *clusterFlags) options() (sandbox.Options, error) {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/crdlink/crdlink/internal/completion"
+	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/sandbox/background"
 )
 
@@ -22,6 +24,7 @@ var errInterrupted = errors.New("interrupted")
 // named completes a command that acts on the sandbox of --name, until a signal ends ctx.
 func named(cmd *cobra.Command, run func(ctx context.Context, name string, s background.Sandbox) error) *cobra.Command {
 	name := cmd.Flags().String("name", defaultName, "`NAME` of the sandbox; several can run at once")
+	completion.Lookup(cmd, "name", background.Names)
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			return fmt.Errorf("%s takes no arguments: to name a sandbox, use --name", cmd.Name())
@@ -55,6 +58,12 @@ func upCommand() *cobra.Command {
 	return named(cmd, func(ctx context.Context, name string, s background.Sandbox) error {
 		if slices.Contains(flags.stages, "-") || slices.Contains(flags.stages, "/dev/stdin") {
 			return errors.New("--stages: a background sandbox cannot read standard input; save the Stages to a file")
+		}
+		if _, err := s.Kubeconfig(); err != nil {
+			// The background process could fetch them too, but nobody would see its progress.
+			if _, err := sandbox.Binaries(ctx, flags.binDir, os.Stderr); err != nil {
+				return err
+			}
 		}
 		self, err := os.Executable()
 		if err != nil {

@@ -26,7 +26,7 @@ func runCommand(status *int) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			opts.StageWarnings = os.Stderr
+			opts.StageWarnings, opts.FetchProgress = os.Stderr, os.Stderr
 			began := time.Now()
 			*status, err = foreground.Run(opts, argv, func() {
 				say("the cluster is ready after %.1fs. %s", time.Since(began).Seconds(), noContainers)

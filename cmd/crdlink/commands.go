@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/crdlink/crdlink/internal/cli"
+	"github.com/crdlink/crdlink/internal/completion"
 	"github.com/crdlink/crdlink/internal/row"
 )
 
@@ -41,6 +42,7 @@ func statusCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&offline, "offline", false, "judge the objects as they are saved in the files, without a cluster")
 	cmd.Flags().StringVarP(&output, "output", "o", "table", "table or json")
+	completion.OneOf(cmd, "output", "table", "json")
 	addJudgeFlags(cmd.Flags(), request)
 	return cmd
 }
@@ -72,6 +74,7 @@ func newCommand(use, short, example string) (*cobra.Command, *cli.Request) {
 	flags.BoolVarP(&request.Recursive, "recursive", "R", false, "read the folders inside folders too")
 	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "the kubeconfig file to use")
 	clientcmd.BindOverrideFlags(overrides, flags, clientcmd.RecommendedConfigOverrideFlags(""))
+	completion.Contexts(cmd)
 	// All of kubectl's connection flags work; the help lists the everyday ones.
 	flags.VisitAll(func(flag *pflag.Flag) {
 		switch flag.Name {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/crdlink/crdlink/internal/completion"
 	"github.com/crdlink/crdlink/internal/github"
 	"github.com/crdlink/crdlink/internal/github/fake"
 )
@@ -78,6 +79,7 @@ func statusCommand(at *fake.Remote) *cobra.Command {
 		},
 	}
 	command.Flags().StringVarP(&output, "output", "o", "text", "text or json")
+	completion.OneOf(command, "output", "text", "json")
 	return command
 }
 

@@ -33,10 +33,9 @@ func newCommand() *cobra.Command {
 		Short: "Stand in for GitHub's runner API, on loopback",
 		Long: "Stand in for GitHub's runner API, on loopback.\n\n" +
 			"Every command needs the same GITHUB_TOKEN. Make one up: it is no real token.",
-		Version:           crdlink.Version(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		Version:       crdlink.Version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	command.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, c.CommandPath())

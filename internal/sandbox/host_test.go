@@ -78,14 +78,14 @@ func TestWhereBinariesAreFound(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Setenv(BinDirEnv, test.env)
-			found, err := findBinaries(test.option)
+			found, err := Binaries(t.Context(), test.option, nil)
 			require.NoError(t, err)
 			assert.Equal(t, filepath.Join(test.want, scheduler), found[scheduler])
 		})
 	}
 	t.Run("a named folder has no fallback", func(t *testing.T) {
 		require.NoError(t, os.Chmod(filepath.Join(option, scheduler), 0o600))
-		_, err := findBinaries(option)
+		_, err := Binaries(t.Context(), option, nil)
 		assert.ErrorContains(t, err, "no executable kube-scheduler in "+option)
 	})
 }

@@ -43,8 +43,10 @@ type Options struct {
 	Bare bool
 	// APIServerFlags come after the sandbox's own flags for kube-apiserver.
 	APIServerFlags []string
-	// BinDir holds the control plane's binaries. If empty, they are searched for.
+	// BinDir holds the control plane's binaries. If empty, they are searched for, or else fetched.
 	BinDir string
+	// FetchProgress, if set, is told how that fetch goes.
+	FetchProgress io.Writer
 	// Dir is the folder for credentials, data and logs. It must not exist yet,
 	// and is removed when the sandbox stops. If empty, it is a temporary folder.
 	Dir string
@@ -87,7 +89,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	binaries, err := findBinaries(opts.BinDir)
+	binaries, err := Binaries(ctx, opts.BinDir, opts.FetchProgress)
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func TestAFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
 		{
 			name: "missing binaries",
 			opts: sandbox.Options{BinDir: empty},
-			want: []string{"no executable kube-apiserver, kube-controller-manager, kube-scheduler in " + empty, "make tools"},
+			want: []string{"no executable kube-apiserver, kube-controller-manager, kube-scheduler in " + empty, "correct --bin-dir"},
 		},
 		{
 			name: "binaries for another machine",

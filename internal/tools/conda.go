@@ -37,7 +37,7 @@ func (in installer) fromConda(ctx context.Context, conda string, tools []Tool) e
 		[]string{"create", "--yes", "--prefix", in.state(env), "--override-channels", "--channel", "conda-forge"}, specs...)...)
 	cmd.Stdout, cmd.Stderr = in.progress, in.progress
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%s could not install the tools (the source `releases` downloads them from their makers instead): %w", filepath.Base(conda), err)
+		return fmt.Errorf("%s could not install the tools; see what it printed, and check the network: %w", filepath.Base(conda), err)
 	}
 
 	for _, tool := range tools {

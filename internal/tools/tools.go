@@ -67,6 +67,7 @@ func (in installer) install(ctx context.Context, tools []Tool, source Source) er
 		return nil
 	}
 
+	fmt.Fprintf(in.progress, "Installing into %s, once\n", in.dir)
 	in.tidy()
 	defer in.tidy()
 	if err := os.Mkdir(in.scratch(), 0o755); err != nil {

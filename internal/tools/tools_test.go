@@ -90,7 +90,7 @@ func TestAReleaseIsInstalledOnceAndReplacedWhenItsPinChanges(t *testing.T) {
 	var progress strings.Builder
 	require.NoError(t, Install(t.Context(), dir, pins, Auto, &progress))
 	assert.Equal(t, "one", read(t, dir, "tool"))
-	assert.Equal(t, "Downloading "+pins[0].url+"\n  100% of 0.0 MiB\nInstalled tool 1\n", progress.String())
+	assert.Equal(t, "Installing into "+dir+", once\nDownloading "+pins[0].url+"\n  100% of 0.0 MiB\nInstalled tool 1\n", progress.String())
 
 	progress.Reset()
 	require.NoError(t, Install(t.Context(), dir, pins, Auto, &progress))
@@ -142,6 +142,7 @@ func TestABadReleaseChangesNothing(t *testing.T) {
 		{name: "checksums not found", host: &maker{download: serve("new"), checksums: http.NotFound}, want: "checksums.txt: the server answered 404"},
 		{name: "a login page for checksums", host: &maker{download: serve("new"), checksums: serve("<html>")}, want: "holds no SHA-256 for tool.bin"},
 		{name: "endless checksums", host: &maker{checksums: serve(strings.Repeat("a", maxChecksumsSize+1))}, want: "larger than 1 MiB"},
+		{name: "a dropped connection", host: &maker{checksums: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }}, want: "check the network"},
 		{name: "truncated", host: &maker{download: promise(3, serve("ne")), checksums: good}, want: "broke off after 2 bytes"},
 		{name: "too large", host: &maker{download: promise(maxDownloadSize+1, serve("")), checksums: good}, want: "larger than 1024 MiB"},
 		{
@@ -165,6 +166,16 @@ func TestABadReleaseChangesNothing(t *testing.T) {
 			assert.Equal(t, []string{"lock", "tool.version"}, list(t, dir, stateDir))
 		})
 	}
+}
+
+func TestAMacWithoutCondaIsToldWhatToInstall(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	pins := ControlPlane("darwin", "arm64")
+	for _, tool := range pins {
+		require.Empty(t, tool.url)
+	}
+	err := Install(t.Context(), t.TempDir(), pins, Auto, io.Discard)
+	assert.ErrorContains(t, err, "the makers of kube-apiserver publish no build for this system: install micromamba")
 }
 
 func TestFindChecksum(t *testing.T) {

@@ -43,16 +43,20 @@ func Named(name string) (Sandbox, error) {
 	if !validName.MatchString(name) {
 		return Sandbox{}, fmt.Errorf("--name %.80q: use at most 63 lower-case letters, digits and dashes, with no dash first", name)
 	}
-	home := os.Getenv(HomeEnv)
-	if home == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return Sandbox{}, fmt.Errorf("finding a folder for sandboxes (set $%s): %w", HomeEnv, err)
+	home, err := homeDir()
+	return Sandbox{name: name, dir: filepath.Join(home, name)}, err
+}
+
+// Names lists the sandboxes that have a folder, running or not.
+func Names() (names []string) {
+	home, _ := homeDir()
+	entries, _ := os.ReadDir(home)
+	for _, entry := range entries {
+		if entry.IsDir() && validName.MatchString(entry.Name()) {
+			names = append(names, entry.Name())
 		}
-		home = filepath.Join(cache, "crdlink", "sandboxes")
 	}
-	dir, err := filepath.Abs(filepath.Join(home, name))
-	return Sandbox{name: name, dir: dir}, err
+	return names
 }
 
 // Kubeconfig returns the path of the kubeconfig, or says why the sandbox is not running.

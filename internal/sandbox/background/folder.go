@@ -25,6 +25,17 @@ const (
 	format = "crdlink-sandbox 1"
 )
 
+func homeDir() (string, error) {
+	if home := os.Getenv(HomeEnv); home != "" {
+		return filepath.Abs(home)
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("finding a folder for sandboxes (set $%s): %w", HomeEnv, err)
+	}
+	return filepath.Abs(filepath.Join(cache, "crdlink", "sandboxes"))
+}
+
 func (s Sandbox) path(file string) string {
 	return filepath.Join(s.dir, file)
 }
