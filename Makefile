@@ -9,11 +9,14 @@ TOOLS_SOURCE ?= auto
 # Most tests wait on a cluster, so two cores carry more than two at a time.
 TEST_FLAGS ?= -p 2 -parallel 4 -timeout 15m
 PACKAGES ?= ./...
+# Empty means Linux and macOS, on amd64 and arm64.
+PLATFORMS ?=
+DIST_FLAGS ?= -dir dist
 
 FREE_PORT = go run ./internal/tools/freeport
 CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -path ./bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort
 
-.PHONY: help tools build demo up test bench score lint generate
+.PHONY: help tools build dist demo up test bench score lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s%s\n", $$1, $$2 }' Makefile
@@ -23,6 +26,9 @@ tools: ## Install the pinned Tilt, control plane and other tools into .tools/bin
 
 build: ## Build the programs into bin/
 	go build -buildvcs=false -o bin/ ./cmd/...
+
+dist: ## Build archives and their checksums into dist/ (PLATFORMS=linux/amd64 picks some)
+	go run ./internal/tools/dist $(DIST_FLAGS) $(PLATFORMS)
 
 demo: tools build ## Run the demo under `tilt ci`, in a sandbox (PARTS=kafka picks some)
 	exec bin/crdlink-sandbox run -- tilt ci --port "$${TILT_PORT:-$$($(FREE_PORT))}" -- $(PARTS)

@@ -7,6 +7,7 @@ here=$(cd "$(dirname "$0")" && pwd -P)
 root=$(cd "$here/../.." && pwd -P)
 name=$2
 version=$(cat "$here/VERSION")
+on_path=$(command -v "$name" || true)
 
 matches() {
 	[ -f "$1" ] && [ "$("$1" --version 2>/dev/null)" = "$name version $version" ]
@@ -21,9 +22,11 @@ cached() {
 case $1 in
 find)
 	beside=$(dirname "${CRDLINK_BIN:-/}")/$name
-	on_path=$(command -v "$name" || true)
 	if [ -n "${CRDLINK_BIN:-}" ] && matches "$beside"; then
 		echo "$beside"
+	elif [ ! -f "$root/go.mod" ] && matches "$root/bin/$name"; then
+		# An unpacked archive. A checkout's bin/ may be older than its sources.
+		echo "$root/bin/$name"
 	elif matches "$on_path"; then
 		echo "$on_path"
 	elif [ -f "$root/go.mod" ]; then
@@ -32,9 +35,15 @@ find)
 	fi
 	;;
 build)
-	if [ ! -f "$root/go.mod" ] || ! command -v go >/dev/null; then
-		echo "$name $version is not on PATH, and cannot be built without Go and its sources."
-		echo "Install Go, or put that version of $name on PATH."
+	if [ -n "$on_path" ]; then
+		echo "Not using $on_path, which is not version $version."
+	fi
+	if [ ! -f "$root/go.mod" ]; then
+		echo "$root/bin has no $name $version that runs here. Unpack the archive for $(uname -sm), or put that version on PATH."
+		exit 1
+	fi
+	if ! command -v go >/dev/null; then
+		echo "$name $version is not on PATH. Put it there, or install Go so that it can be built."
 		exit 1
 	fi
 	built=$(cached)
@@ -44,6 +53,10 @@ build)
 	# go names each package as it compiles it; every 25th is progress enough.
 	(cd "$root" && CGO_ENABLED=0 GOWORK=off GOOS='' GOARCH='' go build -v -buildvcs=false -o "$built.$$" "./cmd/$name" 2>&1) |
 		awk '/[ :]/ { print; fflush(); next } ++n % 25 == 0 { print "compiled " n " packages"; fflush() }'
+	if [ ! -f "$built.$$" ]; then
+		echo "Go could not build $name. Mend what it reports above, or put $name $version on PATH."
+		exit 1
+	fi
 	mv "$built.$$" "$built"
 	;;
 esac
