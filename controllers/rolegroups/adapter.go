@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 )
 
 // +kubebuilder:rbac:groups=workloads.x-k8s.io,resources=rolebasedgroups,verbs=patch
@@ -62,6 +63,10 @@ func (r *reconciler) settleRole(ctx context.Context, group *rbg.RoleBasedGroup, 
 			group.ResourceVersion, at, replicas)
 		if err := r.client.Patch(ctx, group, client.RawPatch(types.JSONPatchType, patch)); err != nil {
 			return fmt.Errorf("scaling role %s of %s: %w", role.Name, group.Name, err)
+		}
+		if !slices.ContainsFunc(adapters, func(a *adapter) bool { return a.Generation != a.Status.ObservedGeneration }) {
+			reconciling.Warn(ctx, r.events, group, "EditUndone",
+				fmt.Sprintf("role %s keeps the %d replicas of its adapter; scale that instead, or remove scalingAdapter.enable", role.Name, replicas))
 		}
 	}
 	// Every spec is brought into line before any status says that a request has been seen.

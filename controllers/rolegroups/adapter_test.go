@@ -58,6 +58,7 @@ func TestAnEnabledAdapterScalesItsRoleAndBeatsDirectEdits(t *testing.T) {
 		assert.Equal(t, []string{"db 1 1 1", "web 3 3 3"}, counts(r.rollOut(standalone("db", 1, one), pairs("web", 1, one, enabled))))
 	}
 	assert.Empty(t, r.replacedSince(before))
+	r.AwaitEvent("EditUndone", "role web keeps the 3 replicas")
 
 	assert.Equal(t, []string{"db 1 1 1", "web 1 1 1"}, counts(r.rollOut(standalone("db", 1, one), pairs("web", 1, one))))
 	r.AwaitGone(adapterKind, "app-web")

@@ -94,6 +94,7 @@ func TestBothGenerationsOfTheSchemaComeUp(t *testing.T) {
 	for _, ignored := range []string{"engineRuntimes", "makes no LeaderWorkerSet", "RecreateRBGOnPodRestart", "gang-scheduling", "role-workload-type"} {
 		r.AwaitEvent("Unsupported", ignored)
 	}
+	assert.Contains(t, fmt.Sprint(r.List(groupKind, "")), "all roles are ready; warning: ")
 
 	worker := get[corev1.Pod](r, "newer-pairs-0-1")
 	assert.Subset(t, worker.Labels, map[string]string{"from": "template", "part": "worker", "team": "a", rbg.ComponentIndexLabel: "1"})

@@ -65,7 +65,8 @@ func (p *pass) readyCondition(wanted *blueprint.Group) metav1.Condition {
 		causes = append(causes, cause)
 	}
 	if len(causes) == 0 {
-		return metav1.Condition{Reason: rbg.ReasonAllRolesReady, Message: "all roles are ready"}
+		// This message is what a row shows, where events go unseen.
+		return metav1.Condition{Reason: rbg.ReasonAllRolesReady, Message: strings.Join(append([]string{"all roles are ready"}, p.unsupported...), "; warning: ")}
 	}
 	ready := metav1.Condition{Reason: rbg.ReasonRoleNotReady, Message: strings.Join(causes, "; ")}
 	for _, problem := range p.problems {

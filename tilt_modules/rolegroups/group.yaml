@@ -22,7 +22,6 @@ spec:
     - name: decode
       replicas: 2
       dependencies: [prefill]
-      scalingAdapter: {enable: true}
       standalonePattern:
         templateRef:
           name: engine

@@ -13,4 +13,6 @@ def RoleBasedGroup(obj):
     return all_true(obj.status, "Ready")
 
 def RoleBasedGroupScalingAdapter(obj):
-    return by_phase(obj.status.phase, good = ["Bound"])
+    target = obj.spec.scaleTargetRef
+    absent = "there is no role %s in a group %s" % (target.role, target.name) if obj.status.phase == "NotBound" else ""
+    return by_phase(obj.status.phase, absent, good = ["Bound"])

@@ -146,7 +146,7 @@ RoleBasedGroup.workloads.x-k8s.io:
   - {want: failed, status: {conditions: [Ready=True/AllRolesReady, RollingUpdateInProgress=True/UpdateBlocked]}}
   - {want: failed, says: cycle, status: {conditions: [Ready=False/InvalidSpec/a cycle]}}
   - {want: failing, status: {conditions: [Ready=False/NameConflict]}}
-RoleBasedGroupScalingAdapter.workloads.x-k8s.io: [{want: waiting, status: {phase: NotBound}}, {want: ready, status: {phase: Bound}}]
+RoleBasedGroupScalingAdapter.workloads.x-k8s.io: [{want: waiting, says: no role r, spec: {scaleTargetRef: {name: g, role: r}}, status: {phase: NotBound}}, {want: ready, status: {phase: Bound}}]
 NodeReadinessRule.readiness.node.x-k8s.io:
   - {want: waiting}
   - {want: ready, status: {observedGeneration: 1}}

@@ -68,15 +68,16 @@ func TestRolesStartAfterTheirDependencies(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for fields, want := range map[string]string{
-		"STANDALONE, annotations: {example.com/note: a, PREFIX/restart-trigger-policy: Ignore}":                 "",
-		"STANDALONE, workload: {kind: RoleInstanceSet}":                                                         "",
-		"STANDALONE, annotations: {PREFIX/role-workload-type: workloads.x-k8s.io/v1alpha2/RoleInstanceSet}":     "",
-		"STANDALONE, annotations: {PREFIX/role-workload-type: apps/v1/StatefulSet}":                             "role-workload-type is not supported",
-		"STANDALONE, workload: {apiVersion: apps/v1, kind: StatefulSet}":                                        "makes no StatefulSet",
-		"STANDALONE, engineRuntimes: [{profileName: p}]":                                                        "engineRuntimes is not supported",
-		"leaderWorkerPattern: {TEMPLATE}, restartPolicy: RecreateRBGOnPodRestart":                               "recreates only the failed instance",
-		"leaderWorkerPattern: {size: 2, TEMPLATE}, annotations: {PREFIX/role-exclusive-topology: zone}":         "role-exclusive-topology is not supported",
-		"components: [{name: c, annotations: {rolebasedgroup.workloads.x-k8s.io/port-allocator: a}, TEMPLATE}]": "port-allocator is not supported",
+		"STANDALONE, annotations: {example.com/note: a, PREFIX/restart-trigger-policy: Ignore}":                            "",
+		"standalonePattern: {template: {spec: {containers: [{name: c, volumeMounts: [{name: v, mountPath: /etc/rbg}]}]}}}": "gives way to the discovery file",
+		"STANDALONE, workload: {kind: RoleInstanceSet}":                                                                    "",
+		"STANDALONE, annotations: {PREFIX/role-workload-type: workloads.x-k8s.io/v1alpha2/RoleInstanceSet}":                "",
+		"STANDALONE, annotations: {PREFIX/role-workload-type: apps/v1/StatefulSet}":                                        "role-workload-type is not supported",
+		"STANDALONE, workload: {apiVersion: apps/v1, kind: StatefulSet}":                                                   "makes no StatefulSet",
+		"STANDALONE, engineRuntimes: [{profileName: p}]":                                                                   "engineRuntimes is not supported",
+		"leaderWorkerPattern: {TEMPLATE}, restartPolicy: RecreateRBGOnPodRestart":                                          "recreates only the failed instance",
+		"leaderWorkerPattern: {size: 2, TEMPLATE}, annotations: {PREFIX/role-exclusive-topology: zone}":                    "role-exclusive-topology is not supported",
+		"components: [{name: c, annotations: {rolebasedgroup.workloads.x-k8s.io/port-allocator: a}, TEMPLATE}]":            "port-allocator is not supported",
 	} {
 		warnings := roleOf(t, fields).group.Warnings()
 		if want == "" {

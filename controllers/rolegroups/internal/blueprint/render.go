@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -126,6 +127,9 @@ func (r *Role) baseTemplate() (corev1.PodTemplateSpec, error) {
 // decoded refuses a field that pods do not have: no schema guards a template, and a misspelt field would vanish unseen.
 func decoded(text []byte) (template corev1.PodTemplateSpec, err error) {
 	unknown, err := kjson.UnmarshalStrict(text, &template)
+	if err != nil && strings.HasSuffix(err.Error(), "of type string") {
+		err = fmt.Errorf("%w; put the value in quotes", err)
+	}
 	return template, errors.Join(append(unknown, err)...)
 }
 

@@ -3,8 +3,10 @@ package blueprint
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
@@ -32,6 +34,11 @@ func (g *Group) Warnings() []string {
 		where, spec := "role "+role.Name, role.spec
 		for _, c := range role.Newest.Components {
 			annotations(where, c.Template.Annotations)
+			for _, container := range c.Template.Spec.Containers {
+				if slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == configFolder && m.Name != configVolume }) {
+					warnings.Insert(fmt.Sprintf("%s: the mount at %s gives way to the discovery file; use another path", where, configFolder))
+				}
+			}
 		}
 		if len(spec.EngineRuntimes) > 0 {
 			warnings.Insert(where + ": engineRuntimes is not supported, and is ignored; put those containers in the template")

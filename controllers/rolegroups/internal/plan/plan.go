@@ -107,7 +107,7 @@ func (p *planner) summarise() {
 	}
 	p.Serving = serving == p.Role.Replicas
 	p.Ready = p.Serving && p.Status.Replicas == serving
-	if extra := p.Status.Replicas - serving; p.Serving && extra > 0 {
+	if extra := p.Status.Replicas - serving; p.Serving && extra > 0 && p.Hindrance == "" {
 		p.Hindrance = fmt.Sprintf("%d more than wanted", extra)
 	}
 }

@@ -66,6 +66,13 @@ func TestABadRolloutStopsAtItsBudgetAndIsCorrectedAfterTenSeconds(t *testing.T) 
 	}
 }
 
+func TestASurgeInstanceThatCannotStartIsNamed(t *testing.T) {
+	s := running(t, spec{replicas: 2, surge: 1})
+	s.image = badImage
+	s.wait(time.Second)
+	assert.Contains(t, s.last.Hindrance, "ErrImagePull")
+}
+
 func TestAnUnreadyInstanceUsesUpTheBudget(t *testing.T) {
 	s := running(t, spec{replicas: 3})
 	s.suffer(s.pod("0"), sicken)
