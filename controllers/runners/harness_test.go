@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path"
@@ -15,17 +14,13 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"github.com/go-logr/logr/funcr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/config"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners"
@@ -43,7 +38,7 @@ const (
 
 var (
 	shared = testenv.PackageSandbox{Options: sandbox.Options{
-		Nodes: 3, APIServerFlags: []string{"--enable-admission-plugins=OwnerReferencesPermissionEnforcement"},
+		Nodes: 3, APIServerFlags: []string{testenv.EnforceOwnerPermissions},
 	}}
 	install sync.Once
 	app     = github.Scope{Repository: "acme/app"}
@@ -57,17 +52,13 @@ func TestMain(m *testing.M) {
 // rig is a namespace with a fake GitHub and a controller of its own, which runs under the generated ClusterRole.
 type rig struct {
 	*testenv.World
-	hub     *fake.Server
-	clock   *skippingClock
-	client  client.Client
-	options runners.Options
-	stop    func()
+	hub        *fake.Server
+	clock      *skippingClock
+	client     client.Client
+	options    runners.Options
+	controller *testenv.Controller
 
-	// watchLag delays all that the controller's watches deliver.
-	watchLag time.Duration
-	writes   atomic.Int64
-	mu       sync.Mutex
-	log      strings.Builder
+	mu sync.Mutex
 	// registeredAtDeletion names the pods that the controller deleted while GitHub had their runners.
 	registeredAtDeletion []string
 }
@@ -81,7 +72,7 @@ func (c *skippingClock) skip(d time.Duration)            { c.ahead.Add(int64(d))
 
 // newRig does not start the controller.
 func newRig(t testing.TB) *rig {
-	r := &rig{World: testenv.NewWorld(t, shared.Cluster(t)), clock: &skippingClock{}, stop: func() {}}
+	r := &rig{World: testenv.NewWorld(t, shared.Cluster(t)), clock: &skippingClock{}}
 	install.Do(func() { r.InstallController("runners", v1alpha1.GroupVersion.Group) })
 	r.Await("ConfigMap", "kube-root-ca.crt")
 	scheme := runtime.NewScheme()
@@ -96,12 +87,16 @@ func newRig(t testing.TB) *rig {
 		APIURL: r.hub.APIURL(), WebURL: r.hub.WebURL(), Credentials: github.Credentials{Token: accessToken},
 		RunnerImage: "runner", DockerImage: "docker", Namespace: r.Namespace, SyncPeriod: syncPeriod, Clock: r.clock,
 	}
+	r.controller = &testenv.Controller{
+		World: r.World, User: "runners", Scheme: scheme, Wrap: r.observeDeletions,
+		Setup: func(ctx context.Context, mgr manager.Manager) error { return runners.Setup(ctx, mgr, r.options) },
+	}
 	t.Cleanup(func() {
-		r.stop()
+		r.controller.Stop()
 		r.hub.Close()
 		r.assertNoSecretShows()
 		if t.Failed() {
-			t.Logf("the controller's log:\n%s\nthe runners:\n%s", r.logged(), r.describeRunners())
+			t.Logf("the controller's log:\n%s\nthe runners:\n%s", r.controller.Log(), r.describeRunners())
 		}
 	})
 	return r
@@ -122,89 +117,33 @@ func (r *rig) applyFile(name string) {
 	r.Apply(string(text))
 }
 
-// start ends any controller that runs, in the middle of whatever it does, and starts one that remembers nothing.
 func (r *rig) start() *rig {
-	r.stop()
-	cluster := rest.CopyConfig(r.Cluster.Config)
-	cluster.Impersonate.UserName = "runners"
-	cluster.Wrap(func(next http.RoundTripper) http.RoundTripper { return observer{r, next} })
-	log := funcr.New(func(prefix, args string) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		fmt.Fprintln(&r.log, prefix, args)
-	}, funcr.Options{Verbosity: 1})
-	mgr, err := manager.New(cluster, manager.Options{
-		Scheme: r.client.Scheme(), Logger: log.V(2), Metrics: metricsserver.Options{BindAddress: "0"},
-		Controller: config.Controller{SkipNameValidation: new(true)},
-	})
-	require.NoError(r.T, err)
-	setUp := make(chan error, 1)
-	require.NoError(r.T, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		setUp <- runners.Setup(logr.NewContext(ctx, log), mgr, r.options)
-		return nil
-	})))
-	r.stop = r.background(mgr.Start)
-	require.NoError(r.T, <-setUp)
+	r.controller.Start()
 	return r
 }
 
 func (r *rig) simulate() *rig {
-	r.T.Cleanup(r.background(func(ctx context.Context) error { return simulator.Run(ctx, r.hub, r.Cluster.Config) }))
+	r.T.Cleanup(testenv.Background(r.T, func(ctx context.Context) error { return simulator.Run(ctx, r.hub, r.Cluster.Config) }))
 	return r
 }
 
-func (r *rig) background(run func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan error, 1)
-	go func() { ended <- run(ctx) }()
-	return sync.OnceFunc(func() {
-		cancel()
-		assert.NoError(r.T, <-ended)
+func (r *rig) observeDeletions(next http.RoundTripper) http.RoundTripper {
+	return testenv.RoundTripper(func(request *http.Request) (*http.Response, error) {
+		folder, name := path.Split(request.URL.Path)
+		wasRegistered := request.Method == http.MethodDelete && strings.HasSuffix(folder, "/pods/") && r.registered(name)
+		response, err := next.RoundTrip(request)
+		if err == nil && wasRegistered && response.StatusCode == http.StatusOK {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.registeredAtDeletion = append(r.registeredAtDeletion, name)
+		}
+		return response, err
 	})
 }
 
-// observer sits between the controller and the API server.
-type observer struct {
-	*rig
-	next http.RoundTripper
+func (r *rig) timesLogged(start string) int {
+	return strings.Count(r.controller.Log(), `"msg"="`+start)
 }
-
-func (o observer) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method != http.MethodGet && !strings.Contains(request.URL.Path, "/events") {
-		o.writes.Add(1)
-	}
-	folder, name := path.Split(request.URL.Path)
-	wasRegistered := request.Method == http.MethodDelete && strings.HasSuffix(folder, "/pods/") && o.registered(name)
-	response, err := o.next.RoundTrip(request)
-	if err == nil && wasRegistered && response.StatusCode == http.StatusOK {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		o.registeredAtDeletion = append(o.registeredAtDeletion, name)
-	}
-	if err == nil && o.watchLag > 0 && request.URL.Query().Has("watch") {
-		response.Body = laggingBody{response.Body, o.watchLag}
-	}
-	return response, err
-}
-
-type laggingBody struct {
-	io.ReadCloser
-	lag time.Duration
-}
-
-func (b laggingBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	time.Sleep(b.lag)
-	return n, err
-}
-
-func (r *rig) logged() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.log.String()
-}
-
-func (r *rig) timesLogged(start string) int { return strings.Count(r.logged(), `"msg"="`+start) }
 
 func (r *rig) assertUnregisteredFirst() {
 	r.mu.Lock()
@@ -214,7 +153,7 @@ func (r *rig) assertUnregisteredFirst() {
 
 // assertNoSecretShows ends every test. The fake's own tokens start with FAKE.
 func (r *rig) assertNoSecretShows() {
-	text := r.logged()
+	text := r.controller.Log()
 	for _, kind := range []string{"Event", runnerKind, setKind, deploymentKind} {
 		objects, err := json.Marshal(r.List(kind, ""))
 		require.NoError(r.T, err)

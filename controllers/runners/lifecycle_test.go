@@ -63,16 +63,16 @@ func TestAtRestOneListingServesAllAndNothingIsWritten(t *testing.T) {
 	r.awaitPool(12)
 	r.awaitRequests(fake.ListRunners, 4)
 
-	writes, began := r.writes.Load(), time.Now()
+	writes, began := r.controller.Writes.Load(), time.Now()
 	r.hub.ResetUsage()
 	r.awaitRequests(fake.ListRunners, 10)
 	usage, polls := r.hub.Usage(), int(time.Since(began)/syncPeriod)+2
 	assert.LessOrEqual(t, usage.Total(), 2*polls, "two pages for each poll")
 	assert.Equal(t, usage.Total(), usage.Requests[fake.ListRunners])
 	assert.Zero(t, usage.Quota)
-	assert.NotContains(t, r.logged(), "stranger")
+	assert.NotContains(t, r.controller.Log(), "stranger")
 	r.start().awaitRequests(fake.ListRunners, 4)
-	assert.Equal(t, writes, r.writes.Load(), "neither polls nor a restart write")
+	assert.Equal(t, writes, r.controller.Writes.Load(), "neither polls nor a restart write")
 }
 
 func TestTokensAreRenewedEarlyAndTheirExpiryRestartsNothing(t *testing.T) {

@@ -52,7 +52,7 @@ func TestUnregisteredRunnerHoldsUpNoScaleDownAndIsNoCapacityOnceDraining(t *test
 func TestLaggingCacheCausesNoDuplicates(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.watchLag = 50 * time.Millisecond
+	r.controller.WatchLag = 50 * time.Millisecond
 	r.start().simulate().Apply(pool(5, inApp))
 	r.awaitPool(5)
 	r.Apply(pool(2, inApp))

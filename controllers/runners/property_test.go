@@ -15,19 +15,6 @@ import (
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
-// caseT gives a rig the lifetime and the verdict of one of rapid's cases.
-type caseT struct {
-	testing.TB
-	rapid *rapid.T
-}
-
-func (c caseT) Cleanup(f func())                  { c.rapid.Cleanup(f) }
-func (c caseT) Failed() bool                      { return c.rapid.Failed() }
-func (c caseT) FailNow()                          { c.rapid.FailNow() }
-func (c caseT) Errorf(format string, args ...any) { c.rapid.Errorf(format, args...) }
-func (c caseT) Fatalf(format string, args ...any) { c.rapid.Fatalf(format, args...) }
-func (c caseT) Logf(format string, args ...any)   { c.rapid.Logf(format, args...) }
-
 // chaos is a pool under the things that can happen to one.
 type chaos struct {
 	*rig
@@ -41,7 +28,7 @@ var templates = []string{inApp, lasting, lasting + ", dockerEnabled: false", "or
 
 func TestNoJobIsLostAndNoRegistrationLeaks(t *testing.T) {
 	testenv.CostlyProperty(t, 4, func(draw *rapid.T) {
-		c := &chaos{rig: newRig(caseT{t, draw}), draw: draw, replicas: 3, template: rapid.IntRange(0, len(templates)-1).Draw(draw, "template")}
+		c := &chaos{rig: newRig(testenv.Case(t, draw)), draw: draw, replicas: 3, template: rapid.IntRange(0, len(templates)-1).Draw(draw, "template")}
 		c.hub.StartJobOnDelete(func(fake.Runner) bool { return c.ambushes.Add(-1) >= 0 })
 		c.start().simulate()
 		c.apply()
@@ -111,8 +98,8 @@ func (c *chaos) deleteRunner() {
 
 // letItAct ends after a drawn number of the controller's writes, or a poll, so that the next step finds work half done.
 func (c *chaos) letItAct() {
-	writes, began := c.writes.Load()+rapid.Int64Range(0, 30).Draw(c.draw, "writes"), time.Now()
-	c.until("the controller has acted", func() bool { return c.writes.Load() >= writes || time.Since(began) > syncPeriod })
+	writes, began := c.controller.Writes.Load()+rapid.Int64Range(0, 30).Draw(c.draw, "writes"), time.Now()
+	c.until("the controller has acted", func() bool { return c.controller.Writes.Load() >= writes || time.Since(began) > syncPeriod })
 }
 
 // settle ends jobs until the pool is as asked, and Runners, pods and registrations are the same names.

@@ -55,7 +55,7 @@ func TestJobThatStartsAfterTheListingKeepsItsPodAcrossARestart(t *testing.T) {
 	r.hub.StartJobOnDelete(nil)
 	r.start().awaitRequests(fake.DeleteRunner, 2)
 	r.requireAlive("solo")
-	assert.NotContains(t, r.logged(), "Warning")
+	assert.NotContains(t, r.controller.Log(), "Warning")
 
 	require.NoError(t, r.hub.FinishJob(r.hub.Jobs()[0].ID))
 	r.awaitRemoved("solo")
@@ -251,7 +251,7 @@ func TestPodThatOutlivesItsRunnerIsDrained(t *testing.T) {
 
 func TestPodThatOutlivesItsRunnerStaysUntilGitHubAnswers(t *testing.T) {
 	r := withSolo(t)
-	r.stop()
+	r.controller.Stop()
 	r.Patch(runnerKind, "solo", `{"metadata": {"finalizers": null}}`)
 	r.Delete(runnerKind, "solo")
 	r.exit("solo", 1)

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/go-logr/logr/funcr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -88,13 +89,13 @@ func (c *Controller) Start() {
 		fmt.Fprintln(&c.log, prefix, args)
 	}, funcr.Options{Verbosity: 1})
 	mgr, err := manager.New(cluster, manager.Options{
-		Scheme: c.Scheme, Logger: log, Metrics: metricsserver.Options{BindAddress: "0"},
+		Scheme: c.Scheme, Logger: log.V(2), Metrics: metricsserver.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	require.NoError(t, err)
 	setUp := make(chan error, 1)
 	require.NoError(t, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		setUp <- c.Setup(ctx, mgr)
+		setUp <- c.Setup(logr.NewContext(ctx, log), mgr)
 		return nil
 	})))
 	c.stop = Background(t, mgr.Start)
