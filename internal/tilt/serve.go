@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/crdlink/crdlink/internal/cluster"
 	"github.com/crdlink/crdlink/internal/inventory"
@@ -61,6 +59,7 @@ func Serve(ctx context.Context, session Session, name string, out io.Writer) err
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	h.stopWithTilt(running, stop)
+	go trimMemory(running)
 	if err := h.start(running, stop, spec, declared); err != nil {
 		stop(fmt.Errorf("cannot start: %w", err))
 	}
@@ -120,10 +119,6 @@ func (h *helper) publish(state row.State) {
 		h.log(line)
 	}
 	ready := state.Verdict() == readiness.Ready
-	if ready && h.state.Verdict() != readiness.Ready {
-		// The row may now rest for hours; what decoding its objects took goes back to the system.
-		time.AfterFunc(time.Second, debug.FreeOSMemory)
-	}
 	h.state = state
 	h.beacon.set(ready)
 	for _, reader := range h.readers {
