@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -34,18 +36,19 @@ type auditedCluster struct {
 	client kubernetes.Interface
 	// scratch is a folder that goes with the cluster.
 	scratch string
+	tools   string
 	audited int64
 }
 
-func startCluster(ctx context.Context, s settings, options sandbox.Options) (_ *auditedCluster, err error) {
-	c := &auditedCluster{}
+func startCluster(ctx context.Context, s settings, options sandbox.Options, auditRules ...string) (_ *auditedCluster, err error) {
+	c := &auditedCluster{tools: s.tools}
 	if c.scratch, err = os.MkdirTemp("", "crdlink-bench-"); err != nil {
 		return nil, err
 	}
 	policy := filepath.Join(c.scratch, "audit.yaml")
 	options.APIServerFlags = append(options.APIServerFlags, "--audit-policy-file="+policy, "--audit-log-path="+c.auditLog(), "--audit-log-maxsize=10000")
 	if options.BinDir, err = filepath.Abs(s.tools); err == nil {
-		err = os.WriteFile(policy, []byte(auditPolicy), 0o600)
+		err = os.WriteFile(policy, []byte(auditPolicy+strings.Join(auditRules, "\n")), 0o600)
 	}
 	if err == nil {
 		c.Cluster, err = sandbox.Start(ctx, options)
@@ -65,8 +68,36 @@ func (c *auditedCluster) auditLog() string { return filepath.Join(c.scratch, "au
 
 func (c *auditedCluster) stop() error { return errors.Join(c.Stop(), os.RemoveAll(c.scratch)) }
 
-// requests counts, since it was last called, those that came from neither the benchmark nor the control plane.
-func (c *auditedCluster) requests() (count int, err error) {
+func (c *auditedCluster) kubectl(ctx context.Context, input string, args ...string) error {
+	flags := []string{"--kubeconfig=" + c.Kubeconfig, "--cache-dir=" + c.scratch}
+	cmd := exec.CommandContext(ctx, filepath.Join(c.tools, "kubectl"), append(flags, args...)...)
+	cmd.Stdin = strings.NewReader(input)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, output)
+	}
+	return nil
+}
+
+func (c *auditedCluster) installCRDs(ctx context.Context) error {
+	return errors.Join(
+		c.kubectl(ctx, "", "apply", "--server-side", "-k", "config/crd"),
+		c.kubectl(ctx, "", "wait", "--for=condition=Established", "crd", "--all"),
+	)
+}
+
+type auditEvent struct {
+	UserAgent, Verb string
+	ObjectRef       struct{ APIGroup, Resource, Subresource, Name string }
+	StageTimestamp  time.Time
+	ResponseStatus  struct{ Code int }
+}
+
+// requests counts, since the last count, those that came from neither the benchmark nor the control plane.
+func (c *auditedCluster) requests() (int, error) {
+	return c.count(func(e auditEvent) bool { return e.UserAgent != userAgent && !strings.HasPrefix(e.UserAgent, "kube-") })
+}
+
+func (c *auditedCluster) count(matches func(auditEvent) bool) (count int, err error) {
 	file, err := os.Open(c.auditLog())
 	if err != nil {
 		return 0, err
@@ -76,14 +107,14 @@ func (c *auditedCluster) requests() (count int, err error) {
 		return 0, err
 	}
 	for decoder := json.NewDecoder(file); ; {
-		var event struct{ UserAgent string }
+		var event auditEvent
 		if err := decoder.Decode(&event); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			c.audited += decoder.InputOffset()
 			return count, nil
 		} else if err != nil {
 			return 0, fmt.Errorf("reading the audit log: %w", err)
 		}
-		if event.UserAgent != userAgent && !strings.HasPrefix(event.UserAgent, "kube-") {
+		if matches(event) {
 			count++
 		}
 	}

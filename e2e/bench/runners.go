@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/crdlink/crdlink/internal/github/fake"
@@ -37,13 +35,12 @@ spec: {scaleTargetRef: {name: pool}, minReplicas: %[1]d, maxReplicas: %[1]d, met
 type runnersTrial struct {
 	cluster *auditedCluster
 	hub     *fake.Server
-	tools   string
 }
 
 // benchRunners grows one pool, and at each size counts what the controllers ask of a fake GitHub while nothing changes.
 // These are counts rather than times, so there is one round.
 func benchRunners(ctx context.Context, s settings) (targets []target, err error) {
-	t := runnersTrial{tools: s.tools}
+	var t runnersTrial
 	if t.cluster, err = startCluster(ctx, s, sandbox.Options{}); err != nil {
 		return nil, err
 	}
@@ -54,10 +51,7 @@ func benchRunners(ctx context.Context, s settings) (targets []target, err error)
 	defer t.hub.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	if err := errors.Join(
-		t.kubectl(ctx, "", "apply", "--server-side", "-k", "config/crd"),
-		t.kubectl(ctx, "", "wait", "--for=condition=Established", "crd", "--all"),
-	); err != nil {
+	if err := t.cluster.installCRDs(ctx); err != nil {
 		return nil, err
 	}
 	controller, err := startProcess(ctx, t.cluster.scratch, filepath.Join(s.bin, "crdlink-controllers"), "--controllers=runners",
@@ -97,25 +91,15 @@ func benchRunners(ctx context.Context, s settings) (targets []target, err error)
 	return targets, nil
 }
 
-func (t runnersTrial) kubectl(ctx context.Context, input string, args ...string) error {
-	flags := []string{"--kubeconfig=" + t.cluster.Kubeconfig, "--cache-dir=" + t.cluster.scratch}
-	cmd := exec.CommandContext(ctx, filepath.Join(t.tools, "kubectl"), append(flags, args...)...)
-	cmd.Stdin = strings.NewReader(input)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, output)
-	}
-	return nil
-}
-
 // grow returns once size runners are online, and the controllers know it.
 func (t runnersTrial) grow(ctx context.Context, size int) error {
 	t.hub.ResetUsage()
-	if err := t.kubectl(ctx, fmt.Sprintf(poolManifest, size), "apply", "--server-side", "-f", "-"); err != nil {
+	if err := t.cluster.kubectl(ctx, fmt.Sprintf(poolManifest, size), "apply", "--server-side", "-f", "-"); err != nil {
 		return err
 	}
 	return errors.Join(
-		t.kubectl(ctx, "", "wait", "--timeout=10m", fmt.Sprint("--for=jsonpath={.status.readyReplicas}=", size), "runnerdeployment/pool"),
-		t.kubectl(ctx, "", "wait", "--for=condition=Ready", "horizontalrunnerautoscaler/pool"),
+		t.cluster.kubectl(ctx, "", "wait", "--timeout=10m", fmt.Sprint("--for=jsonpath={.status.readyReplicas}=", size), "runnerdeployment/pool"),
+		t.cluster.kubectl(ctx, "", "wait", "--for=condition=Ready", "horizontalrunnerautoscaler/pool"),
 	)
 }
 

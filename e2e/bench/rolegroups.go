@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	watchtools "k8s.io/client-go/tools/watch"
+	"sigs.k8s.io/yaml"
+
+	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/internal/sandbox"
+)
+
+const (
+	smallGroup, largeGroup = 100, 1000
+	instanceSize           = 5
+	// atRest is longer than any of the controller's retries.
+	atRest = 12 * time.Second
+)
+
+// groupManifest has half its pods in instances of their own, each of which has a record in the status.
+const groupManifest = `
+apiVersion: workloads.x-k8s.io/v1alpha2
+kind: RoleBasedGroup
+metadata: {name: %s}
+spec:
+  roleTemplates: [{name: engine, template: {spec: {containers: [{name: main, image: app}]}}}]
+  roles:
+    - {name: prefill, replicas: %d, leaderWorkerPattern: {size: %d, templateRef: {name: engine}}}
+    - {name: decode, replicas: %d, scalingAdapter: {enable: true}, standalonePattern: {templateRef: {name: engine}}}
+`
+
+type groupResult struct {
+	pods, writes, writesAtRest int
+	toReady, cpu               time.Duration
+	peakMiB                    float64
+}
+
+func (r groupResult) writesPerPod() float64 { return float64(r.writes) / float64(r.pods) }
+
+func (r groupResult) millisecondsPerPod() float64 {
+	return r.toReady.Seconds() * 1000 / float64(r.pods)
+}
+
+// benchRoleGroups brings up a small and a large group in turn, each in a sandbox of its own.
+func benchRoleGroups(ctx context.Context, s settings) ([]target, error) {
+	results := map[int][]groupResult{}
+	fmt.Printf("%5s %8s %7s %12s %7s %6s %8s\n", "pods", "to Ready", "writes", "writes a pod", "at rest", "CPU s", "peak MiB")
+	for range s.rounds {
+		for _, pods := range []int{smallGroup, largeGroup} {
+			r, err := groupTrial(ctx, s, pods)
+			if err != nil {
+				return nil, err
+			}
+			fmt.Printf("%5d %7.1fs %7d %12.2f %7d %6.2f %8.1f\n", pods, r.toReady.Seconds(), r.writes, r.writesPerPod(), r.writesAtRest, r.cpu.Seconds(), r.peakMiB)
+			results[pods] = append(results[pods], r)
+		}
+	}
+	scale := func(what, unit string, value func(groupResult) float64) target {
+		few, many := median(results[smallGroup], value), median(results[largeGroup], value)
+		promise := fmt.Sprintf("%s a pod at %d pods: at most %.2f× that at %d", what, largeGroup, flat, smallGroup)
+		return target{promise, fmt.Sprintf("%.2f× (%.2f / %.2f %s)", many/few, many, few, unit), many <= flat*few}
+	}
+	stray := 0
+	for _, r := range slices.Concat(results[smallGroup], results[largeGroup]) {
+		stray += r.writesAtRest
+	}
+	return []target{
+		scale("writes", "writes", groupResult.writesPerPod),
+		scale("time to Ready", "ms", groupResult.millisecondsPerPod),
+		{"no writes at rest, in every round", fmt.Sprint(stray), stray == 0},
+	}, nil
+}
+
+func groupTrial(ctx context.Context, s settings, pods int) (_ groupResult, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	cluster, err := startCluster(ctx, s, sandbox.Options{})
+	if err != nil {
+		return groupResult{}, err
+	}
+	defer func() { err = errors.Join(err, cluster.stop()) }()
+	if err := cluster.installCRDs(ctx); err != nil {
+		return groupResult{}, err
+	}
+	controller, err := startProcess(ctx, cluster.scratch, filepath.Join(s.bin, "crdlink-controllers"), "--controllers=rolegroups", "--kubeconfig="+cluster.Kubeconfig)
+	if err != nil {
+		return groupResult{}, err
+	}
+	defer controller.stop()
+	defer context.AfterFunc(controller.life, cancel)()
+	r, err := measureGroup(ctx, cluster, controller, pods)
+	return r, errors.Join(err, context.Cause(controller.life))
+}
+
+func measureGroup(ctx context.Context, cluster *auditedCluster, controller *process, pods int) (r groupResult, err error) {
+	writesAfter := func(pause time.Duration) (int, error) {
+		time.Sleep(pause)
+		return cluster.count(func(e auditEvent) bool {
+			return strings.HasPrefix(e.UserAgent, "crdlink-controllers") && e.Verb != "get"
+		})
+	}
+	// A first group keeps the start of the controller and of the cluster out of the figures, where it would flatter the ratios.
+	if err := bringUp(ctx, cluster, "warm-up", 2*instanceSize); err != nil {
+		return r, err
+	}
+	_, countErr := writesAfter(afterglow)
+	idle, err := controller.usage()
+	if err := errors.Join(countErr, err); err != nil {
+		return r, err
+	}
+	began := time.Now()
+	if err := bringUp(ctx, cluster, "model", pods); err != nil {
+		return r, err
+	}
+	r.pods, r.toReady = pods, time.Since(began)
+	if r.writes, err = writesAfter(afterglow); err != nil {
+		return r, err
+	}
+	if r.writes < pods {
+		return r, fmt.Errorf("the audit log has only %d of the controller's writes, for %d pods", r.writes, pods)
+	}
+	r.writesAtRest, countErr = writesAfter(atRest)
+	end, err := controller.usage()
+	r.cpu, r.peakMiB = end.cpu-idle.cpu, end.peakMiB
+	return r, errors.Join(countErr, err)
+}
+
+// bringUp creates a group, and returns once it is Ready.
+func bringUp(ctx context.Context, cluster *auditedCluster, name string, pods int) error {
+	groups := dynamic.NewForConfigOrDie(cluster.Config).Resource(rbg.GroupVersion.WithResource("rolebasedgroups")).Namespace(metav1.NamespaceDefault)
+	group := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal(fmt.Appendf(nil, groupManifest, name, pods/2/instanceSize, instanceSize, pods/2), group); err != nil {
+		return err
+	}
+	group, err := groups.Create(ctx, group, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	changes, err := groups.Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: name, ResourceVersion: group.GetResourceVersion()}))
+	if err != nil {
+		return err
+	}
+	_, err = watchtools.UntilWithoutRetry(ctx, changes, func(event watch.Event) (bool, error) {
+		var now rbg.RoleBasedGroup
+		object, ok := event.Object.(*unstructured.Unstructured)
+		if !ok {
+			return false, apierrors.FromObject(event.Object)
+		}
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &now)
+		return meta.IsStatusConditionTrue(now.Status.Conditions, rbg.ConditionReady), err
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for a group of %d pods: %w", pods, err)
+	}
+	return nil
+}
