@@ -17,8 +17,11 @@ import (
 
 // A benchmark prints its figures and returns its targets. Each has a file of its own.
 var benchmarks = map[string]func(context.Context, settings) ([]target, error){
-	"runners": benchRunners,
-	"stages":  benchStages,
+	"link":       benchLink,
+	"rolegroups": benchRoleGroups,
+	"runners":    benchRunners,
+	"sandbox":    benchSandbox,
+	"stages":     benchStages,
 }
 
 type settings struct {
@@ -49,10 +52,13 @@ func main() {
 }
 
 func run(ctx context.Context, s settings, names []string) error {
-	known := slices.Sorted(maps.Keys(benchmarks))
 	if len(names) == 0 {
-		names = known
+		names = slices.Sorted(maps.Keys(benchmarks))
 	}
+	for name, measure := range linkMeasures {
+		benchmarks[name] = measure.run
+	}
+	known := slices.Sorted(maps.Keys(benchmarks))
 	for _, name := range names {
 		if benchmarks[name] == nil {
 			return fmt.Errorf("there is no benchmark %q; choose from: %s", name, strings.Join(known, ", "))
