@@ -21,7 +21,17 @@ func TestRulesTaintNodesOnAnyClusterAndTiltDownReleasesThem(t *testing.T) {
 	require.Len(t, detectors, 1)
 	assert.Contains(t, fmt.Sprint(detectors[0].Object["spec"]), "path:/etc/static")
 
+	p.edit("rule.yaml", "Exists", "exists")
+	assert.Contains(t, p.ci().Fails().Output(), "use In or NotIn with values")
+	p.edit("rule.yaml", "exists", "Exists")
+
 	p.down().Succeeds()
 	assert.NotContains(t, node(), "readiness.k8s.io")
 	assert.Empty(t, p.In("kube-system").List("DaemonSet", ""))
+}
+
+func TestAGateOnAFolderThatIsNotThereIsRefused(t *testing.T) {
+	p := newProject(t, "nodereadiness")
+	p.write("Tiltfile", "load('CHECKOUT/extensions/nodereadiness/Tiltfile', 'static_pod_gate')\nstatic_pod_gate(manifest_dir='nope')")
+	assert.Regexp(t, "manifest_dir: there is no .*/nope", p.ci().Fails().Output())
 }

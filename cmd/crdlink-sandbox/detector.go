@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -31,7 +32,7 @@ func detectorCommand() *cobra.Command {
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			plugin := append(args[2:], "--kubeconfig="+files.GetDefaultFilename())
+			plugin := slices.Concat(args[2:], []string{"--kubeconfig=" + files.GetDefaultFilename()})
 			return detector.Detector{Monitor: monitor, Selector: args[1], Command: plugin, Interval: time.Second, Out: os.Stdout}.Run(ctx, config)
 		},
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // builtIn are the conditions that taint a node or evict its pods with no rule at all.
@@ -59,6 +60,9 @@ func ReadSettings(getenv func(string) string, log *slog.Logger) (Settings, error
 	}
 	if slices.Contains(builtIn, s.condition) {
 		problems = append(problems, fmt.Errorf("CONDITION_TYPE: Kubernetes itself acts on %s; choose a type of your own, such as example.com/AgentReady", s.condition))
+	}
+	if s.condition != "" && validation.IsQualifiedName(string(s.condition)) != nil {
+		problems = append(problems, fmt.Errorf("CONDITION_TYPE: %q is not a name such as example.com/AgentReady", s.condition))
 	}
 	// The value is not quoted, as it may hold a password.
 	if u, err := url.Parse(s.endpoint); s.endpoint != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "") {

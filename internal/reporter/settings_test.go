@@ -34,7 +34,7 @@ func TestABadOptionalValueIsLoggedAndTheDefaultUsed(t *testing.T) {
 func TestABadRequiredValueIsRefused(t *testing.T) {
 	for name, values := range map[string][]string{
 		"NODE_NAME":      {""},
-		"CONDITION_TYPE": {"", "Ready", "DiskPressure"},
+		"CONDITION_TYPE": {"", "Ready", "DiskPressure", "bad type!"},
 		"CHECK_ENDPOINT": {"", "localhost:80", "/healthz", "ftp://localhost", "http://", "http://:80", "http://user:hunter2@local host"},
 	} {
 		for _, value := range values {

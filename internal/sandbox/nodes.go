@@ -145,6 +145,10 @@ func newNode(index, kubeletPort int) *corev1.Node {
 		corev1.ResourceMemory:           resource.MustParse("4Ti"),
 		corev1.ResourceEphemeralStorage: resource.MustParse("100Ti"),
 		corev1.ResourcePods:             resource.MustParse("8k"),
+		// Model servers ask for these, and would otherwise never be scheduled.
+		"nvidia.com/gpu": resource.MustParse("1k"),
+		"amd.com/gpu":    resource.MustParse("1k"),
+		"rdma/hca":       resource.MustParse("1k"),
 	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{

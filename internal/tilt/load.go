@@ -33,6 +33,7 @@ type reply struct {
 	Port       int               `json:"port,omitempty"`
 	Path       string            `json:"path,omitempty"`
 	Objects    []manifest.Ref    `json:"objects"`
+	Specs      []any             `json:"specs,omitempty"`
 }
 
 // Load checks a call of k8s_link, reads its files, and answers with what the Tiltfile must declare. It contacts no server.
@@ -46,11 +47,17 @@ func Load(in io.Reader, out io.Writer) error {
 	})
 }
 
-// Objects names the objects in a call's yaml, for the extensions that are built on k8s_link.
+// Objects names the objects in a call's yaml, for the extensions that are built on k8s_link. If asked, it gives their specs too.
 func Objects(in io.Reader, out io.Writer) error {
 	return answer(in, out, func(c call) (reply, error) {
 		d, err := parseArguments(c.Row, c.Arguments)
-		return reply{Objects: d.Spec.Refs()}, err
+		r := reply{Objects: d.Spec.Refs()}
+		if c.Arguments["specs"] != nil {
+			for _, obj := range d.Spec.Objects {
+				r.Specs = append(r.Specs, obj.Object["spec"])
+			}
+		}
+		return r, err
 	})
 }
 

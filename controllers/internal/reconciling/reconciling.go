@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -70,7 +71,7 @@ func Add(ctx context.Context, mgr manager.Manager, name string, r reconcile.Reco
 	log := logr.FromContextOrDiscard(ctx)
 	c, err := controller.New(name, mgr, controller.Options{
 		Reconciler: reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-			result, err := r.Reconcile(logr.NewContext(ctx, log.WithValues(name, request.String())), request)
+			result, err := r.Reconcile(logr.NewContext(ctx, log.WithValues(name, klog.KRef(request.Namespace, request.Name).String())), request)
 			switch {
 			case errors.Is(ctx.Err(), context.Canceled):
 				return reconcile.Result{}, nil

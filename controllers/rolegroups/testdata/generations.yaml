@@ -13,7 +13,7 @@ spec:
           containers: [{name: exporter, args: [--port=9090]}]
       leaderWorkerPattern:
         size: 2
-        template: {spec: {containers: [{name: main, image: one}]}}
+        template: {spec: {containers: [{name: main, image: one, resources: {limits: {nvidia.com/gpu: 8}}}]}}
     - name: custom
       restartPolicy: None
       components:
