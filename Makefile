@@ -31,10 +31,10 @@ dist: ## Build archives and their checksums into dist/ (PLATFORMS=linux/amd64 pi
 	go run ./internal/tools/dist $(DIST_FLAGS) $(PLATFORMS)
 
 demo: tools build ## Run the demo under `tilt ci`, in a sandbox (PARTS=kafka picks some)
-	exec bin/crdlink-sandbox run -- tilt ci --port "$${TILT_PORT:-$$($(FREE_PORT))}" -- $(PARTS)
+	CRDLINK_BIN="$(CURDIR)/bin/crdlink" exec bin/crdlink-sandbox run -- tilt ci --port "$${TILT_PORT:-$$($(FREE_PORT))}" -- $(PARTS)
 
 up: tools build ## Run the demo under `tilt up`, in a sandbox
-	exec bin/crdlink-sandbox run -- tilt up --port "$${TILT_PORT:-$$($(FREE_PORT) -prefer 10350)}" -- $(PARTS)
+	CRDLINK_BIN="$(CURDIR)/bin/crdlink" exec bin/crdlink-sandbox run -- tilt up --port "$${TILT_PORT:-$$($(FREE_PORT) -prefer 10350)}" -- $(PARTS)
 
 # Go's test cache does not see the programs and tools that tests run, hence -count=1.
 test: tools build ## Run the tests (PACKAGES=./internal/... picks some)

@@ -12,6 +12,7 @@ import (
 func TestControllersGoIntoTheClusterWhenGivenAnImage(t *testing.T) {
 	p := newProjectAlone(t, "one-row")
 	p.disguiseSandbox()
+	p.Patch("Node", "node-0", `{"metadata": {"labels": {"crdlink.dev/simulated": null}}}`)
 	functions := map[string]string{
 		"stages": "stage_controller", "runners": "runner_controller", "rolegroups": "rolegroup_controller", "nodereadiness": "node_readiness_controller",
 	}

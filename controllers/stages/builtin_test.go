@@ -12,11 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdlink/crdlink/controllers/stages"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-const manual = "annotations: {" + stages.ManualStatusAnnotation + ": 'true'}"
+const manual = "annotations: {crdlink.dev/manual-status: 'true'}"
 
 var nodes = corev1.SchemeGroupVersion.WithResource("nodes")
 

@@ -30,17 +30,13 @@ import (
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink paths=. output:rbac:dir=../../config/deploy/stages
 
 // The role covers Stages on nodes and pods. Those on other kinds need rights that only their authors know.
-// +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch;patch
-// +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch;patch;delete
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;patch;delete
 // +kubebuilder:rbac:groups="",resources=nodes/status;pods/status,verbs=patch
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create;update
 // +kubebuilder:rbac:groups=kwok.x-k8s.io,resources=stages,verbs=list;watch
 // +kubebuilder:rbac:groups=kwok.x-k8s.io,resources=stages/status,verbs=patch
-
-// ManualStatusAnnotation keeps the built-in Stages from writing the status of a pod or node on which it is "true".
-// Such a pod is still removed when it is deleted.
-const ManualStatusAnnotation = "crdlink.dev/manual-status"
 
 // Options configure Run.
 type Options struct {

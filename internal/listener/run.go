@@ -32,7 +32,7 @@ func Run(ctx context.Context, s Settings, out io.Writer) error {
 	for _, step := range []func(context.Context) error{r.install, r.register, r.waitForDocker} {
 		if err := step(ctx); ctx.Err() != nil {
 			r.log.Print("stopped before the listener started")
-			return nil //nolint:nilerr // the step failed because it was interrupted
+			return nil
 		} else if err != nil {
 			return err
 		}

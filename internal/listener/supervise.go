@@ -30,7 +30,7 @@ func (r runner) supervise(ctx context.Context) error {
 		case state.ExitCode() == exitFatal:
 			return errors.New("the listener met a fatal error; see the lines above")
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // a stop that was asked for is no error
 		case time.Since(started) >= r.healthyAfter:
 			failures = 1
 		case failures == maxConsecutiveFailures:

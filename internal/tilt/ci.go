@@ -36,7 +36,11 @@ func RunCI(ctx context.Context, args []string, reportPath string) (passed bool, 
 	snapshotPath, began := filepath.Join(scratch, "snapshot.json"), time.Now()
 	cmd := exec.CommandContext(ctx, "tilt", slices.Concat([]string{"ci", "--output-snapshot-on-exit=" + snapshotPath}, args)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.Cancel = func() error {
+		// Ctrl-C reaches Tilt by itself, and a second signal would make it skip its shutdown.
+		time.AfterFunc(3*time.Second, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })
+		return nil
+	}
 	ended := cmd.Run()
 	if ctx.Err() != nil {
 		ended, err = errors.New("interrupted"), ctx.Err() // Tilt itself may exit with 0

@@ -67,12 +67,12 @@ func (s snapshot) cases(ended error) (cases []junit.Case) {
 			c.Verdict, c.Cause = junit.Skipped, "disabled"
 		case row.Status.UpdateStatus == "none" && row.started().IsZero():
 			c.Verdict, c.Cause = junit.Skipped, "it starts only when triggered"
+		case row.started().IsZero() && !row.failed():
+			c.Verdict, c.Cause = junit.Skipped, "not started"+row.awaited()
 		case ended == nil, !row.readySince().IsZero():
 			c.Cause = lastLines(c.Cause, 1)
 		case row.failed():
 			c.Verdict = junit.Failed
-		case row.started().IsZero():
-			c.Verdict, c.Cause = junit.Skipped, "not started"+row.awaited()
 		case blamed:
 			c.Verdict, c.Cause = junit.Skipped, "not ready when another row failed: "+lastLines(c.Cause, 1)
 		default:

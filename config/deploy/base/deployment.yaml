@@ -13,10 +13,9 @@ spec:
       affinity:
         nodeAffinity:
           # On a simulated node it would look healthy, and run nothing.
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              preference:
-                matchExpressions: [{key: crdlink.dev/simulated, operator: DoesNotExist}]
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions: [{key: crdlink.dev/simulated, operator: DoesNotExist}]
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

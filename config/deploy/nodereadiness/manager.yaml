@@ -9,7 +9,8 @@ spec:
         - name: manager
           args: [--controllers=nodereadiness]
       priorityClassName: system-cluster-critical
-      # It must be able to run on the nodes that it has tainted.
+      # It must be able to run on the nodes that it has tainted, and still leave one that has died. The first match counts.
       tolerations:
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
         - {operator: Exists, effect: NoSchedule}
         - {operator: Exists, effect: NoExecute}

@@ -16,6 +16,7 @@ rules:
   resources:
   - nodes
   verbs:
+  - get
   - list
   - patch
   - watch
@@ -32,6 +33,7 @@ rules:
   - pods
   verbs:
   - delete
+  - get
   - list
   - patch
   - watch
