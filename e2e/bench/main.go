@@ -17,11 +17,12 @@ import (
 
 // A benchmark prints its figures and returns its targets. Each has a file of its own.
 var benchmarks = map[string]func(context.Context, settings) ([]target, error){
-	"link":       benchLink,
-	"rolegroups": benchRoleGroups,
-	"runners":    benchRunners,
-	"sandbox":    benchSandbox,
-	"stages":     benchStages,
+	"link":          benchLink,
+	"nodereadiness": benchNodeReadiness,
+	"rolegroups":    benchRoleGroups,
+	"runners":       benchRunners,
+	"sandbox":       benchSandbox,
+	"stages":        benchStages,
 }
 
 type settings struct {
