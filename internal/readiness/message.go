@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // maxMessage is in characters. It leaves room for a scheduler's account of why no node fits.
@@ -51,7 +52,7 @@ func list(items []string) string { return strings.Join(items, ", ") }
 var (
 	clockWords  = wordSet("time timestamp at date since age uptime duration elapsed heartbeat seconds until")
 	secretWords = wordSet("password passwd pass secret token key apikey credential credentials auth dsn cert certificate")
-	plainValue  = regexp.MustCompile(`^[\pL\d ._/-]{1,48}$`)
+	plainValue  = regexp.MustCompile(`^[\pL\d ._/-]+$`)
 	dateValue   = regexp.MustCompile(`\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d`)
 )
 
@@ -76,7 +77,7 @@ func sketch(status fields) string {
 			shown = append(shown, key+"=…")
 		case isNumber:
 			shown = append(shown, fmt.Sprintf("%s=%d", key, number))
-		case isBool, isText && (plainValue.MatchString(text) || key == "message" || key == "reason"):
+		case isBool, isText && (utf8.RuneCountInString(text) <= 48 && plainValue.MatchString(text) || key == "message" || key == "reason"):
 			shown = append(shown, fmt.Sprintf("%s=%v", key, status[key]))
 		default:
 			shown = append(shown, key+"=…")
