@@ -5,9 +5,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/crdlink/crdlink/internal/testenv"
 )
+
+const groupKind = "workloads.x-k8s.io/v1alpha2/RoleBasedGroup"
 
 func TestAGroupsRowIsGreenOnlyOnceItsRolloutHasEnded(t *testing.T) {
 	p := newProjectAlone(t, "rolegroups")
@@ -25,11 +28,11 @@ func TestAGroupsRowIsGreenOnlyOnceItsRolloutHasEnded(t *testing.T) {
 
 	// With decode paused, every pod ends up ready while the rollout has not ended.
 	p.edit("group.yaml", "paused: false", "paused: true")
-	tilt.AwaitOutput("model │", "Running cmd", "tilt start")
+	p.Await(groupKind, "model", func(group *unstructured.Unstructured) bool { return group.GetGeneration() > 1 })
 	p.write("version", "two")
 	tilt.AwaitOutput("model │", "Paused: role decode has 0/2 updated")
 	p.Await("Pod", "model-prefill-0-1", hasImage("two"))
-	p.Await("workloads.x-k8s.io/v1alpha2/RoleBasedGroup", "model", testenv.HasCondition("Ready", "True"))
+	p.Await(groupKind, "model", testenv.HasCondition("Ready", "True"))
 	assert.Equal(t, pending, tilt.colour("model"))
 
 	p.edit("group.yaml", "paused: true", "paused: false")

@@ -2,6 +2,7 @@
 package pods
 
 import (
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,13 +54,8 @@ func summarise(item cluster.Item, selected bool) Pod {
 	summary.Controlled, summary.Labels = metav1.GetControllerOf(&pod) != nil, pod.Labels
 	summary.Images = map[string]time.Time{}
 	for _, container := range append(pod.Spec.Containers, pod.Spec.InitContainers...) {
-		since := summary.Created
-		for _, status := range pod.Status.ContainerStatuses {
-			if status.Name == container.Name && status.RestartCount > 0 && status.State.Running != nil {
-				since = status.State.Running.StartedAt.Time
-			}
-		}
-		if other, shared := summary.Images[container.Image]; !shared || since.Before(other) {
+		since, runs := runningSince(&pod, container)
+		if other, shared := summary.Images[container.Image]; runs && (!shared || since.Before(other)) {
 			summary.Images[container.Image] = since
 		}
 		for _, port := range container.Ports {
@@ -69,4 +65,20 @@ func summarise(item cluster.Item, selected bool) Pod {
 		}
 	}
 	return summary
+}
+
+// runningSince reports false for an image that was put in place, and that its container has yet to start.
+func runningSince(pod *corev1.Pod, container corev1.Container) (time.Time, bool) {
+	for _, status := range pod.Status.ContainerStatuses {
+		running := status.State.Running
+		switch {
+		case status.Name != container.Name:
+		// A runtime may report the image with its default registry in front.
+		case pod.Generation > 1 && (running == nil || !strings.HasSuffix(status.Image, container.Image)):
+			return time.Time{}, false
+		case running != nil && status.RestartCount > 0:
+			return running.StartedAt.Time, true
+		}
+	}
+	return pod.CreationTimestamp.Time, true
 }
