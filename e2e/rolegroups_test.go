@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,7 +34,10 @@ func TestAGroupsRowIsGreenOnlyOnceItsRolloutHasEnded(t *testing.T) {
 	tilt.AwaitOutput("model │", "Paused: role decode has 0/2 updated")
 	p.Await("Pod", "model-prefill-0-1", hasImage("two"))
 	p.Await(groupKind, "model", testenv.HasCondition("Ready", "True"))
-	assert.Equal(t, pending, tilt.colour("model"))
+	// Tilt's colours can be a second behind, so the row's own word is checked too.
+	tilt.await("model", pending)
+	_, sinceTheBuild, _ := strings.Cut(tilt.Output(), "Using image example.invalid/operator:two")
+	assert.NotContains(t, sinceTheBuild, "model │ Ready: ")
 
 	p.edit("group.yaml", "paused: true", "paused: false")
 	tilt.await("model", green)
