@@ -119,7 +119,7 @@ func TestAnInstallerDeclaredLaterStillRuns(t *testing.T) {
 func TestAVersionThatIsNotServedNamesThoseThatAre(t *testing.T) {
 	p := newProject(t, "two-rows")
 	p.write("widget.yaml", testenv.ConfigMap("beside"), strings.Replace(testenv.Widget("w", 1), "/v1", "/v1beta1", 1))
-	last := p.ci().Fails().LastLines(12)
+	last := p.ci().failsWith("widget", 4)
 	assert.Contains(t, last, "widget.yaml:7")
 	assert.Contains(t, last, p.Expand("version v1beta1 is not served; only example.test/v1 is served"))
 }

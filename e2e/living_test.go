@@ -90,7 +90,7 @@ func TestARegressionKeepsCIFromPassing(t *testing.T) {
 	p.Apply(testenv.ConfigMap("go"))
 	tilt.await("other", green)
 	p.Report("Widget", "w", "Stalled=True", "it never came back")
-	assert.Contains(t, tilt.Fails().LastLines(3), "it never came back")
+	assert.Contains(t, tilt.failsWith("widget", 2), "it never came back")
 }
 
 func TestRefreshAppliesAgainAndDeletesNothing(t *testing.T) {
@@ -251,7 +251,7 @@ func TestAnOperatorFromAHelmReleaseIsAsGoodAsOneFromARow(t *testing.T) {
 
 	tilt := p.ci()
 	p.Report("Widget", "w", "Stalled=True", "size 1 is not on offer")
-	assert.Contains(t, tilt.Fails().LastLines(4), "size 1 is not on offer")
+	assert.Contains(t, tilt.failsWith("widget", 2), "size 1 is not on offer")
 	require.Empty(t, p.appSaw())
 
 	p.MakeReady("w")

@@ -44,7 +44,7 @@ func TestWatchCRDsKeepsCIFromPassingEarly(t *testing.T) {
 	tilt := p.ci()
 	tilt.AwaitOutput("Widget", "(widget): waiting: no controller has written a status")
 	p.Report("Widget", "w", "Stalled=True", "size 1 is not on offer")
-	assert.Contains(t, tilt.Fails().LastLines(3), "size 1 is not on offer")
+	assert.Contains(t, tilt.failsWith("custom-resources", 2), "size 1 is not on offer")
 	assert.Nil(t, p.Get("Deployment", "operator"), "the app that depends on the watcher")
 
 	p.MakeReady("w")
@@ -94,5 +94,5 @@ func TestWatchCRDsRefusesToVouchForItsOwnDependents(t *testing.T) {
 	p := newProject(t, "one-row")
 	p.Apply(testenv.WidgetCRD)
 	p.tiltfile("k8s_yaml('widget.yaml')", "k8s_resource(new_name='late', objects=['w'], resource_deps=['custom-resources'])", "watch_crds()")
-	assert.Contains(t, p.ci().Fails().LastLines(2), "late: it holds custom resources and depends on this row")
+	assert.Contains(t, p.ci().failsWith("custom-resources", 1), "late: it holds custom resources and depends on this row")
 }

@@ -82,7 +82,7 @@ func TestAPoolThatCannotRegisterFailsTiltCIWithTheCause(t *testing.T) {
 	p := runnersProject(t)
 	p.edit("pool.yaml", "labels: [gpu]", "githubAPICredentialsFrom: {secretRef: {name: absent}}")
 	p.edit("Tiltfile", "'pool.yaml'", "'pool.yaml', timeout='15s', resource_deps=['runner-controller']")
-	assert.Contains(t, p.ci().Fails().LastLines(10), "absent")
+	assert.Contains(t, p.ci().failsWith("pool", 9), "absent")
 	p.down().Succeeds()
 	assert.Nil(t, p.Get("CRD", "runners.actions.summerwind.dev"))
 }

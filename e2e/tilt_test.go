@@ -5,6 +5,7 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -29,6 +30,20 @@ type tilt struct {
 func (t *tilt) command(name string, args ...string) {
 	t.project.t.Helper()
 	t.project.start("tilt", append([]string{name, "--port", t.port}, args...)...).Succeeds()
+}
+
+// failsWith waits for Tilt to fail, and returns the end of a row's log. Other rows may go on printing after it.
+func (t *tilt) failsWith(row string, lines int) string {
+	t.project.t.Helper()
+	var log []string
+	for line := range strings.Lines(t.Fails().Output()) {
+		// Tilt shortens a long name.
+		name, _, prefixed := strings.Cut(strings.TrimSpace(line), " │")
+		if start, shortened := strings.CutSuffix(name, "…"); prefixed && (name == row || shortened && strings.HasPrefix(row, start)) {
+			log = append(log, line)
+		}
+	}
+	return strings.Join(log[max(0, len(log)-lines):], "")
 }
 
 // list returns Tilt's objects of one resource, or none while its API is not up.
