@@ -37,6 +37,7 @@ const (
 // credentials are those used inside this process; the components read theirs from files.
 type credentials struct {
 	admin            *rest.Config
+	kubeconfig       []byte
 	etcdTLS          *tls.Config
 	kubeletServing   tls.Certificate
 	kubeletClientCAs *x509.CertPool
@@ -82,6 +83,7 @@ func writeCredentials(dir string, port int) (*credentials, error) {
 		}
 	}
 	return &credentials{
+		kubeconfig: kubeconfig,
 		admin: &rest.Config{
 			Host:            host,
 			QPS:             -1,

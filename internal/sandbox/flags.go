@@ -37,7 +37,7 @@ func apiServerFlags(dir string, port int, etcdURL string, extra []string) []stri
 }
 
 func controllerManagerFlags(dir string) []string {
-	return append(controllerFlags(dir),
+	return append(controllerFlags("/dev/stdin"),
 		// There is nothing to attach, and that controller would create a folder in /usr/libexec.
 		"--controllers=*,-persistentvolume-attach-detach-controller",
 		"--root-ca-file="+filepath.Join(dir, clusterCAFile),
@@ -48,12 +48,12 @@ func controllerManagerFlags(dir string) []string {
 }
 
 func schedulerFlags(dir string) []string {
-	return controllerFlags(dir)
+	return controllerFlags(filepath.Join(dir, kubeconfigFile))
 }
 
-func controllerFlags(dir string) []string {
+func controllerFlags(kubeconfig string) []string {
 	return []string{
-		"--kubeconfig=" + filepath.Join(dir, kubeconfigFile),
+		"--kubeconfig=" + kubeconfig,
 		"--secure-port=0",
 		"--leader-elect=false",
 		"--kube-api-qps=1000",

@@ -54,7 +54,7 @@ type process struct {
 }
 
 // start runs binary in the group, and calls onDeath if it ends without being told to.
-func (g *processGroup) start(binary string, flags []string, logPath string, onDeath func(error)) (*process, error) {
+func (g *processGroup) start(binary string, flags []string, input io.Reader, logPath string, onDeath func(error)) (*process, error) {
 	log, err := openLog(logPath)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (g *processGroup) start(binary string, flags []string, logPath string, onDe
 	defer log.Close()
 
 	p := &process{cmd: exec.Command(binary, flags...), exited: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr = log, log
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = input, log, log
 	// Inside a pod, these would make the components look for that pod's cluster.
 	p.cmd.Env = append(os.Environ(), "KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT=")
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.guard.Process.Pid}

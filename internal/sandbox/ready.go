@@ -35,9 +35,19 @@ func (c *Cluster) await(ctx context.Context, component string, check func(contex
 	}
 }
 
-func (c *Cluster) awaitAPIServer(ctx context.Context) error {
+// The last of the API server's readiness checks to pass.
+const (
+	defaultRoles           = "poststarthook/rbac/bootstrap-roles"
+	defaultPriorityClasses = "poststarthook/scheduling/bootstrap-system-priority-classes"
+)
+
+func (c *Cluster) awaitAPIServer(ctx context.Context, exceptChecks ...string) error {
 	return c.await(ctx, apiServer, func(ctx context.Context) error {
-		return c.client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+		request := c.client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0)
+		for _, check := range exceptChecks {
+			request.Param("exclude", check)
+		}
+		return request.Do(ctx).Error()
 	})
 }
 

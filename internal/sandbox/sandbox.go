@@ -9,14 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
@@ -113,99 +110,6 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	return c, nil
 }
 
-func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSet) error {
-	dir, err := newFolder(opts.Dir)
-	if err != nil {
-		return err
-	}
-	c.Dir = dir.path
-	c.onStop(dir.remove)
-	if c.group, err = newProcessGroup(c.Dir); err != nil {
-		return err
-	}
-	c.onStop(c.group.kill)
-
-	port, release, err := reservePort()
-	if err != nil {
-		return fmt.Errorf("finding a free port for the API server: %w", err)
-	}
-	c.onStop(release)
-	creds, err := writeCredentials(c.Dir, port)
-	if err != nil {
-		return fmt.Errorf("writing credentials: %w", err)
-	}
-	c.Kubeconfig, c.Config = filepath.Join(c.Dir, kubeconfigFile), creds.admin
-	if c.client, err = kubernetes.NewForConfig(c.Config); err != nil {
-		return err
-	}
-
-	// The API server spends its first moments loading, and etcd starts meanwhile.
-	store, err := listenForEtcd(c.Dir)
-	if err != nil {
-		return err
-	}
-	c.onStop(store.stop)
-	if c.apiServer, err = c.launch(binaries[apiServer], apiServerFlags(c.Dir, port, store.url(), opts.APIServerFlags)); err != nil {
-		return err
-	}
-	c.onStop(func() error { return c.apiServer.kill() })
-	if err := store.start(c.life, creds.etcdTLS, c.end); err != nil {
-		return err
-	}
-	if err := c.awaitAPIServer(c.life); err != nil {
-		return err
-	}
-
-	for name, flags := range map[string][]string{
-		controllerManager: controllerManagerFlags(c.Dir),
-		scheduler:         schedulerFlags(c.Dir),
-	} {
-		p, err := c.launch(binaries[name], flags)
-		if err != nil {
-			return err
-		}
-		c.onStop(p.kill)
-	}
-	if !opts.Bare {
-		if err := c.playNodes(opts, stages, creds); err != nil {
-			return err
-		}
-	}
-	return c.awaitScheduling(c.life)
-}
-
-// launch starts a component whose death ends the cluster.
-func (c *Cluster) launch(binary string, flags []string) (*process, error) {
-	return c.group.start(binary, flags, filepath.Join(c.Dir, filepath.Base(binary)+".log"), c.end)
-}
-
-func (c *Cluster) playNodes(opts Options, stages stageSet, creds *credentials) error {
-	logFile, err := openLog(filepath.Join(c.Dir, "stages.log"))
-	if err != nil {
-		return err
-	}
-	c.onStop(logFile.Close)
-	log := logr.FromSlogHandler(slog.NewTextHandler(logFile, nil))
-	wait, err := startNodes(logr.NewContext(c.life, log), nodeSetup{
-		options:     opts,
-		stages:      stages,
-		config:      rest.CopyConfig(c.Config),
-		log:         log,
-		servingCert: creds.kubeletServing,
-		clientCAs:   creds.kubeletClientCAs,
-	})
-	if err != nil {
-		return fmt.Errorf("starting the simulated nodes: %w", cmp.Or(context.Cause(c.life), err))
-	}
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		c.end(died("the Stage controller", wait(), logFile.Name()))
-	}()
-	c.onStop(func() error { <-ended; return nil })
-	return nil
-}
-
 func (c *Cluster) onStop(cleanup func() error) {
 	c.cleanups = append(c.cleanups, cleanup)
 }
@@ -248,7 +152,7 @@ func (c *Cluster) RestartAPIServer(ctx context.Context) error {
 	if err := c.apiServer.kill(); err != nil {
 		return err
 	}
-	next, err := c.launch(c.apiServer.cmd.Path, c.apiServer.cmd.Args[1:])
+	next, err := c.launch(c.apiServer.cmd.Path, c.apiServer.cmd.Args[1:], nil)
 	if err != nil {
 		c.end(err)
 		return err
