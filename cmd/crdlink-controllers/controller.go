@@ -56,7 +56,7 @@ func awaitCRD(ctx context.Context, config *rest.Config, name string) error {
 	already := func(store cache.Store) (bool, error) {
 		found := slices.ContainsFunc(store.List(), established)
 		if !found {
-			logr.FromContextOrDiscard(ctx).Info("Waiting for a CRD; `kubectl apply --server-side -k config/crd` installs it", "crd", name)
+			logr.FromContextOrDiscard(ctx).Info("Waiting for a CRD; outside Tilt, install it with `kubectl apply --server-side -k config/crd`", "crd", name)
 		}
 		return found, nil
 	}

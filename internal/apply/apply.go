@@ -50,7 +50,7 @@ func Prepare(obj *unstructured.Unstructured, annotations map[string]string) (Req
 }
 
 // Send applies the object and returns it as the cluster now has it.
-func (r Request) Send(ctx context.Context, client *cluster.Client, resource cluster.Resource, ref manifest.Ref) (cluster.Item, *Error) {
+func (r Request) Send(ctx context.Context, client *cluster.Client, resource cluster.Resource, ref manifest.Ref) (cluster.Item, *Failure) {
 	var live cluster.Item
 	if err := client.Apply(ctx, resource, ref.Namespace, ref.Name, r.body, &live); err != nil {
 		failure := Classify(err)

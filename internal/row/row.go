@@ -92,7 +92,7 @@ type object struct {
 	kindProblem *Item
 
 	applied  *application
-	failure  *apply.Error
+	failure  *apply.Failure
 	failures int
 	retryAt  time.Time
 

@@ -10,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// Error is a failed request, fit to be shown.
-type Error struct {
+// Failure is a failed request, fit to be shown.
+type Failure struct {
 	Message string
 	// Curable is set when the same request may succeed later with nobody's help.
 	Curable bool
@@ -20,8 +20,6 @@ type Error struct {
 	// Immutable is set when only a new object can take the change.
 	Immutable bool
 }
-
-func (e *Error) Error() string { return e.Message }
 
 // The status code cannot tell these apart, so the API server's wording has to.
 var (
@@ -45,8 +43,8 @@ var (
 var patchPreamble = regexp.MustCompile(`^failed to create typed patch object \(.*?\): `)
 
 // Classify decides what a failed write means.
-func Classify(err error) *Error {
-	failure := &Error{Message: strings.Join(strings.Fields(err.Error()), " ")}
+func Classify(err error) *Failure {
+	failure := &Failure{Message: strings.Join(strings.Fields(err.Error()), " ")}
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(failure.Message, phrase) })
 	}
