@@ -20,7 +20,7 @@ import (
 func main() {
 	// The heap is mostly the text of watched objects, which is cheap to collect around, so less slack costs little.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
+		debug.SetGCPercent(55)
 	}
 	command := newCommand(map[string]controller{
 		"runners":       &runnersController{},
