@@ -106,10 +106,7 @@ func TestARowIsGreenOnlyAndAlwaysWhenAllIsReady(t *testing.T) {
 			},
 			"delete the CRD": func(next model) {
 				if m.crd {
-					step(model{started: next.started}, func() {
-						w.Delete("CRD", testenv.WidgetCRDName)
-						w.AwaitGone("CRD", testenv.WidgetCRDName)
-					})
+					step(model{started: next.started}, w.RemoveWidgetCRD)
 				}
 			},
 		}
