@@ -31,8 +31,7 @@ func TestAnObjectMayComeBeforeItsCRDInOneFile(t *testing.T) {
 		tilt := p.ci()
 		p.MakeReady("w")
 		tilt.Succeeds()
-		p.Delete("CRD", testenv.WidgetCRDName)
-		p.AwaitGone("CRD", testenv.WidgetCRDName)
+		p.RemoveWidgetCRD()
 	}
 }
 

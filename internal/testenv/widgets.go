@@ -1,9 +1,11 @@
 package testenv
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -36,6 +38,21 @@ spec:
 
 // WidgetCRDName is the name of WidgetCRD.
 const WidgetCRDName = "widgets.example.test"
+
+// RemoveWidgetCRD deletes the Widgets' CRD, and returns once it is gone. A Widget whose creation is under way can
+// land just after the API server has swept the kind, and would hold the CRD a minute or more, so it is swept here.
+func (w *World) RemoveWidgetCRD() {
+	w.T.Helper()
+	w.Delete("CRD", WidgetCRDName)
+	Until(w.T, "the Widgets' CRD is gone", func() bool {
+		if w.Get("CRD", WidgetCRDName) == nil {
+			return true
+		}
+		// This fails once the kind is no longer served, and otherwise is tried again.
+		_ = w.resource(w.kind("Widget")).DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{})
+		return false
+	})
+}
 
 // CRD returns a CRD like WidgetCRD for another kind. One whose name starts with "Cluster" is cluster-scoped.
 func CRD(kind string) string {

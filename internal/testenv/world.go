@@ -151,21 +151,6 @@ func (w *World) Delete(kind, name string) {
 	require.NoError(w.T, w.resource(w.kind(kind)).Delete(context.Background(), w.Expand(name), metav1.DeleteOptions{}))
 }
 
-// RemoveWidgetCRD deletes the Widgets' CRD, and returns once it is gone. A Widget whose creation is under way can
-// land just after the API server has swept the kind, and would hold the CRD a minute or more, so it is swept here.
-func (w *World) RemoveWidgetCRD() {
-	w.T.Helper()
-	w.Delete("CRD", WidgetCRDName)
-	Until(w.T, "the Widgets' CRD is gone", func() bool {
-		if w.Get("CRD", WidgetCRDName) == nil {
-			return true
-		}
-		// This fails once the kind is no longer served, and otherwise is tried again.
-		_ = w.resource(w.kind("Widget")).DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{})
-		return false
-	})
-}
-
 var wellKnown = map[string]string{
 	"ConfigMap": "v1", "Event": "v1", "Namespace": "v1", "Node": "v1", "PersistentVolumeClaim": "v1", "Pod": "v1", "Secret": "v1", "Service": "v1", "ServiceAccount": "v1",
 	"DaemonSet": "apps/v1", "Deployment": "apps/v1", "ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "Job": "batch/v1",
