@@ -3,6 +3,8 @@ package sandbox
 import (
 	"path/filepath"
 	"strconv"
+
+	"github.com/crdlink/crdlink/internal/sandbox/egress"
 )
 
 func apiServerFlags(dir string, port int, etcdURL string, extra []string) []string {
@@ -15,6 +17,7 @@ func apiServerFlags(dir string, port int, etcdURL string, extra []string) []stri
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--allow-privileged",
 		"--profiling=false",
+		egress.APIServerFlag(dir),
 
 		"--tls-cert-file=" + filepath.Join(dir, servingKeyFile),
 		"--tls-private-key-file=" + filepath.Join(dir, servingKeyFile),

@@ -45,6 +45,8 @@ type nodeSetup struct {
 	config *rest.Config
 	// log writes to stages.log in the sandbox's folder.
 	log logr.Logger
+	// listener is the kubelet endpoint's.
+	listener net.Listener
 	// servingCert is what the API server expects of the kubelet endpoint. It is
 	// valid for 127.0.0.1, and the API server dials a node's InternalIP.
 	servingCert tls.Certificate
@@ -78,11 +80,7 @@ func startNodes(ctx context.Context, setup nodeSetup) (ended func() error, err e
 	if err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
-	if err != nil {
-		return nil, fmt.Errorf("finding a free port for the kubelet endpoint: %w", err)
-	}
-	endpoint := &stages.KubeletEndpoint{Listener: listener, Certificate: setup.servingCert, ClientCAs: setup.clientCAs}
+	endpoint := &stages.KubeletEndpoint{Listener: setup.listener, Certificate: setup.servingCert, ClientCAs: setup.clientCAs}
 
 	ctx, cancel := context.WithCancel(logr.NewContext(ctx, setup.log))
 	result := make(chan error, 1)

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,8 @@ const guardScript = `trap '' HUP INT TERM; read -r _; rm -rf -- "$1"; kill -s KI
 // just long enough to clean up. Being a group of their own, they get none of
 // the terminal's signals.
 type processGroup struct {
+	// dir is the components' working directory.
+	dir      string
 	guard    *exec.Cmd
 	lifeline io.Closer
 }
@@ -35,7 +38,7 @@ func newProcessGroup(dir string) (*processGroup, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the shell that cleans up after a crash: %w", err)
 	}
-	return &processGroup{guard: guard, lifeline: lifeline}, nil
+	return &processGroup{dir: dir, guard: guard, lifeline: lifeline}, nil
 }
 
 func (g *processGroup) kill() error {
@@ -55,6 +58,10 @@ type process struct {
 
 // start runs binary in the group, and calls onDeath if it ends without being told to.
 func (g *processGroup) start(binary string, flags []string, input io.Reader, logPath string, onDeath func(error)) (*process, error) {
+	binary, err := filepath.Abs(binary)
+	if err != nil {
+		return nil, err
+	}
 	log, err := openLog(logPath)
 	if err != nil {
 		return nil, err
@@ -63,8 +70,7 @@ func (g *processGroup) start(binary string, flags []string, input io.Reader, log
 
 	p := &process{cmd: exec.Command(binary, flags...), exited: make(chan struct{})}
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = input, log, log
-	// Inside a pod, these would make the components look for that pod's cluster.
-	p.cmd.Env = append(os.Environ(), "KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT=")
+	p.cmd.Dir, p.cmd.Env = g.dir, componentEnv()
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.guard.Process.Pid}
 	if err := p.cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting %s (is it built for this machine?): %w", filepath.Base(binary), err)
@@ -76,6 +82,13 @@ func (g *processGroup) start(binary string, flags []string, input io.Reader, log
 		}
 	}()
 	return p, nil
+}
+
+func componentEnv() []string {
+	// With an HTTP proxy, the egress router would be asked for that proxy, and not for a Service or a pod.
+	noProxy := "NO_PROXY=.svc,10.0.0.0/8," + cmp.Or(os.Getenv("NO_PROXY"), os.Getenv("no_proxy"))
+	// Inside a pod, these would make the components look for that pod's cluster.
+	return append(os.Environ(), noProxy, "KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT=")
 }
 
 // kill skips the graceful shutdown, which takes seconds and saves nothing that is kept.

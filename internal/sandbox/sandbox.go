@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"slices"
 	"sync"
@@ -38,7 +39,7 @@ type Options struct {
 	StageWarnings io.Writer
 	// Bare makes a plain control plane: no nodes, no Stage controller and no Stage CRD.
 	Bare bool
-	// APIServerFlags come after the sandbox's own flags for kube-apiserver.
+	// APIServerFlags come after the sandbox's own flags for kube-apiserver. Paths in them must be absolute.
 	APIServerFlags []string
 	// BinDir holds the control plane's binaries. If empty, they are searched for, or else fetched.
 	BinDir string
@@ -59,6 +60,8 @@ type Cluster struct {
 	Dir string
 
 	client kubernetes.Interface
+	// kubelet is the kubelet endpoint's port, which a bare sandbox lacks.
+	kubelet net.Listener
 	// life ends when a component dies or Stop is called; its cause says which.
 	life context.Context
 	end  context.CancelCauseFunc

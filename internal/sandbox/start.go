@@ -13,6 +13,8 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/crdlink/crdlink/internal/sandbox/egress"
 )
 
 func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSet) error {
@@ -38,6 +40,18 @@ func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSe
 	}
 	c.Kubeconfig, c.Config = filepath.Join(c.Dir, kubeconfigFile), creds.admin
 	if c.client, err = kubernetes.NewForConfig(c.Config); err != nil {
+		return err
+	}
+
+	router := &egress.Router{Client: c.client}
+	if !opts.Bare {
+		c.kubelet, err = c.listen("the kubelet endpoint")
+		if err != nil {
+			return err
+		}
+		router.Kubelet = c.kubelet.Addr().String()
+	}
+	if err := c.startRouter(router); err != nil {
 		return err
 	}
 
@@ -116,17 +130,23 @@ func (c *Cluster) playNodes(opts Options, stages stageSet, creds *credentials) e
 		stages:      stages,
 		config:      rest.CopyConfig(c.Config),
 		log:         log,
+		listener:    c.kubelet,
 		servingCert: creds.kubeletServing,
 		clientCAs:   creds.kubeletClientCAs,
 	})
 	if err != nil {
 		return fmt.Errorf("starting the simulated nodes: %w", cmp.Or(context.Cause(c.life), err))
 	}
+	c.supervise(func() error { return died("the Stage controller", wait(), logFile.Name()) })
+	return nil
+}
+
+// supervise runs a component inside this process. It must return when the cluster ends; if it returns sooner, it ends the cluster.
+func (c *Cluster) supervise(run func() error) {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		c.end(died("the Stage controller", wait(), logFile.Name()))
+		c.end(run())
 	}()
 	c.onStop(func() error { <-ended; return nil })
-	return nil
 }

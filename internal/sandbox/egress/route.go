@@ -1,0 +1,77 @@
+package egress
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+)
+
+// Rows know a refusal that time cannot cure by these words.
+const refused = "the sandbox does not connect to "
+
+const useURL = "a webhook that runs on this machine can be given a `url` on 127.0.0.1"
+
+// route returns the address to dial in place of the one asked for. That is never one that an object supplies.
+func (r *Router) route(ctx context.Context, address string) (string, error) {
+	if r.Kubelet != "" && address == r.Kubelet {
+		return r.Kubelet, nil
+	}
+	host, portText, err := net.SplitHostPort(address)
+	if err != nil {
+		return "", fmt.Errorf(refused+"%q: %w", address, err)
+	}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil {
+		return "", fmt.Errorf(refused+"%q: its port is not valid", address)
+	}
+
+	// A cache could lack the Service that the API server has just resolved.
+	services, err := r.Client.CoreV1().Services(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return "", fmt.Errorf("the sandbox could not look up %s, try again: %w", address, err)
+	}
+	for _, service := range services.Items {
+		if slices.Contains(service.Spec.ClusterIPs, host) {
+			return r.routeService(&service, int32(port))
+		}
+	}
+	for _, service := range services.Items {
+		if service.Spec.Type == corev1.ServiceTypeExternalName && strings.EqualFold(service.Spec.ExternalName, host) {
+			return "", fmt.Errorf(refused+"%s, the ExternalName of Service %s/%s, since that is outside the cluster; %s",
+				address, service.Namespace, service.Name, useURL)
+		}
+	}
+	return "", r.explainAddress(ctx, address, host)
+}
+
+func (r *Router) routeService(service *corev1.Service, port int32) (string, error) {
+	switch {
+	case len(service.Spec.Selector) == 0:
+		return "", fmt.Errorf(refused+"Service %s/%s: it has no selector, and hand-written Endpoints lead outside the cluster; %s",
+			service.Namespace, service.Name, useURL)
+	case r.Backend == nil:
+		return "", fmt.Errorf(refused+"Service %s/%s: nothing runs its pods; %s", service.Namespace, service.Name, useURL)
+	}
+	return r.Backend(service, port)
+}
+
+// explainAddress refuses an address that is no Service's, such as one that the API server's proxy takes from a pod or from Endpoints.
+func (r *Router) explainAddress(ctx context.Context, address, host string) error {
+	pods, err := r.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("status.podIP", host).String(),
+	})
+	// Pods on the host's network share their node's address, so it names none of them.
+	if err == nil && len(pods.Items) > 0 && !pods.Items[0].Spec.HostNetwork {
+		pod := pods.Items[0]
+		return fmt.Errorf(refused+"pod %s/%s: it runs no containers, so nothing listens at %s; run the program on this machine instead",
+			pod.Namespace, pod.Name, address)
+	}
+	return fmt.Errorf(refused+"%s: that is neither a Service, a pod nor its own kubelet endpoint, so it is outside the cluster; connect to it directly", address)
+}
