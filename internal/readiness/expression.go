@@ -1,7 +1,7 @@
 package readiness
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,33 +9,27 @@ import (
 	"unicode/utf8"
 
 	"github.com/itchyny/gojq"
+
+	"github.com/crdlink/crdlink/internal/kube/jq"
 )
 
 const (
-	maxExpressionSteps = 200_000
-	// maxExpressionTime is a backstop for single steps that are slow.
+	// maxExpressionTime is a backstop for steps that are few but slow.
 	maxExpressionTime = 2 * time.Second
 	maxQuoted         = 80
 )
 
-var errNeverEnds = errors.New("it was cut off because it does not end")
-
-// expression is a row's `ready` or `failed` argument. It sees the object and nothing else: gojq gives
-// no environment, modules or further input unless asked to.
+// expression is a row's `ready` or `failed` argument.
 type expression struct {
 	argument, source string
-	code             *gojq.Code
+	code             *jq.Expression
 }
 
 func compileExpression(argument, source string) (*expression, error) {
 	if strings.TrimSpace(source) == "" {
 		return nil, nil
 	}
-	query, err := gojq.Parse(source)
-	var code *gojq.Code
-	if err == nil {
-		code, err = gojq.Compile(query)
-	}
+	code, err := jq.Compile(source)
 	if err != nil {
 		return nil, fmt.Errorf("`%s` is not a valid jq expression: %w%s of %q (an example: .status.phase == \"Running\")",
 			argument, err, place(source, err), oneLine(source, maxMessage))
@@ -68,33 +62,25 @@ type answer struct {
 }
 
 func (e *expression) run(object any) answer {
-	timed, cancel := context.WithTimeout(context.Background(), maxExpressionTime)
-	defer cancel()
-	outputs := e.code.RunWithContext(&stepBudget{Context: timed, cancel: cancel, left: maxExpressionSteps}, object)
-
 	var a answer
 	gave := ""
-	for !a.faulty {
-		output, more := outputs.Next()
-		if !more {
-			break
-		}
-		switch value := output.(type) {
-		case error:
-			if timed.Err() != nil {
-				value = errNeverEnds
-			}
+	for output, err := range e.code.Run(object, maxExpressionTime) {
+		switch {
+		case errors.Is(err, jq.ErrCutOff):
+			a.faulty, gave = true, "an error: it was "+err.Error()+"; simplify it"
+		case err != nil:
 			// Iterating over a field that is not there yet is no fault of the expression.
-			a.faulty = !strings.HasSuffix(value.Error(), "over: null")
-			gave = "an error: " + oneLine(value.Error(), maxQuoted)
-		case bool, nil:
-			if value == true {
-				a.anyTrue = true
-			} else if gave == "" {
-				gave = gojq.Preview(value)
-			}
+			a.faulty = !strings.HasSuffix(err.Error(), "over: null")
+			gave = "an error: " + oneLine(err.Error(), maxQuoted)
+		case output == true:
+			a.anyTrue = true
+		case output == false, output == nil:
+			gave = cmp.Or(gave, gojq.Preview(output))
 		default:
-			a.faulty, gave = true, gojq.Preview(value)+", but must give true or false"
+			a.faulty, gave = true, gojq.Preview(output)+", but must give true or false"
+		}
+		if a.faulty {
+			break
 		}
 	}
 	switch {
@@ -109,21 +95,6 @@ func (e *expression) run(object any) answer {
 
 func (e *expression) gave(what string) string {
 	return fmt.Sprintf("`%s` (%s) gave %s", e.argument, oneLine(e.source, maxQuoted), what)
-}
-
-// stepBudget ends a run after a number of steps, as gojq asks for Done once a step. Unlike a
-// deadline, that gives the same answer on a busy machine, and stops recursion before it takes much memory.
-type stepBudget struct {
-	context.Context
-	cancel context.CancelFunc
-	left   int
-}
-
-func (b *stepBudget) Done() <-chan struct{} {
-	if b.left--; b.left == 0 {
-		b.cancel()
-	}
-	return b.Context.Done()
 }
 
 // applyExpressions puts the row's expressions over the built-in result, whose message has the operator's reason.

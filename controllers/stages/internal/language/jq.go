@@ -1,17 +1,16 @@
 package language
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"regexp"
 
-	"github.com/itchyny/gojq"
+	"github.com/crdlink/crdlink/internal/kube/jq"
 )
 
 type query struct {
 	field    string
-	code     *gojq.Code
+	code     *jq.Expression
 	patience patience
 }
 
@@ -23,11 +22,7 @@ func (c *compiler) query(field, text string) *query {
 		c.refuse(field, "a jq expression is required")
 		return nil
 	}
-	parsed, err := gojq.Parse(text)
-	var code *gojq.Code
-	if err == nil {
-		code, err = gojq.Compile(parsed)
-	}
+	code, err := jq.Compile(text)
 	if err != nil {
 		hint := ""
 		if bareKey.MatchString(text) {
@@ -41,22 +36,20 @@ func (c *compiler) query(field, text string) *query {
 // run returns the outputs that are not null. An error in the expression empties them; only a cut-off is reported.
 func (q *query) run(input map[string]any) ([]any, error) {
 	var outputs []any
-	iterator := q.code.RunWithContext(&stepBudget{Context: context.Background(), patience: &q.patience}, input)
-	for {
-		output, ok := iterator.Next()
-		if !ok {
-			return outputs, nil
+	for output, err := range q.code.Run(input, q.patience.limit()) {
+		if errors.Is(err, jq.ErrTimeout) {
+			q.patience.lose()
 		}
-		if err, failed := output.(error); failed {
-			if errors.Is(err, errEndless) {
-				return nil, fmt.Errorf("%s: %w", q.field, err)
-			}
-			return nil, nil
-		}
-		if output != nil {
+		switch {
+		case errors.Is(err, jq.ErrCutOff):
+			return nil, fmt.Errorf("%s: the jq expression was %w", q.field, err)
+		case err != nil:
+			return nil, nil //nolint:nilerr // as in kwok
+		case output != nil:
 			outputs = append(outputs, output)
 		}
 	}
+	return outputs, nil
 }
 
 // first returns the first output, or nil when there is none or no query.

@@ -1,7 +1,6 @@
 package language
 
 import (
-	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,7 +38,7 @@ func TestSlowTemplateGetsLessTimeAfterACutOff(t *testing.T) {
 }
 
 func TestSlowJQIsCutOffByTime(t *testing.T) {
-	stage := stageOf(t, `selector: {matchExpressions: [{key: '("x" * 1000000) as $s | repeat($s | explode | length)', operator: Exists}]}`)
+	stage := stageOf(t, `selector: {matchExpressions: [{key: '("x" * 100000) as $s | repeat($s | explode | length)', operator: Exists}]}`)
 	stage.selector.requirements[0].query.patience.lose()
 	_, err := stage.Matches(objectOf(t, "{}"))
 	assert.ErrorContains(t, err, "cut off after 100ms")
@@ -51,21 +50,6 @@ func TestGuardedFunctionsStillWork(t *testing.T) {
 	).Render(oneNode{}, objectOf(t, "{}"))
 	require.NoError(t, err)
 	assert.Equal(t, map[string]any{"a": "t0t1 1 3 5 4,2 2 0 c yy 07"}, body)
-}
-
-// Real jq would have to fill the memory, which on a slow machine runs into the time limit first.
-func TestJQBudgetEndsWhenTheHeapGrows(t *testing.T) {
-	runtime.GC()
-	budget := &stepBudget{patience: &patience{}}
-	for range firstLook + stepsPerLook {
-		require.Nil(t, budget.Done())
-	}
-	untouched := make([]byte, maxGrowth+16<<20)
-	for range stepsPerLook {
-		budget.Done()
-	}
-	runtime.KeepAlive(untouched)
-	assert.ErrorContains(t, budget.Err(), "256 MiB of memory")
 }
 
 func TestCutOffByCountLeavesOtherObjectsTheirTime(t *testing.T) {
