@@ -32,6 +32,7 @@ func (s *stagesController) addFlags(flags *pflag.FlagSet) {
 	o := &s.options
 	flags.StringArrayVar(&s.files, "stages", nil, "a `file` or folder of Stages, which replace the built-in ones for their kinds (repeatable)")
 	flags.VarP(flags.Lookup("stages").Value, "config", "c", "kwok's name for --stages `file`")
+	flags.BoolVar(&o.AllowHostFunctions, "allow-stage-host-functions", false, "let Stage objects call env, expandenv and getHostByName, so that whoever may write one can read this process's environment")
 	flags.BoolVar(&o.Manage.AllNodes, "manage-all-nodes", false, "play every node, real ones too")
 	flags.StringVar(&o.Manage.SingleNode, "manage-single-node", "", "play the node of this `name`")
 	flags.StringVar(&o.Manage.NodeLabels, "manage-nodes-with-label-selector", "", "play the nodes whose labels match this `selector`")

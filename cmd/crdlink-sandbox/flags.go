@@ -14,11 +14,14 @@ type clusterFlags struct {
 	stages []string
 	nodes  int
 	binDir string
+
+	hostFunctions bool
 }
 
 func (f *clusterFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.stages, "stages", nil, "`FILE` of Stages that replace the built-in ones for the kinds it covers (repeatable)")
 	cmd.Flags().VarP(cmd.Flags().Lookup("stages").Value, "config", "c", "kwok's name for --stages `FILE`")
+	cmd.Flags().BoolVar(&f.hostFunctions, "allow-stage-host-functions", false, "let Stage objects call env, expandenv and getHostByName, so that whoever may write one can read this process's environment")
 	cmd.Flags().IntVar(&f.nodes, "nodes", 1, "start with `N` simulated nodes")
 	cmd.Flags().StringVar(&f.binDir, "bin-dir", "",
 		"`DIR` that holds kube-apiserver, kube-controller-manager and kube-scheduler (default $"+sandbox.BinDirEnv+", else they are found or fetched)")
@@ -29,7 +32,7 @@ func (f *clusterFlags) options() (sandbox.Options, error) {
 	if f.nodes < 0 || f.nodes > sandbox.MaxNodes {
 		return sandbox.Options{}, fmt.Errorf("--nodes %d: give a number from 0 to %d", f.nodes, sandbox.MaxNodes)
 	}
-	return sandbox.Options{StageFiles: f.stages, Nodes: cmp.Or(f.nodes, sandbox.NoNodes), BinDir: f.binDir}, nil
+	return sandbox.Options{StageFiles: f.stages, AllowStageHostFunctions: f.hostFunctions, Nodes: cmp.Or(f.nodes, sandbox.NoNodes), BinDir: f.binDir}, nil
 }
 
 // given returns the flags that the user set, as arguments for another command.
@@ -38,7 +41,7 @@ func (f *clusterFlags) given(cmd *cobra.Command) []string {
 	for _, file := range f.stages {
 		args = append(args, "--stages="+file)
 	}
-	for _, name := range []string{"nodes", "bin-dir"} {
+	for _, name := range []string{"nodes", "bin-dir", "allow-stage-host-functions"} {
 		if flag := cmd.Flag(name); flag.Changed {
 			args = append(args, "--"+name+"="+flag.Value.String())
 		}

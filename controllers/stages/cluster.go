@@ -143,7 +143,8 @@ func (w *stageWatch) Changed(packed *objects.Packed) {
 	if old := w.entries[object.GetUID()]; old != nil && old.meta.Generation == entry.meta.Generation {
 		entry.stage, entry.problem = old.stage, old.problem
 	} else if err == nil {
-		if entry.stage, entry.problem = compile(object.Object); entry.problem != nil {
+		entry.stage, entry.problem = compile(object.Object, w.controller.objectOptions)
+		if entry.problem != nil {
 			w.controller.log.Error(entry.problem, "Refused a Stage", "stage", object.GetName())
 			w.controller.warn(object.GetName(), "refused: "+abridge(entry.problem.Error()))
 		} else if warnings := entry.stage.Warnings; len(warnings) > 0 {

@@ -25,6 +25,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/kubelet"
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/internal/printable"
 )
 
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink paths=. output:rbac:dir=../../config/deploy/stages
@@ -42,6 +43,8 @@ import (
 type Options struct {
 	// Stages replace the built-in ones for the kinds that they cover. Stage objects in the cluster add to both.
 	Stages Set
+	// AllowHostFunctions lets Stage objects call env, expandenv and getHostByName, as those in Stages always may.
+	AllowHostFunctions bool
 	// Manage names the nodes to play. No other node is touched, nor any pod on one.
 	Manage Selection
 	// NodeIP, NodeName and NodePort are what the template functions of those names return. NodePort defaults to
@@ -96,6 +99,8 @@ type controller struct {
 
 	fixed   []*language.Stage
 	cluster clusterStages
+	// objectOptions are for compiling Stage objects.
+	objectOptions language.Options
 	// players holds one entry for each kind that has Stages. It is nil while the kind is not served.
 	players map[schema.GroupVersionKind]*player
 	// aliases leads from a resource's singular name to its kind, so that Stages share a player whichever they use.
@@ -140,6 +145,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		scope:   scope,
 		fixed:   fixed,
 		players: map[schema.GroupVersionKind]*player{},
+
+		objectOptions: language.Options{HostFunctions: options.AllowHostFunctions},
 	}
 	c.catalog = objects.NewCatalog(c.client, c.notify)
 	c.fleet = newFleet(ctx, c, options, clientset)
@@ -177,7 +184,7 @@ func (c *controller) notify() {
 
 func (c *controller) warn(stage, message string) {
 	if c.onWarn != nil {
-		c.onWarn(stage, message)
+		c.onWarn(stage, printable.Text(message))
 	}
 }
 

@@ -14,12 +14,12 @@ import (
 )
 
 // compile decodes a Stage strictly and compiles it.
-func compile(fields map[string]any) (*language.Stage, error) {
+func compile(fields map[string]any, options language.Options) (*language.Stage, error) {
 	var stage v1alpha1.Stage
 	if err := decodeStrictly(fields, &stage); err != nil {
 		return nil, err
 	}
-	return language.Compile(&stage)
+	return language.Compile(&stage, options)
 }
 
 // decodeStrictly names any field that is unknown or of the wrong type.

@@ -17,6 +17,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/printable"
 )
 
 // Set holds compiled Stages, and what came with them. The zero value holds none.
@@ -56,7 +57,10 @@ func Load(paths ...string) (Set, error) {
 		problems = append(problems, err)
 	}
 	if err := errors.Join(problems...); err != nil {
-		return Set{}, err
+		return Set{}, errors.New(printable.Text(err.Error()))
+	}
+	for i, warning := range set.Warnings {
+		set.Warnings[i] = printable.Text(warning)
 	}
 	if len(paths) > 0 && set.understood == 0 {
 		return Set{}, errors.New(strings.Join(set.Warnings, "\n"))
@@ -121,7 +125,7 @@ func (s *Set) addDocument(document manifest.Object) error {
 }
 
 func (s *Set) addStage(document manifest.Object) (warnings []string, err error) {
-	stage, err := compile(document.Object)
+	stage, err := compile(document.Object, language.Options{HostFunctions: true})
 	if err != nil {
 		return nil, err
 	}

@@ -89,7 +89,7 @@ func startNodes(ctx context.Context, setup nodeSetup) (ended func() error, err e
 		result <- stages.Run(ctx, setup.config, stages.Options{
 			Stages: setup.stages, Manage: stages.Selection{AllNodes: true},
 			NodeIP: loopback, NodeName: "localhost", LeaseDuration: nodeLeaseDuration, Kubelet: endpoint,
-			Warn: stageWarner(setup.options.StageWarnings),
+			Warn: stageWarner(setup.options.StageWarnings), AllowHostFunctions: setup.options.AllowStageHostFunctions,
 		})
 	}()
 	if err := populate(ctx, client, setup.options.Nodes, endpoint.Port()); err != nil {

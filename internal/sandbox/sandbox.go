@@ -35,6 +35,8 @@ type Options struct {
 	Nodes int
 	// StageFiles replace the built-in Stages for the kinds that they cover.
 	StageFiles []string
+	// AllowStageHostFunctions lets Stage objects call env, expandenv and getHostByName.
+	AllowStageHostFunctions bool
 	// StageWarnings, if set, gets the first few failures and warnings of each Stage while the sandbox runs.
 	StageWarnings io.Writer
 	// Bare makes a plain control plane: no nodes, no Stage controller and no Stage CRD.

@@ -48,7 +48,7 @@ func checkExamples(t *testing.T, pattern string) {
 			for _, file := range files {
 				var spec v1alpha1.Stage
 				require.NoError(t, yaml.UnmarshalStrict(read(file), &spec))
-				stage, err := Compile(&spec)
+				stage, err := Compile(&spec, Options{})
 				require.NoError(t, err)
 				ok, err := stage.Matches(object)
 				require.NoError(t, err)

@@ -32,6 +32,9 @@ var (
 	sprigFunctions = bounded(sprig.TxtFuncMap())
 	startTime      = now()
 
+	// hostFunctions are those of Sprig's that read the environment or use the network.
+	hostFunctions = []string{"env", "expandenv", "getHostByName"}
+
 	nodeConditions = [][4]string{
 		{"Ready", "True", "KubeletReady", "kubelet is posting ready status"},
 		{"MemoryPressure", "False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"},

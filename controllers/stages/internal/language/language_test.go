@@ -12,13 +12,14 @@ import (
 
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/internal/kube/jq"
 )
 
 // stageOf compiles a Pod Stage from the entries of its spec.
 func stageOf(t require.TestingT, entries string) *Stage {
 	stage := v1alpha1.Stage{Spec: v1alpha1.StageSpec{ResourceRef: v1alpha1.ResourceRef{Kind: "Pod"}}}
 	require.NoError(t, yaml.UnmarshalStrict([]byte("{"+entries+"}"), &stage.Spec))
-	compiled, err := Compile(&stage)
+	compiled, err := Compile(&stage, Options{})
 	require.NoError(t, err)
 	return compiled
 }
@@ -71,7 +72,7 @@ func TestEndlessExpressionCostsOnlyItsOwnStage(t *testing.T) {
 	sound := stageOf(t, "selector: {}")
 	var failure error
 	assert.Same(t, sound, Choose([]*Stage{endless, sound}, objectOf(t, "{}"), nil, func(_ *Stage, err error) { failure = err }))
-	assert.ErrorIs(t, failure, errEndless)
+	assert.ErrorIs(t, failure, jq.ErrCutOff)
 }
 
 func TestWeightSources(t *testing.T) {

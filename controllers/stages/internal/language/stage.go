@@ -37,10 +37,16 @@ type Stage struct {
 	program Program
 }
 
+// Options say what a Stage may do.
+type Options struct {
+	// HostFunctions lets templates read the process's environment and look up host names.
+	HostFunctions bool
+}
+
 // Compile checks and compiles a Stage. The error names every bad field.
-func Compile(stage *v1alpha1.Stage) (*Stage, error) {
+func Compile(stage *v1alpha1.Stage, options Options) (*Stage, error) {
 	spec := stage.Spec
-	c := &compiler{}
+	c := &compiler{options: options}
 	c.kind = c.resourceRef(spec.ResourceRef)
 	compiled := &Stage{
 		Name:      stage.Name,
@@ -60,6 +66,7 @@ func Compile(stage *v1alpha1.Stage) (*Stage, error) {
 
 // compiler gathers what is wrong with one Stage.
 type compiler struct {
+	options            Options
 	kind               schema.GroupVersionKind
 	problems, warnings []string
 }

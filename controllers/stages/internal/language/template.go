@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"text/template"
@@ -47,6 +48,15 @@ func (c *compiler) template(field, text string) *yamlTemplate {
 	if err != nil {
 		c.refuse(field, "%s", templateProblem(err))
 		return nil
+	}
+	if !c.options.HostFunctions {
+		// The parser tells a call from a field or a string of the same name: it fails on a function that it was not given.
+		words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(hostFunctions, word) })
+		if _, err := template.New("").Funcs(new(scope).functions(kind, words)).Parse(text); err != nil {
+			c.refuse(field, "%s for a Stage object, since it reaches the controller's environment or network; "+
+				"load the Stage with --stages FILE, or start the controller or sandbox with --allow-stage-host-functions", templateProblem(err))
+			return nil
+		}
 	}
 	markLoops(parsed)
 	compiled := &yamlTemplate{mutates: mutatingFunction.MatchString(text)}
