@@ -28,11 +28,14 @@ func decode(name string, text []byte) ([]document, error) {
 	if !isJSON {
 		documents = splitYAML(name, text)
 	}
-	values := normaliser{budget: MaxBytes}
+	aliases := newAliasBudget(text)
 	for i := range documents {
 		doc := &documents[i]
 		var err error
 		if !isJSON {
+			if err := aliases.charge(*doc); err != nil {
+				return nil, err
+			}
 			if doc.value, err = decodeYAML(doc.text); err != nil {
 				return nil, doc.syntaxError(err)
 			}
@@ -40,7 +43,7 @@ func decode(name string, text []byte) ([]document, error) {
 				return nil, err
 			}
 		}
-		if doc.value, err = values.normalise(doc.value, 0); err != nil {
+		if doc.value, err = normalise(doc.value, 0); err != nil {
 			return nil, fmt.Errorf("%s: %w", doc.origin, err)
 		}
 	}
@@ -109,12 +112,12 @@ func isMarker(line []byte, marker string) bool {
 // decodeYAML reads one document as YAML 1.1, as kubectl does.
 func decodeYAML(text []byte) (any, error) {
 	decoder := yaml11.NewDecoder(bytes.NewReader(text))
-	var value, surplus any
+	var value any
 	if err := decoder.Decode(&value); err != nil {
 		return nil, err
 	}
 	// The parser ends a document at a line indented less than its first; the rest must not vanish.
-	switch err := decoder.Decode(&surplus); {
+	switch err := decoder.Decode(&undecoded{}); {
 	case errors.Is(err, io.EOF):
 		return value, nil
 	case err != nil:
@@ -122,6 +125,13 @@ func decodeYAML(text []byte) (any, error) {
 	}
 	return nil, errors.New(`a second document starts without a "---" line`)
 }
+
+// undecoded has a document parsed, but not its aliases expanded.
+type undecoded struct{}
+
+func (*undecoded) UnmarshalYAML(func(any) error) error { return nil }
+
+func parseOnly(text []byte) error { return yaml11.Unmarshal(text, &undecoded{}) }
 
 // checkIsOneObject catches files that were joined without a marker. Charts often repeat a key, so the last
 // wins as in kubectl; but with a second apiVersion or kind at the top, a whole object would be lost.
@@ -166,6 +176,8 @@ func (d document) syntaxError(err error) error {
 	}
 	advice := "check the indentation and quotes near this line"
 	switch {
+	case strings.HasPrefix(message, "unknown anchor"):
+		advice = `put a value that starts with "*" in quotes, or define its anchor earlier in the same document`
 	case bytes.HasPrefix(d.text, []byte("```")):
 		advice = "remove the Markdown fence around it"
 	case bytes.Contains(d.text, []byte("\u00a0")):

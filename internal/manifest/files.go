@@ -7,9 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
+
+// documentMark finds a document that was given in place of a path. It may be a Secret, so no error repeats it.
+var documentMark = regexp.MustCompile(`^\s*[{[].*:|:\s|"\s*:|\n`)
 
 // ReadFrom reads the objects in r, and stops reading at the size limit.
 func ReadFrom(name string, r io.Reader) ([]Object, error) {
@@ -23,6 +27,9 @@ func ReadFrom(name string, r io.Reader) ([]Object, error) {
 // ReadPath reads a file, or the YAML and JSON files directly inside a folder, in order of name.
 func ReadPath(path string) ([]Object, error) {
 	info, err := os.Stat(path)
+	if err != nil && documentMark.MatchString(path) {
+		return nil, errors.New("a path looks like YAML or JSON, and names no file; save it to a file, pipe it to -f -, or in a Tiltfile wrap it in blob()")
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: no such file; check the path", path)
 	}

@@ -2,16 +2,14 @@
 package manifest
 
 import (
-	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 const (
-	// MaxBytes bounds one input, both as written and with its aliases expanded.
+	// MaxBytes bounds one input.
 	MaxBytes = 64 << 20
 	// MaxDepth bounds the nesting of maps and lists in one document.
 	MaxDepth = 200
@@ -98,47 +96,4 @@ func listItems(value any) ([]any, bool) {
 		}
 	}
 	return items, true
-}
-
-var apiVersionPattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9.-]*/)?[A-Za-z0-9][A-Za-z0-9-]*$`)
-
-// checkIdentity refuses what the accessors of Unstructured would silently read as empty.
-func checkIdentity(fields map[string]any) error {
-	kind, _ := fields["kind"].(string)
-	if kind == "" {
-		return errors.New(`the object has no kind; add a "kind:" line, or remove a stray "---" above it`)
-	}
-	apiVersion, _ := fields["apiVersion"].(string)
-	if apiVersion == "" {
-		return fmt.Errorf(`the %s has no apiVersion; add an "apiVersion:" line`, kind)
-	}
-	if !apiVersionPattern.MatchString(apiVersion) {
-		return fmt.Errorf("the %s has apiVersion %q; write it as group/version, or v1", kind, apiVersion)
-	}
-	metadata, isMap := fields["metadata"].(map[string]any)
-	if !isMap && fields["metadata"] != nil {
-		return fmt.Errorf("the metadata of the %s is not a map; check its indentation", kind)
-	}
-	for _, key := range []string{"name", "namespace"} {
-		if !isTextOrNull(metadata[key]) {
-			return fmt.Errorf("metadata.%s of the %s is not a string; put it in quotes", key, kind)
-		}
-	}
-	for _, key := range []string{"labels", "annotations"} {
-		pairs, isMap := metadata[key].(map[string]any)
-		if !isMap && metadata[key] != nil {
-			return fmt.Errorf("metadata.%s of the %s is not a map; write it as key: value lines", key, kind)
-		}
-		for name, value := range pairs {
-			if !isTextOrNull(value) {
-				return fmt.Errorf("metadata.%s[%q] of the %s is not a string; put its value in quotes", key, name, kind)
-			}
-		}
-	}
-	return nil
-}
-
-func isTextOrNull(value any) bool {
-	_, isText := value.(string)
-	return isText || value == nil
 }

@@ -108,7 +108,7 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		"infinity":            {"{kind: A, apiVersion: v1, spec: .inf}", "f:1: holds a number that JSON cannot carry"},
 		"too deep":            {strings.Repeat(`{"a":`, 300) + "1" + strings.Repeat("}", 300), "f:1: nested deeper than the limit of 200"},
 		"too large":           {strings.Repeat(" ", MaxBytes+1), "f: larger than the limit of 64 MiB"},
-		"aliases":             {laughs, "f:1: its aliases expand past the limit"},
+		"aliases":             {laughs, "f:2: its aliases expand past the limit"},
 		"a forgotten ---":     {first + second, `f:9: "apiVersion" is given twice; put a "---" line`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -8,36 +8,25 @@ import (
 	"time"
 )
 
-// normaliser turns decoded values into the few types that unstructured objects hold.
-type normaliser struct {
-	// budget is the number of bytes left, so that aliases cannot multiply a small file.
-	budget int
-}
-
-func (n *normaliser) normalise(value any, depth int) (any, error) {
+// normalise turns decoded values into the few types that unstructured objects hold.
+func normalise(value any, depth int) (any, error) {
 	if depth > MaxDepth {
 		return nil, fmt.Errorf("nested deeper than the limit of %d levels; flatten it", MaxDepth)
 	}
-	if n.budget--; n.budget < 0 {
-		return nil, fmt.Errorf("its aliases expand past the limit of %d MiB; split it", MaxBytes>>20)
-	}
 	switch value := value.(type) {
 	case map[any]any:
-		return normaliseMap(n, value, depth)
+		return normaliseMap(value, depth)
 	case map[string]any:
-		return normaliseMap(n, value, depth)
+		return normaliseMap(value, depth)
 	case []any:
 		items := make([]any, len(value))
 		for i, item := range value {
 			var err error
-			if items[i], err = n.normalise(item, depth+1); err != nil {
+			if items[i], err = normalise(item, depth+1); err != nil {
 				return nil, err
 			}
 		}
 		return items, nil
-	case string:
-		n.budget -= len(value)
-		return value, nil
 	case int:
 		return int64(value), nil
 	case uint64:
@@ -56,16 +45,15 @@ func (n *normaliser) normalise(value any, depth int) (any, error) {
 	return value, nil
 }
 
-func normaliseMap[K comparable](n *normaliser, pairs map[K]any, depth int) (any, error) {
+func normaliseMap[K comparable](pairs map[K]any, depth int) (any, error) {
 	fields := make(map[string]any, len(pairs))
 	for key, value := range pairs {
 		name := fmt.Sprint(key)
 		if _, taken := fields[name]; taken {
-			return nil, fmt.Errorf("the key %q is written in two ways; keep one", name)
+			return nil, errors.New(`a key is written in two ways, as in 1 and "1"; keep one`)
 		}
-		n.budget -= len(name)
 		var err error
-		if fields[name], err = n.normalise(value, depth+1); err != nil {
+		if fields[name], err = normalise(value, depth+1); err != nil {
 			return nil, err
 		}
 	}
