@@ -11,10 +11,12 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 
 	extension "github.com/crdlink/crdlink/extensions/crdlink"
 	"github.com/crdlink/crdlink/internal/cli"
+	"github.com/crdlink/crdlink/internal/printable"
 )
 
 func main() {
@@ -23,7 +25,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := rootCommand().ExecuteContext(ctx)
 	if err != nil && !errors.Is(err, cli.ErrReported) {
-		fmt.Fprintln(os.Stderr, "crdlink:", err)
+		fmt.Fprintln(os.Stderr, "crdlink:", printable.Text(err.Error()))
 	}
 	stop()
 	os.Exit(cli.ExitCode(err))
@@ -53,6 +55,10 @@ Exit status:
 		},
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		// pflag would quote the value, which may be a Secret that was given in place of a path.
+		if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Name == "filename" {
+			err = errors.New("--filename takes paths, with commas between; pipe YAML or JSON itself to -f -")
+		}
 		return cli.BadInput(fmt.Errorf("%w; see %s --help", err, cmd.CommandPath()))
 	})
 	root.AddCommand(applyCommand(), waitCommand(), statusCommand(), deleteCommand(), ciCommand(), tiltCommand())

@@ -20,7 +20,7 @@ func (r *Request) Delete(ctx context.Context, namespaces bool) error {
 	if len(r.Spec.Attach) > 0 {
 		return BadInput(errors.New("delete takes no arguments; give -f FILE or --name NAME"))
 	}
-	spec, err := r.load()
+	spec, err := r.load(ctx)
 	if err != nil {
 		return err
 	}

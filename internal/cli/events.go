@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/printable"
 	"github.com/crdlink/crdlink/internal/readiness"
 	"github.com/crdlink/crdlink/internal/row"
 )
@@ -29,7 +28,7 @@ type warning struct {
 }
 
 func (w warning) String() string {
-	return fmt.Sprintf("warning %s ago: %s: %s", duration.HumanDuration(time.Since(w.LastSeen)), oneLine(w.Reason), oneLine(w.Message))
+	return fmt.Sprintf("warning %s ago: %s: %s", duration.HumanDuration(time.Since(w.LastSeen)), printable.Line(w.Reason), printable.Line(w.Message))
 }
 
 // addWarnings gives the finding of each item that is not ready its latest warnings, the newest first.
@@ -70,9 +69,4 @@ func lastSeen(event *corev1.Event) time.Time {
 		times = append(times, event.Series.LastObservedTime.Time)
 	}
 	return slices.MaxFunc(times, time.Time.Compare).UTC()
-}
-
-// oneLine keeps somebody else's text from breaking the table or steering the terminal.
-func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/crdlink/crdlink/internal/printable"
 	"github.com/crdlink/crdlink/internal/readiness"
 	"github.com/crdlink/crdlink/internal/row"
 )
@@ -77,7 +78,7 @@ func (p *progress) layOut(state row.State) []string {
 	panel := []string{fmt.Sprintf("%d of %d ready, %s", len(state.Items)-len(awaited), len(state.Items), time.Since(p.started).Truncate(time.Second))}
 	shown := min(len(awaited), height-4)
 	for _, item := range awaited[:shown] {
-		panel = append(panel, "  "+item.String())
+		panel = append(panel, "  "+printable.Line(item.String()))
 	}
 	if shown < len(awaited) {
 		panel = append(panel, fmt.Sprintf("  and %d more", len(awaited)-shown))
@@ -96,7 +97,7 @@ func (p *progress) draw(lines, panel []string) {
 		fmt.Fprintf(&text, "\r\x1b[%dA\x1b[J", len(p.panel)) // up, and clear to the end
 	}
 	for _, line := range append(lines, panel...) {
-		text.WriteString(line + "\n")
+		text.WriteString(printable.Text(line) + "\n")
 	}
 	p.panel = panel
 	_, _ = io.WriteString(p.out, text.String())

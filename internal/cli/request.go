@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -55,10 +56,10 @@ func asFlagError(err error) error {
 }
 
 // load reads and checks all input, before anything is sent to a cluster.
-func (r *Request) load() (row.Spec, error) {
+func (r *Request) load(ctx context.Context) (row.Spec, error) {
 	spec := r.Spec
 	var err error
-	if spec.Objects, err = r.readFiles(); err != nil {
+	if spec.Objects, err = r.readFiles(ctx); err != nil {
 		return spec, err
 	}
 	// An empty pipe is most often a failed command before it, and must neither pass nor prune everything.
@@ -84,7 +85,27 @@ func (r *Request) load() (row.Spec, error) {
 	return spec, nil
 }
 
-func (r *Request) readFiles() ([]manifest.Object, error) {
+// readFiles returns as soon as ctx ends. A read from a terminal or a FIFO cannot be cancelled, so it is left to end with the process.
+func (r *Request) readFiles(ctx context.Context) ([]manifest.Object, error) {
+	var objects []manifest.Object
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		objects, err = r.readAll()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		// Ctrl-C also ends the command that writes to the pipe, and half of its output is not bad input.
+		if ctx.Err() == nil {
+			return objects, err
+		}
+	case <-ctx.Done():
+	}
+	return nil, errInterrupted
+}
+
+func (r *Request) readAll() ([]manifest.Object, error) {
 	var all []manifest.Object
 	for _, path := range r.Files {
 		objects, err := r.read(path)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/printable"
 	"github.com/crdlink/crdlink/internal/readiness"
 	"github.com/crdlink/crdlink/internal/row"
 )
@@ -53,10 +54,7 @@ func (r *Request) Status(ctx context.Context, offline bool, output string) error
 		return err
 	}
 	if output == "json" {
-		encoder := json.NewEncoder(r.Out)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		err = encoder.Encode(findings)
+		err = r.printJSON(findings)
 	} else {
 		err = r.printTable(findings)
 	}
@@ -74,7 +72,7 @@ func (r *Request) Status(ctx context.Context, offline bool, output string) error
 	return nil
 }
 
-func (r *Request) judgeSaved(context.Context) ([]finding, error) {
+func (r *Request) judgeSaved(ctx context.Context) ([]finding, error) {
 	if len(r.Files) == 0 || len(r.Spec.Attach)+len(r.Spec.Kinds)+len(r.Selectors) > 0 {
 		return nil, BadInput(errors.New("--offline judges only files; give -f FILE, and no objects, kinds or selectors"))
 	}
@@ -82,9 +80,12 @@ func (r *Request) judgeSaved(context.Context) ([]finding, error) {
 	if err != nil {
 		return nil, asFlagError(err)
 	}
-	objects, err := r.readFiles()
+	objects, err := r.readFiles(ctx)
 	findings := make([]finding, len(objects))
 	for i, obj := range objects {
+		if ctx.Err() != nil {
+			return nil, errInterrupted
+		}
 		ref, result := manifest.RefOf(obj.Unstructured), judge.Object(obj.Unstructured, nil)
 		findings[i] = findingOf(row.Item{Subject: ref.String(), Ref: ref, APIVersion: obj.GetAPIVersion(), Verdict: result.Verdict, Message: result.Message})
 	}
@@ -92,7 +93,7 @@ func (r *Request) judgeSaved(context.Context) ([]finding, error) {
 }
 
 func (r *Request) judgeLive(ctx context.Context) ([]finding, error) {
-	spec, err := r.load()
+	spec, err := r.load(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -129,11 +130,24 @@ func (r *Request) judgeLive(ctx context.Context) ([]finding, error) {
 	return findings, nil
 }
 
+func (r *Request) printJSON(findings []finding) error {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(findings); err != nil {
+		return err
+	}
+	// Of the controls that the encoder leaves, only DEL is spelt differently in Go and in JSON.
+	_, err := fmt.Fprint(r.Out, printable.Text(strings.ReplaceAll(text.String(), "\x7f", `\u007f`)))
+	return err
+}
+
 func (r *Request) printTable(findings []finding) error {
 	var text strings.Builder
 	text.WriteString("OBJECT\tVERDICT\tMESSAGE\n")
 	for _, f := range findings {
-		fmt.Fprintf(&text, "%s\t%s\t%s\n", oneLine(f.subject), f.Verdict, oneLine(f.Message))
+		fmt.Fprintf(&text, "%s\t%s\t%s\n", printable.Line(f.subject), f.Verdict, printable.Line(f.Message))
 		for _, event := range f.Events {
 			fmt.Fprintf(&text, "\t\t%s\n", event)
 		}

@@ -27,7 +27,7 @@ func (r *Request) Wait(ctx context.Context) error {
 }
 
 func (r *Request) run(ctx context.Context, options row.Options, untilReady bool) error {
-	spec, err := r.load()
+	spec, err := r.load(ctx)
 	if err != nil {
 		return err
 	}

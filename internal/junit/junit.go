@@ -5,8 +5,9 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
-	"strings"
 	"time"
+
+	"github.com/crdlink/crdlink/internal/printable"
 )
 
 // Verdict is how a case ended.
@@ -58,11 +59,12 @@ func seconds(d time.Duration) string { return fmt.Sprintf("%.3f", max(d, 0).Seco
 func Write(out io.Writer, name string, took time.Duration, cases []Case) error {
 	s := suite{Name: name, Tests: len(cases), Time: seconds(took)}
 	for _, c := range cases {
-		written := testCase{Name: c.Name, Class: name, Time: seconds(c.Time)}
-		told := &outcome{Message: fmt.Sprintf("%.500s", strings.Join(strings.Fields(c.Cause), " ")), Text: c.Cause}
+		cause := printable.Text(c.Cause)
+		written := testCase{Name: printable.Text(c.Name), Class: name, Time: seconds(c.Time)}
+		told := &outcome{Message: fmt.Sprintf("%.500s", printable.Line(c.Cause)), Text: cause}
 		switch c.Verdict {
 		case Passed:
-			written.Output = c.Cause
+			written.Output = cause
 		case Failed:
 			written.Failure, s.Failures = told, s.Failures+1
 		case Skipped:

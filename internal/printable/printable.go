@@ -29,6 +29,11 @@ func Text(text string) string {
 	return shown.String()
 }
 
+// Line is Text on one line: each run of white space becomes one space.
+func Line(text string) string {
+	return Text(strings.Join(strings.Fields(text), " "))
+}
+
 func isControl(char rune) bool {
 	return char != '\n' && char != '\t' && unicode.In(char, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }

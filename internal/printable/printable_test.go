@@ -24,3 +24,9 @@ func TestText(t *testing.T) {
 		}
 	}
 }
+
+func TestLine(t *testing.T) {
+	if got, want := printable.Line(" a\r\n\tb \x1b[2J\n"), `a b \x1b[2J`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -61,7 +61,7 @@ func TestAPodOnItsWayOutOrBehindIsNotReady(t *testing.T) {
 func TestMessagesAreOneBoundedLine(t *testing.T) {
 	obj := object(t, "Widget.example.com", `status: {phase: Failed, message: "\e[31mred\e[0m\r\n\tnext \u202e`+strings.Repeat("é", 5000)+`"}`)
 	message := (&Judge{}).Object(obj, nil).Message
-	assert.Regexp(t, "^phase=Failed: red next é+…$", message)
+	assert.Regexp(t, `^phase=Failed: \\x1b\[31mred\\x1b\[0m next \\u202eé+…$`, message)
 	assert.Equal(t, maxMessage, utf8.RuneCountInString(message))
 }
 

@@ -5,8 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/crdlink/crdlink/internal/printable"
 )
 
 // maxMessage is in characters. It leaves room for a scheduler's account of why no node fits.
@@ -27,24 +28,12 @@ func sentence(parts ...string) string {
 	return strings.Join(kept, ": ")
 }
 
-var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
-
 func oneLine(text string, limit int) string {
-	var line []rune
-	gap := false
-	for _, r := range colourCode.ReplaceAllString(text, "") {
-		if r == ' ' || !unicode.IsPrint(r) {
-			gap = len(line) > 0
-			continue
-		}
-		if gap {
-			line, gap = append(line, ' '), false
-		}
-		if line = append(line, r); len(line) > limit {
-			return string(line[:limit-1]) + "…"
-		}
+	line := printable.Line(text)
+	if utf8.RuneCountInString(line) > limit {
+		return fmt.Sprintf("%.*s…", limit-1, line)
 	}
-	return string(line)
+	return line
 }
 
 func list(items []string) string { return strings.Join(items, ", ") }

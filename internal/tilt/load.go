@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/printable"
 )
 
 // call is what the extension sends for each of its functions.
@@ -68,7 +69,7 @@ func answer(in io.Reader, out io.Writer, handle func(call) (reply, error)) error
 		r, err = handle(c)
 	}
 	if err != nil {
-		r = reply{Error: err.Error()}
+		r = reply{Error: printable.Text(err.Error())}
 	}
 	return json.NewEncoder(out).Encode(r)
 }

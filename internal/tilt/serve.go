@@ -10,6 +10,7 @@ import (
 
 	"github.com/crdlink/crdlink/internal/cluster"
 	"github.com/crdlink/crdlink/internal/inventory"
+	"github.com/crdlink/crdlink/internal/printable"
 	"github.com/crdlink/crdlink/internal/readiness"
 	"github.com/crdlink/crdlink/internal/row"
 )
@@ -159,7 +160,7 @@ func lineWriter(out io.Writer) func(string) {
 	return func(line string) {
 		mu.Lock()
 		defer mu.Unlock()
-		_, _ = fmt.Fprintln(out, line)
+		_, _ = fmt.Fprintln(out, printable.Text(line))
 	}
 }
 
