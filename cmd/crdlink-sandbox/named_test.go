@@ -107,3 +107,41 @@ func TestFoldersThatAreNotOursAreLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestASandboxIsStoppedWhateverBecameOfItsFolder(t *testing.T) {
+	remove := func(name string) func(user) error {
+		return func(u user) error { return os.RemoveAll(u.path(name)) }
+	}
+	for name, test := range map[string]struct {
+		damage func(user) error
+		status int
+		says   string
+	}{
+		"all sandboxes' folders are removed": {remove("home"), 0, "is stopped and removed"},
+		"its lock is removed":                {remove("home/lost/owner.lock"), 0, "is stopped and removed"},
+		"its format is removed":              {remove("home/lost/format"), 1, "is stopped, but"},
+		"it is moved":                        {func(u user) error { return os.Rename(u.path("home/lost"), u.path("moved")) }, 0, "is stopped and removed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t)
+			require.Zero(t, u.startUp("lost", "--nodes=0")().status)
+			require.NoError(t, test.damage(u))
+			got := u.run("down", "--name=lost")
+			assert.Equal(t, test.status, got.status)
+			assert.Contains(t, got.stderr, test.says)
+			u.assertNothingLeft(t)
+		})
+	}
+}
+
+func TestUpReplacesASandboxWhoseFolderWasRemoved(t *testing.T) {
+	u := newUser(t)
+	for _, wait := range []func() result{u.startUp("lost", "--nodes=0"), u.startUp("lost-not", "--nodes=0")} {
+		require.Zero(t, wait().status)
+	}
+	require.NoError(t, os.RemoveAll(u.path("home/lost")))
+	require.Zero(t, u.startUp("lost")().status)
+	assert.Len(t, testenv.Processes(t, u.path("home/lost")+"/", "--etcd-servers"), 1)
+	assert.Equal(t, 1, u.countNodes("lost"))
+	assert.Equal(t, 0, u.countNodes("lost-not"), "a neighbour is not touched")
+}

@@ -13,6 +13,9 @@ import (
 	"syscall"
 )
 
+// GuardName and the sandbox's folder end the command line of its guard, whose parent is the process that called Start.
+const GuardName = "crdlink-sandbox-guard"
+
 // guardScript waits for its input to close, which happens however this process
 // ends, SIGKILL included. It then removes the folder and kills its own group.
 const guardScript = `trap '' HUP INT TERM; read -r _; rm -rf -- "$1"; kill -s KILL 0`
@@ -28,7 +31,7 @@ type processGroup struct {
 }
 
 func newProcessGroup(dir string) (*processGroup, error) {
-	guard := exec.Command("/bin/sh", "-c", guardScript, "crdlink-sandbox-guard", dir)
+	guard := exec.Command("/bin/sh", "-c", guardScript, GuardName, dir)
 	guard.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	lifeline, err := guard.StdinPipe()

@@ -8,11 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -151,7 +151,7 @@ func (s Sandbox) Serve(ctx context.Context, opts sandbox.Options) error {
 	}()
 
 	// A killed predecessor's guard may still be removing its folder, so ours has another name.
-	opts.Dir = s.path("cluster-" + strconv.Itoa(os.Getpid()))
+	opts.Dir = s.clusterDir(os.Getpid())
 	cluster, err := sandbox.Start(starting, opts)
 	if err != nil {
 		return err
@@ -181,24 +181,48 @@ func (s Sandbox) Down(ctx context.Context) (wasRunning bool, err error) {
 	return wasRunning, os.RemoveAll(s.dir)
 }
 
-// clear ends the serving process, if there is one, and empties the folder.
+// clear ends the serving processes, if there are any, and empties the folder.
 func (s Sandbox) clear(ctx context.Context) (wasRunning bool, err error) {
-	if err := s.checkFormat(); err != nil {
-		return false, err
+	// A folder of another format is left alone, and so are its processes. One that has lost its format may still have ours.
+	formatErr := s.checkFormat()
+	if formatErr != nil && !errors.Is(formatErr, fs.ErrNotExist) {
+		return false, formatErr
 	}
-	pid, err := s.owner()
-	if err != nil {
-		return false, err
+	finders := []func() (int, error){s.owner, s.guardedServer}
+	if formatErr != nil {
+		finders = []func() (int, error){s.guardedServer}
 	}
-	if pid != 0 {
-		if err := s.stop(ctx, pid); err != nil {
-			return true, fmt.Errorf("stopping sandbox %q (pid %d): %w", s.name, pid, err)
+	for _, find := range finders {
+		stopped, err := s.stopAll(ctx, find)
+		wasRunning = wasRunning || stopped
+		if err != nil {
+			return wasRunning, err
 		}
 	}
-	return pid != 0, s.reset()
+	switch {
+	case formatErr != nil && wasRunning:
+		return true, fmt.Errorf("sandbox %q is stopped, but %w", s.name, formatErr)
+	case formatErr != nil:
+		return false, formatErr
+	}
+	return wasRunning, s.reset()
 }
 
-func (s Sandbox) stop(ctx context.Context, pid int) error {
+// stopAll ends serving processes until find gives 0.
+func (s Sandbox) stopAll(ctx context.Context, find func() (int, error)) (stopped bool, err error) {
+	for {
+		pid, err := find()
+		if err != nil || pid == 0 {
+			return stopped, err
+		}
+		if err := stop(ctx, pid, find); err != nil {
+			return true, fmt.Errorf("stopping sandbox %q (pid %d): %w", s.name, pid, err)
+		}
+		stopped = true
+	}
+}
+
+func stop(ctx context.Context, pid int, find func() (int, error)) error {
 	// On Linux this pins the process, so a signal after the check below cannot reach another.
 	process, err := os.FindProcess(pid)
 	if err != nil {
@@ -206,7 +230,7 @@ func (s Sandbox) stop(ctx context.Context, pid int) error {
 	}
 	sig, deadline := syscall.SIGTERM, time.Now()
 	for {
-		if owner, err := s.owner(); err != nil || owner != pid {
+		if found, err := find(); err != nil || found != pid {
 			return err
 		}
 		if !time.Now().Before(deadline) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -38,6 +39,11 @@ func homeDir() (string, error) {
 
 func (s Sandbox) path(file string) string {
 	return filepath.Join(s.dir, file)
+}
+
+// clusterDir is the folder of the cluster that a process serves.
+func (s Sandbox) clusterDir(pid int) string {
+	return s.path("cluster-" + strconv.Itoa(pid))
 }
 
 // lockFolder creates the folder if need be, and makes Up and Down take turns on it.
