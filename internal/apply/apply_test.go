@@ -50,6 +50,10 @@ func TestClassify(t *testing.T) {
 	}{
 		"no connection":           {errors.New("connection refused"), true},
 		"a silent webhook":        {status(500, `failed calling webhook "a": EOF`), true},
+		"a webhook to be skipped": {status(500, `failed calling webhook "a": 502 nothing answers for Service a/b because its pods are simulated`), true},
+		"a simulated conversion":  {status(500, `conversion webhook for a/v2 failed: 502 nothing answers for Service a/b because its pods are simulated`), false},
+		"a starting conversion":   {status(500, `conversion webhook for a/v2 failed: connection refused`), true},
+		"an external webhook":     {status(500, `failed calling webhook "a": 502 the sandbox does not connect to Service a/b`), false},
 		"too many requests":       {status(429, "slow down"), true},
 		"an unknown kind":         {status(404, "the server could not find the requested resource"), true},
 		"a terminating namespace": {status(403, "unable to create new content in namespace a because it is being terminated"), true},

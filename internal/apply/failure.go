@@ -40,6 +40,13 @@ var (
 	immutable = []string{"field is immutable", "pod updates may not change fields", "updates to statefulset spec for fields other than", "spec is immutable", "may not change once set", "cannot change roleRef"}
 )
 
+// The sandbox's egress router gives these reasons, which the API server reports as internal errors.
+const (
+	sandboxRefusal = "the sandbox does not connect to"
+	// An admission webhook is about to be skipped for this reason, but a conversion webhook never is.
+	simulatedPods = "because its pods are simulated"
+)
+
 var patchPreamble = regexp.MustCompile(`^failed to create typed patch object \(.*?\): `)
 
 // Classify decides what a failed write means.
@@ -54,6 +61,7 @@ func Classify(err error) *Failure {
 		return failure
 	}
 	switch status := answer.Status(); {
+	case says(sandboxRefusal), says("conversion webhook for") && says(simulatedPods):
 	case says(schemaViolations...):
 		failure.Message = patchPreamble.ReplaceAllString(failure.Message, "does not fit its schema: ")
 	case says("denied the request", "denied request") && !says(passingRefusals...):

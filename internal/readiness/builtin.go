@@ -41,7 +41,7 @@ func builtIn(kind schema.GroupKind, root fields) Result {
 	case "Node":
 		return byCondition(all, "Ready")
 	case "APIService.apiregistration.k8s.io":
-		return byCondition(all, "Available")
+		return apiService(root, all)
 	case "CustomResourceDefinition.apiextensions.k8s.io":
 		if c, _ := all.get("NamesAccepted"); c.status == isFalse && c.reason != "NotAccepted" {
 			return verdict(Failed, c.String())
@@ -117,6 +117,15 @@ func byCondition(all conditions, kind string) Result {
 	default:
 		return verdict(Waiting, c.String())
 	}
+}
+
+// apiService passes on the sandbox's note, without which one that it merely answers for would look real.
+func apiService(root fields, all conditions) Result {
+	result := byCondition(all, "Available")
+	if note := root.child("metadata", "annotations").text("crdlink.dev/skipped"); note != "" && result.Verdict == Ready {
+		return verdict(Ready, note)
+	}
+	return result
 }
 
 // address does not wait for a load balancer: most development clusters have none, and the

@@ -33,10 +33,10 @@ func (i *issuer) authority(name string) keyPair {
 	})
 }
 
-func (i *issuer) server(ca keyPair, name string) keyPair {
+func (i *issuer) server(ca keyPair, name string, dnsNames ...string) keyPair {
 	return i.sign(&ca, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: name},
-		DNSNames:    []string{"localhost"},
+		DNSNames:    append([]string{"localhost"}, dnsNames...),
 		IPAddresses: []net.IP{net.ParseIP(loopback)},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},

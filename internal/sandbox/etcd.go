@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.uber.org/zap"
@@ -25,6 +26,8 @@ type etcdServer struct {
 	log      *os.File
 	etcd     *embed.Etcd
 	grpc     *grpc.Server
+	// afterWrite, if set, gets the key of each stored write before the API server hears of its success.
+	afterWrite func(ctx context.Context, key string)
 }
 
 func listenForEtcd(dir string) (*etcdServer, error) {
@@ -64,7 +67,7 @@ func (s *etcdServer) start(ctx context.Context, tlsConfig *tls.Config, onDeath f
 	}
 
 	// gRPC's default policy drops clients that ping as often as the API server does.
-	s.grpc = v3rpc.Server(s.etcd.Server, tlsConfig, nil,
+	s.grpc = v3rpc.Server(s.etcd.Server, tlsConfig, s.reportWrites,
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
 	go func() { onDeath(died("etcd", s.grpc.Serve(s.listener), s.log.Name())) }()
 	go func() {
@@ -72,6 +75,25 @@ func (s *etcdServer) start(ctx context.Context, tlsConfig *tls.Config, onDeath f
 		onDeath(died("etcd", nil, s.log.Name()))
 	}()
 	return nil
+}
+
+// reportWrites looks only at transactions, since the API server changes objects in no other way.
+func (s *etcdServer) reportWrites(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	response, err := handle(ctx, request)
+	txn, isTxn := request.(*etcdserverpb.TxnRequest)
+	result, _ := response.(*etcdserverpb.TxnResponse)
+	if err != nil || s.afterWrite == nil || !isTxn || !result.GetSucceeded() {
+		return response, err
+	}
+	for _, op := range txn.GetSuccess() {
+		if put := op.GetRequestPut(); put != nil {
+			s.afterWrite(ctx, string(put.GetKey()))
+		}
+		if deletion := op.GetRequestDeleteRange(); deletion != nil {
+			s.afterWrite(ctx, string(deletion.GetKey()))
+		}
+	}
+	return response, nil
 }
 
 func (s *etcdServer) stop() error {

@@ -17,6 +17,8 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/crdlink/crdlink/internal/sandbox/skip"
 )
 
 const (
@@ -62,8 +64,9 @@ type Cluster struct {
 	Dir string
 
 	client kubernetes.Interface
-	// kubelet is the kubelet endpoint's port, which a bare sandbox lacks.
+	// A bare sandbox has neither the kubelet endpoint's port, nor simulated pods whose webhooks need skipping.
 	kubelet net.Listener
+	skipper *skip.Controller
 	// life ends when a component dies or Stop is called; its cause says which.
 	life context.Context
 	end  context.CancelCauseFunc

@@ -13,8 +13,6 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-
-	"github.com/crdlink/crdlink/internal/sandbox/egress"
 )
 
 func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSet) error {
@@ -43,15 +41,7 @@ func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSe
 		return err
 	}
 
-	router := &egress.Router{Client: c.client}
-	if !opts.Bare {
-		c.kubelet, err = c.listen("the kubelet endpoint")
-		if err != nil {
-			return err
-		}
-		router.Kubelet = c.kubelet.Addr().String()
-	}
-	if err := c.startRouter(router); err != nil {
+	if err := c.startNetwork(opts); err != nil {
 		return err
 	}
 
@@ -61,6 +51,9 @@ func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSe
 		return err
 	}
 	c.onStop(store.stop)
+	if c.skipper != nil {
+		store.afterWrite = c.skipper.AfterWrite
+	}
 	if c.apiServer, err = c.launch(binaries[apiServer], apiServerFlags(c.Dir, port, store.url(), opts.APIServerFlags), nil); err != nil {
 		return err
 	}
@@ -106,11 +99,21 @@ func (c *Cluster) startClients(opts Options, binaries map[string]string, stages 
 	if err := c.awaitAPIServer(c.life); err != nil {
 		return err
 	}
+	if c.skipper != nil {
+		c.supervise(func() error { c.skipper.Run(c.life); return context.Cause(c.life) })
+	}
 	_, err = kubeconfig.Write(creds.kubeconfig)
 	if err := errors.Join(err, kubeconfig.Close()); err != nil {
 		return fmt.Errorf("handing %s its kubeconfig: %w", controllerManager, err)
 	}
 	return c.awaitScheduling(c.life)
+}
+
+// internalConfig is for the components inside this process, whose terminal belongs to the user's command.
+func (c *Cluster) internalConfig() *rest.Config {
+	config := rest.CopyConfig(c.Config)
+	config.WarningHandler = rest.NoWarnings{}
+	return config
 }
 
 // launch starts a component whose death ends the cluster.
@@ -128,7 +131,7 @@ func (c *Cluster) playNodes(opts Options, stages stageSet, creds *credentials) e
 	wait, err := startNodes(logr.NewContext(c.life, log), nodeSetup{
 		options:     opts,
 		stages:      stages,
-		config:      rest.CopyConfig(c.Config),
+		config:      c.internalConfig(),
 		log:         log,
 		listener:    c.kubelet,
 		servingCert: creds.kubeletServing,

@@ -1,0 +1,86 @@
+package skip
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"path"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// A twin is a configuration that repeats another's skipped webhooks, with their rules, selectors and
+// conditions, but calls the sandbox. So the API server itself decides which requests get the warning.
+const (
+	// twinSuffix puts a twin next to its original in the order of mutating webhooks, which goes by name.
+	twinSuffix = ".crdlink-skipped"
+	// twinAnnotation holds the original's name. An owner reference would have the garbage
+	// collector delete the twin of a configuration that a finalizer keeps in force.
+	twinAnnotation = "crdlink.dev/warns-for"
+	// twinTimeoutSeconds is the most allowed, so that a busy machine does not lose a warning.
+	twinTimeoutSeconds = int64(30)
+)
+
+func twinName(original string) string {
+	if len(original+twinSuffix) <= validation.DNS1123SubdomainMaxLength {
+		return original + twinSuffix
+	}
+	hash := sha256.Sum256([]byte(original))
+	return fmt.Sprintf("%s-%x%s", strings.TrimRight(original[:200], ".-"), hash[:8], twinSuffix)
+}
+
+// originalName returns the name of the configuration that a twin warns for, and for any other its own.
+func originalName(config *unstructured.Unstructured) string {
+	if original := config.GetAnnotations()[twinAnnotation]; twinName(original) == config.GetName() {
+		return original
+	}
+	return config.GetName()
+}
+
+// writeTwin makes the twin of a configuration hold its skipped webhooks, or deletes it if there are none.
+func (c *Controller) writeTwin(ctx context.Context, original objectKey, config *unstructured.Unstructured, skipped map[string]bool) error {
+	key := objectKey{original.resource, twinName(original.name)}
+	current, err := c.get(ctx, key.resource, "", key.name)
+	if err != nil {
+		return err
+	}
+	webhooks := c.twinWebhooks(config, skipped)
+	if len(webhooks) == 0 {
+		_, err = c.write(ctx, key, current, nil)
+		return err
+	}
+	desired := current.DeepCopy()
+	if desired == nil {
+		desired = &unstructured.Unstructured{}
+		desired.SetGroupVersionKind(config.GroupVersionKind())
+		desired.SetName(key.name)
+	}
+	desired.SetAnnotations(map[string]string{twinAnnotation: original.name})
+	desired.Object["webhooks"] = webhooks
+	_, err = c.write(ctx, key, current, desired)
+	return err
+}
+
+func (c *Controller) twinWebhooks(config *unstructured.Unstructured, skipped map[string]bool) (webhooks []any) {
+	if config == nil {
+		return nil
+	}
+	for _, webhook := range webhooksOf(config.DeepCopy()) {
+		if !skipped[nameOf(webhook)] {
+			continue
+		}
+		ref, _ := serviceAt(webhook, "clientConfig")
+		address := url.URL{Scheme: "https", Host: c.opts.Listener.Addr().String(), Path: path.Join(warnPath, nameOf(webhook), ref.Namespace, ref.Name)}
+		webhook["clientConfig"] = map[string]any{"url": address.String(), "caBundle": base64.StdEncoding.EncodeToString(c.opts.CA)}
+		webhook["admissionReviewVersions"] = []any{"v1"}
+		webhook["sideEffects"] = "None"
+		webhook["timeoutSeconds"] = twinTimeoutSeconds
+		removeFalseCondition(webhook)
+		webhooks = append(webhooks, webhook)
+	}
+	return webhooks
+}
