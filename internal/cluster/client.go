@@ -9,6 +9,7 @@ import (
 	"path"
 	"time"
 
+	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -55,7 +56,9 @@ func APIPath(group, version string) string {
 
 // Client talks JSON to one API server.
 type Client struct {
-	rest *rest.RESTClient
+	rest     *rest.RESTClient
+	timeouts timeouts
+	contact  *contact
 	// Namespace is the one for objects that name none.
 	Namespace string
 	// WatchesFromNow is for a server whose watches ignore the resource version to start from, as Tilt's do.
@@ -65,6 +68,10 @@ type Client struct {
 
 // New returns a client. It does not contact the server.
 func New(config *rest.Config, namespace string) (*Client, error) {
+	return newClient(config, namespace, defaultTimeouts)
+}
+
+func newClient(config *rest.Config, namespace string, timeouts timeouts) (*Client, error) {
 	scheme := runtime.NewScheme()
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
 
@@ -75,11 +82,17 @@ func New(config *rest.Config, namespace string) (*Client, error) {
 	if config.WarningHandler == nil {
 		config.WarningHandler = rest.NoWarnings{}
 	}
-	client, err := rest.UnversionedRESTClientFor(config)
+	if config.AuthConfigPersister == nil {
+		config.AuthConfigPersister = discardTokens{}
+	}
+	client := &Client{Namespace: namespace, timeouts: timeouts, contact: newContact()}
+	client.configureTransport(config)
+	var err error
+	client.rest, err = rest.UnversionedRESTClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("setting up a client for %s: %w", config.Host, err)
 	}
-	return &Client{rest: client, Namespace: namespace}, nil
+	return client, nil
 }
 
 // Get reads one object.
@@ -135,7 +148,9 @@ func write(ctx context.Context, request *rest.Request, object any) error {
 func send(ctx context.Context, request *rest.Request, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	// client-go would retry in silence for ten seconds; callers retry sooner, and say why.
+	// client-go would print an answer that is cut short into the row's log, besides returning the error.
+	ctx = logr.NewContext(ctx, logr.Discard())
+	// The transport honours Retry-After. Other failures are for callers, who retry sooner than client-go, and say why.
 	result := request.MaxRetries(0).Do(ctx)
 	if err := result.Error(); err != nil || into == nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // a kubeconfig may name an auth-provider
 	"k8s.io/client-go/tools/clientcmd"
 )
 
@@ -35,3 +36,8 @@ func (w *warnings) HandleWarningHeader(_ int, _, text string) {
 		w.warn("warning: " + text)
 	}
 }
+
+// discardTokens is for a kubeconfig that has no file. The oidc provider panics if it has nowhere to put a refreshed token.
+type discardTokens struct{}
+
+func (discardTokens) Persist(map[string]string) error { return nil }

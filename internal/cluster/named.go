@@ -42,6 +42,17 @@ func WatchNamed[T any](ctx context.Context, client *Client, query Query, names [
 // Get looks up one of the names.
 func (m *NamedMirror[T]) Get(name string) Lookup[T] { return m.mirrors[name].Get(m.namespace, name) }
 
+// Restarts returns a number that grows whenever a watch fails or is replaced. The resource itself may have changed by then.
+func (m *NamedMirror[T]) Restarts() int {
+	restarts := 0
+	for _, mirror := range m.mirrors {
+		mirror.mu.Lock()
+		restarts += mirror.restarts
+		mirror.mu.Unlock()
+	}
+	return restarts
+}
+
 // Stop ends the watches.
 func (m *NamedMirror[T]) Stop() {
 	for _, mirror := range m.mirrors {
