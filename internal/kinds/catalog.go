@@ -112,7 +112,7 @@ func (c *Catalog) resolveBuiltIn(ctx context.Context, name Name) (kind Kind, err
 	return Kind{}, unserved
 }
 
-// Forget drops what discovery said of a group, after the server denied knowing one of its kinds.
+// Forget drops what discovery said of a group, after a sign that one of its kinds has gone or changed.
 func (c *Catalog) Forget(group string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

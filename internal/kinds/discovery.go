@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -72,12 +73,17 @@ func (d *discovery) remember(name Name, builtIn bool, ask func() (Kind, error)) 
 		return known.kind, known.err
 	}
 	kind, err := ask()
+	// Callers compare kinds with ==, and would take a new pointer to the same contract for a change.
+	unchanged := found && known.err == nil && reflect.DeepEqual(kind, known.kind)
+	if unchanged {
+		kind = known.kind
+	}
 	known = answer{kind: kind, err: err}
 	if err != nil && (!builtIn || !Absent(err)) {
 		known.expires = d.recheckLater()
 	}
 	// A new CRD's schema is published a moment after its discovery, so a first answer without one is checked again.
-	if err == nil && !builtIn && kind.Contract == nil && (!found || d.answers[name].err != nil) {
+	if err == nil && !builtIn && kind.Contract == nil && !unchanged {
 		known.expires = d.recheckLater()
 	}
 	d.answers[name] = known
@@ -87,7 +93,8 @@ func (d *discovery) remember(name Name, builtIn bool, ask func() (Kind, error)) 
 func (d *discovery) expire(group string) {
 	for name, known := range d.answers {
 		if known.err == nil && known.kind.Group == group {
-			delete(d.answers, name)
+			known.expires = time.Now()
+			d.answers[name] = known
 		}
 	}
 }

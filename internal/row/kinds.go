@@ -1,12 +1,14 @@
 package row
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/crdlink/crdlink/internal/kinds"
+	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/readiness"
 )
 
@@ -20,6 +22,7 @@ type resolution struct {
 
 // resolveKinds brings each object's kind up to date, and returns an item for each kind that the user listed.
 func (r *Row) resolveKinds(ctx context.Context) []Item {
+	r.forgetDoubtfulKinds()
 	resolved := map[kinds.Name]resolution{}
 	for _, o := range r.objects {
 		found, known := resolved[o.name]
@@ -27,11 +30,9 @@ func (r *Row) resolveKinds(ctx context.Context) []Item {
 			found = r.resolve(ctx, o.name)
 			resolved[o.name] = found
 		}
-		if o.kindProblem = found.problem; found.problem == nil {
-			o.kind, o.ref.Group, o.ref.Kind = found.kind, found.kind.Group, found.kind.Kind
-			if !o.kind.Namespaced {
-				o.ref.Namespace = ""
-			}
+		o.kindProblem = found.problem
+		if found.problem == nil {
+			o.setKind(found.kind)
 		}
 		// Objects go with their CRD, and come back with it.
 		if o.applied != nil && (found.absent || found.problem == nil && o.applied.crd != o.kind.CRD) {
@@ -47,6 +48,40 @@ func (r *Row) resolveKinds(ctx context.Context) []Item {
 		items[i].Subject = "kind " + name.String()
 	}
 	return items
+}
+
+// forgetDoubtfulKinds has discovery asked again about a kind whose watch has restarted and does not show an object.
+// For a user who may not watch CRDs, that is the only sign that one was replaced.
+func (r *Row) forgetDoubtfulKinds() {
+	restarted := map[watchKey]bool{}
+	for key, running := range r.watches {
+		restarts := running.Restarts()
+		restarted[key] = restarts != running.restarts
+		running.restarts = restarts
+	}
+	for _, o := range r.objects {
+		key := o.watchKey()
+		if o.kindProblem != nil || !restarted[key] || o.kind.CRD != "" || manifest.BuiltIn(o.kind.Group) {
+			continue
+		}
+		seen := r.watches[key].Get(o.ref.Name)
+		if seen.Err != nil || !seen.Found || seen.Item.gone {
+			r.catalog.Forget(o.kind.Group)
+		}
+	}
+}
+
+func (o *object) setKind(kind kinds.Kind) {
+	// A CRD's scope is immutable, so this is another CRD, even to a user who cannot read its UID.
+	if o.kind.Kind != "" && o.kind.Namespaced != kind.Namespaced {
+		o.applied, o.history = nil, history{}
+		o.failure, o.failures, o.retryAt = nil, 0, time.Time{}
+	}
+	o.namespace = cmp.Or(o.namespace, o.ref.Namespace)
+	o.kind, o.ref.Group, o.ref.Kind, o.ref.Namespace = kind, kind.Group, kind.Kind, ""
+	if kind.Namespaced {
+		o.ref.Namespace = o.namespace
+	}
 }
 
 func (r *Row) resolve(ctx context.Context, name kinds.Name) resolution {

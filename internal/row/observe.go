@@ -24,6 +24,8 @@ type watchKey struct {
 type watch struct {
 	*cluster.NamedMirror[sighting]
 	names int
+	// restarts is the mirror's count as of the last pass.
+	restarts int
 }
 
 func (o *object) watchKey() watchKey {
@@ -52,7 +54,8 @@ func (r *Row) updateWatches(ctx context.Context) {
 		if r.watches[key] == nil {
 			query := cluster.Query{Resource: kind.Resource, Namespace: key.namespace}
 			summarise := func(item cluster.Item) (sighting, bool) { return r.sight(kind, item), true }
-			r.watches[key] = &watch{cluster.WatchNamed(ctx, r.client, query, names[key], summarise, r.changed.Ring), len(names[key])}
+			mirror := cluster.WatchNamed(ctx, r.client, query, names[key], summarise, r.changed.Ring)
+			r.watches[key] = &watch{NamedMirror: mirror, names: len(names[key])}
 		}
 	}
 }

@@ -78,7 +78,7 @@ type Row struct {
 
 // object is one of a row's objects, and all that the row knows of it.
 type object struct {
-	// ref has a namespace until the kind turns out to be cluster-scoped.
+	// ref has a namespace unless the kind is known to be cluster-scoped.
 	ref    manifest.Ref
 	name   kinds.Name
 	origin manifest.Origin
@@ -88,6 +88,8 @@ type object struct {
 	replaceable bool
 
 	kind kinds.Kind
+	// namespace is the one that ref has whenever the kind is namespaced.
+	namespace string
 	// kindProblem is set while the kind cannot be used.
 	kindProblem *Item
 
@@ -160,6 +162,8 @@ func (r *Row) add(obj manifest.Object, ownGroups sets.Set[string]) error {
 
 // Run calls report after every pass, until ctx ends. A row runs once.
 func (r *Row) Run(ctx context.Context, report func(State)) {
+	report, stop := r.requireContact(ctx, report)
+	defer stop()
 	r.catalog = kinds.NewCatalog(ctx, r.client, r.changed.Ring)
 	r.linker = pods.NewLinker(ctx, r.client, r.catalog, r.spec.Selectors, r.changed.Ring)
 	alarm := time.AfterFunc(time.Hour, r.changed.Ring)
