@@ -67,7 +67,10 @@ func newCommand(use, short, example string) (*cobra.Command, *cli.Request) {
 		In:         os.Stdin, Out: os.Stdout, Err: os.Stderr,
 	}
 	cmd := &cobra.Command{Use: use, Short: short, Example: example}
-	cmd.PreRun = func(*cobra.Command, []string) { request.Spec.Namespace = overrides.Context.Namespace }
+	cmd.PreRun = func(*cobra.Command, []string) {
+		request.Spec.Namespace = overrides.Context.Namespace
+		request.Context = overrides.CurrentContext
+	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringSliceVarP(&request.Files, "filename", "f", nil, "a YAML or JSON file, a folder of them, or - for standard input")

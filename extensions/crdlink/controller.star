@@ -1,6 +1,6 @@
 """Runs one of this repository's controllers. For this repository's extensions only."""
 
-load("./helper.star", "ask", "in_sandbox", "objects", "program", "refuse")
+load("./helper.star", "ask", "cluster_env", "in_sandbox", "objects", "program", "refuse")
 load("./row.star", "as_list", "declare")
 
 _CONFIG = os.path.join(os.path.dirname(__file__), "..", "..", "config")
@@ -25,7 +25,7 @@ def host_server(name, command, port, path, env = {}, **kwargs):
     local_resource(
         name,
         serve_cmd = command,
-        serve_env = env,
+        serve_env = dict(env, **cluster_env()),
         deps = command[:1],
         readiness_probe = probe(http_get = http_get_action(port, host = "127.0.0.1", path = path), period_secs = 1, failure_threshold = 1),
         allow_parallel = True,

@@ -2,8 +2,14 @@
 
 _HERE = os.path.dirname(__file__)
 
-# Globals freeze after a load, while the environment lasts as long as Tilt does.
-_DRAINED = "CRDLINK_DRAINED"
+# Set for the loads that `tilt down` starts to learn what goes. It names their Tiltfile, since any Tilt that they run inherits it.
+_NESTED = decode_json(os.getenv("CRDLINK_NESTED_LOAD", "") or "{}")
+_IS_NESTED = _NESTED.get("tiltfile") == config.main_path
+
+# A nested `tilt down` is there only to list what it would delete. This fails it, with that list, before it deletes anything.
+LISTING = _IS_NESTED and config.tilt_subcommand == "down"
+if LISTING:
+    k8s_resource(new_name = "crdlink-listing-%d" % abs(hash(_HERE)), objects = ["crdlink-no-such-object"])
 
 def _script(action, name, quiet):
     return str(local(["sh", os.path.join(_HERE, "program.sh"), action, name], quiet = quiet, echo_off = True)).strip()
@@ -21,7 +27,25 @@ def program(name):
         os.putenv(variable, path)
     return path
 
-def _run(command, row, arguments, quiet):
+def _folder():
+    """Returns this Tilt's private folder. The first call makes it, and so pins the cluster."""
+    if _IS_NESTED:
+        return _NESTED["folder"]
+
+    # Globals freeze after a load, while the environment lasts as long as Tilt does.
+    variable = "CRDLINK_FOLDER_%d" % abs(hash(repr([config.main_path, sys.argv])))
+    if not os.getenv(variable, ""):
+        reply = decode_json(_call("pin", "", "", {}, True))
+        if reply.get("error"):
+            fail("crdlink: " + reply["error"])
+        os.putenv(variable, reply["path"])
+    return os.getenv(variable)
+
+def cluster_env():
+    """Returns the variables that keep a program on the host to this Tilt's cluster, user and namespace."""
+    return {"KUBECONFIG": os.path.join(_folder(), "kubeconfig")}
+
+def _call(command, folder, row, arguments, quiet):
     call = {
         "tilt": {
             "argv": sys.argv,
@@ -30,6 +54,8 @@ def _run(command, row, arguments, quiet):
             "tiltfile": config.main_path,
             "context": k8s_context(),
             "namespace": k8s_namespace(),
+            "extension": _HERE,
+            "folder": folder,
         },
         "row": row,
         "arguments": arguments,
@@ -37,6 +63,10 @@ def _run(command, row, arguments, quiet):
 
     # local() is also what makes Tilt refuse a context that looks like production.
     return local([program("crdlink"), "tilt", command], stdin = encode_json(call), quiet = quiet, echo_off = True)
+
+def run(command):
+    """Runs one of the helper's commands that take no arguments, and shows its output."""
+    _call(command, _folder(), "", {}, False)
 
 def refuse(function, row, problem):
     """Fails the Tiltfile in the name of one call."""
@@ -49,7 +79,7 @@ def ask(command, function, row, arguments):
     for name, value in arguments.items():
         if not _is_plain(value):
             refuse(function, row, "%s: cannot take %r; use strings, ints, lists and dicts" % (name, value))
-    reply = decode_json(_run(command, row, arguments, True))
+    reply = decode_json(_call(command, _folder(), row, arguments, True))
     if reply.get("error"):
         refuse(function, row, reply["error"])
     return reply
@@ -77,17 +107,6 @@ def objects(function, row, yaml):
     """Returns the group, kind, namespace and name of each object in `yaml`."""
     found = ask("objects", function, row, {"yaml": sources(function, row, yaml)})["objects"]
     return [dict({"group": "", "namespace": ""}, **ref) for ref in found]
-
-def drain_once():
-    """Under `tilt down`, tears down every row before Tilt deletes anything. Returns True if that is left to Tilt."""
-    if config.tilt_subcommand != "down":
-        return False
-    if not os.getenv(_DRAINED, ""):
-        refusal = str(_run("down", "", {}, False))
-        if refusal.startswith("crdlink:"):
-            fail(refusal.strip())
-        os.putenv(_DRAINED, "deferred" if refusal else "done")
-    return os.getenv(_DRAINED) == "deferred"
 
 def in_sandbox():
     """Tells, without asking the cluster, whether it is one of crdlink-sandbox."""

@@ -1,6 +1,7 @@
 """Declares a row. For this repository's extensions only."""
 
-load("./helper.star", "ask", "drain_once", "program", "refuse", "sources")
+load("./down.star", "declare_down")
+load("./helper.star", "ask", "program", "refuse", "sources")
 
 version_settings(constraint = ">=0.36.0")
 
@@ -30,10 +31,8 @@ def declare(function, name, yaml = [], resource_deps = [], links = [], labels = 
         k8s_resource(reply["images_row"], pod_readiness = "ignore", **shared)
         resource_deps.append(reply["images_row"])
 
-    if drain_once():
-        k8s_custom_deploy(name, apply_cmd = nothing, delete_cmd = ask("defer-down", function, name, arguments)["cmd"], deps = [])
-        k8s_resource(name, resource_deps = resource_deps)
-        return
+    if config.tilt_subcommand == "down":
+        resource_deps += declare_down(function, name, reply, resource_deps)
 
     local_resource(
         name,

@@ -49,6 +49,20 @@ func Prepare(obj *unstructured.Unstructured, annotations map[string]string) (Req
 	return request, err
 }
 
+// Annotated returns the request with one annotation set.
+func (r Request) Annotated(key, value string) (Request, error) {
+	var obj unstructured.Unstructured
+	if err := obj.UnmarshalJSON(r.body); err != nil {
+		return r, err
+	}
+	if err := unstructured.SetNestedField(obj.Object, value, "metadata", "annotations", key); err != nil {
+		return r, err
+	}
+	var err error
+	r.body, err = json.Marshal(obj.Object)
+	return r, err
+}
+
 // Send applies the object and returns it as the cluster now has it.
 func (r Request) Send(ctx context.Context, client *cluster.Client, resource cluster.Resource, ref manifest.Ref) (cluster.Item, *Failure) {
 	var live cluster.Item

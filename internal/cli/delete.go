@@ -8,8 +8,8 @@ import (
 
 	"github.com/crdlink/crdlink/internal/inventory"
 	"github.com/crdlink/crdlink/internal/kinds"
-	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/teardown"
+	"github.com/crdlink/crdlink/internal/teardown/plan"
 )
 
 // Delete tears down the objects in the files, or those applied under a name.
@@ -34,14 +34,19 @@ func (r *Request) Delete(ctx context.Context, namespaces bool) error {
 		return err
 	}
 	quiet := true
-	plan := teardown.Plan{CRDs: true, Namespaces: namespaces, Patience: r.Timeout, Log: func(line string) {
-		quiet = false
-		display.log(line)
-	}}
+	options := teardown.Options{
+		Client: client, Catalog: kinds.NewCatalog(ctx, client, func() {}),
+		CRDs: true, Namespaces: namespaces, Timeout: r.Timeout, KubectlFlags: r.kubectlFlags(),
+		Log: func(line string) {
+			quiet = false
+			display.log(line)
+		},
+	}
 	declared := inventory.Declare(inventory.Owner{Project: dir, Row: r.Name, Namespace: cmp.Or(spec.Namespace, client.Namespace)}, spec.Refs())
-	plan.Claims.AddKept(manifest.Qualify(teardown.Kept(spec.Objects), declared.Owner.Namespace))
-	plan.Groups = []teardown.Group{{Objects: declared.Objects, Unmarked: true}}
-	var leavers []teardown.Leaver
+	request := teardown.Request{
+		Groups: []plan.Group{{Objects: declared.Objects, Unmarked: true}},
+		Keep:   map[string][]plan.KeepRequest{declared.Owner.Namespace: plan.KeepRequests(spec.Objects)},
+	}
 	if r.Name != "" {
 		stored, err := inventory.List(ctx, client, declared.Namespaces(), &declared.Owner)
 		if err != nil {
@@ -52,15 +57,28 @@ func (r *Request) Delete(ctx context.Context, namespaces bool) error {
 			display.log(fmt.Sprintf("There is nothing to delete: nothing was applied as %q from %s for namespace %s.", r.Name, dir, declared.Owner.Namespace))
 			return nil
 		case 1:
-			leavers = []teardown.Leaver{{Inventory: inventory.Inventory{Owner: declared.Owner, Home: stored[0].Home}}}
+			request.Leavers = []plan.Leaver{{Inventory: inventory.Inventory{Owner: declared.Owner, Home: stored[0].Home}}}
 		default:
 			return BadInput(fmt.Errorf("--name: %q was applied for several namespaces, such as %s and %s; delete the ConfigMap %s in those that should stay",
 				r.Name, stored[0].Home, stored[1].Home, declared.Name()))
 		}
 	}
-	err = teardown.Rows(ctx, client, kinds.NewCatalog(ctx, client, func() {}), leavers, teardown.Neighbours{}, plan)
+	err = teardown.Delete(ctx, options, request)
 	if err == nil && quiet {
 		display.log("There is nothing to delete.")
 	}
 	return err
+}
+
+// kubectlFlags make kubectl choose the cluster that this command did.
+func (r *Request) kubectlFlags() []string {
+	var flags []string
+	if path := r.Kubeconfig.ConfigAccess().GetExplicitFile(); path != "" {
+		flags = append(flags, "--kubeconfig", path)
+	}
+	config, _ := r.Kubeconfig.RawConfig() // connecting reports a bad file
+	if context := cmp.Or(r.Context, config.CurrentContext); context != "" {
+		flags = append(flags, "--context", context)
+	}
+	return flags
 }

@@ -31,8 +31,10 @@ type Request struct {
 	Timeout   time.Duration
 
 	Kubeconfig clientcmd.ClientConfig
-	In         io.Reader
-	Out, Err   io.Writer
+	// Context is the one given by flag, if any.
+	Context  string
+	In       io.Reader
+	Out, Err io.Writer
 }
 
 // With adds the objects that are named as arguments.

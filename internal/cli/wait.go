@@ -18,7 +18,7 @@ func (r *Request) Apply(ctx context.Context, wait bool) error {
 	if err != nil {
 		return err
 	}
-	return r.run(ctx, row.Options{Name: r.Name, Project: dir}, wait)
+	return r.run(ctx, row.Options{Name: r.Name, Project: dir, KubectlFlags: r.kubectlFlags()}, wait)
 }
 
 // Wait returns once the objects are ready.

@@ -128,6 +128,20 @@ func (i Inventory) Save(ctx context.Context, client *cluster.Client) error {
 	return nil
 }
 
+// Shrink leaves only some of a stored inventory's objects on record, and deletes it if those are none.
+func (i Inventory) Shrink(ctx context.Context, client *cluster.Client, objects []manifest.Ref) error {
+	switch {
+	case i.format != format:
+		return nil // only the release that wrote it can
+	case len(objects) == 0:
+		return i.Delete(ctx, client)
+	case len(objects) == len(i.Objects):
+		return nil
+	}
+	i.Objects = objects
+	return i.Save(ctx, client)
+}
+
 // Delete removes the inventory, and none of its objects.
 func (i Inventory) Delete(ctx context.Context, client *cluster.Client) error {
 	if err := client.Delete(ctx, cluster.ConfigMaps, i.Home, i.Name(), nil); err != nil && !apierrors.IsNotFound(err) {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/apply"
 	"github.com/crdlink/crdlink/internal/cluster"
@@ -67,7 +66,7 @@ func (r *Row) blocked(wave apply.Wave) bool {
 }
 
 func (r *Row) send(ctx context.Context, o *object) {
-	live, failure := o.request.Send(ctx, r.client, o.kind.Resource, o.ref)
+	live, failure := r.applyObject(ctx, o)
 	if failure == nil {
 		o.applied = &application{r.sight(o.kind, live), o.kind.CRD}
 		o.failure, o.failures = nil, 0
@@ -99,10 +98,8 @@ func (r *Row) send(ctx context.Context, o *object) {
 func (r *Row) replace(ctx context.Context, o *object) {
 	o.replaceable = false
 	r.Log(o.ref.String() + " cannot be changed in place, so it is created again")
-	err := teardown.Run(ctx, r.client, r.catalog, teardown.Plan{
-		Groups: []teardown.Group{{Objects: []manifest.Ref{o.ref}}}, Owners: sets.New(r.ledger.declared.Owner.ID()), Patience: time.Minute, Log: r.Log,
-	})
-	if err != nil {
+	options := teardown.Options{Client: r.client, Catalog: r.catalog, Timeout: time.Minute, KubectlFlags: r.KubectlFlags, Log: r.Log}
+	if err := teardown.Remove(ctx, options, r.ledger.declared.Owner.ID(), o.ref); err != nil {
 		r.Log(err.Error())
 	}
 }

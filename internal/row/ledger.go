@@ -12,12 +12,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/crdlink/crdlink/internal/adoption"
 	"github.com/crdlink/crdlink/internal/apply"
 	"github.com/crdlink/crdlink/internal/cluster"
 	"github.com/crdlink/crdlink/internal/inventory"
 	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/readiness"
 	"github.com/crdlink/crdlink/internal/teardown"
+	"github.com/crdlink/crdlink/internal/teardown/plan"
 )
 
 // prunePatience is how long a finalizer may hold a pruned object before the row calls that a failure.
@@ -51,7 +53,7 @@ func (l *ledger) marks() map[string]string {
 	if l.row.Name == "" {
 		return nil
 	}
-	return map[string]string{inventory.OwnerAnnotation: l.declared.Owner.ID()}
+	return map[string]string{inventory.OwnerAnnotation: l.declared.Owner.ID(), adoption.OriginAnnotation: adoption.Created}
 }
 
 // open reports whether objects may be applied.
@@ -153,7 +155,9 @@ func (l *ledger) pruneUntilDone(ctx context.Context, stale []manifest.Ref, moved
 		if err != nil {
 			failure := apply.Classify(err)
 			item = item.with(readiness.Waiting, failure.Message)
-			if !failure.Curable || errors.Is(err, teardown.ErrStuck) || errors.As(err, new(*inventory.FormatError)) {
+			if errors.Is(err, teardown.ErrStuck) {
+				item = item.with(readiness.Failed, err.Error()) // its commands need their own lines
+			} else if !failure.Curable || errors.As(err, new(*inventory.FormatError)) {
 				item.Verdict = readiness.Failed
 			}
 		}
@@ -167,21 +171,23 @@ func (l *ledger) pruneUntilDone(ctx context.Context, stale []manifest.Ref, moved
 
 func (l *ledger) prune(ctx context.Context, stale []manifest.Ref, moved []inventory.Inventory) error {
 	r := l.row
-	var neighbours teardown.Neighbours
+	var neighbours plan.Neighbours
 	if r.Others != nil {
 		var err error
 		if neighbours, err = r.Others.Neighbours(ctx); err != nil {
 			return err
 		}
 	}
-	plan := teardown.Plan{Patience: prunePatience, Log: func(line string) { r.Log("pruning: " + line) }}
-	if err := teardown.Prune(ctx, r.client, r.catalog, teardown.Leaver{Inventory: l.declared, Attached: r.spec.Attach}, stale, neighbours, plan); err != nil {
-		return err
+	options := teardown.Options{
+		Client: r.client, Catalog: r.catalog, Timeout: prunePatience, KubectlFlags: r.KubectlFlags,
+		Log: func(line string) { r.Log("pruning: " + line) },
 	}
-	for _, record := range moved {
-		if err := record.Delete(ctx, r.client); err != nil {
-			return err
+	return teardown.Prune(ctx, options, plan.Leaver{Inventory: l.declared, Attached: r.spec.Attach}, stale, neighbours, func(ctx context.Context) error {
+		for _, record := range moved {
+			if err := record.Delete(ctx, r.client); err != nil {
+				return err
+			}
 		}
-	}
-	return l.declared.Save(ctx, r.client)
+		return l.declared.Save(ctx, r.client)
+	})
 }

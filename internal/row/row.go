@@ -17,7 +17,7 @@ import (
 	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/pods"
 	"github.com/crdlink/crdlink/internal/readiness"
-	"github.com/crdlink/crdlink/internal/teardown"
+	"github.com/crdlink/crdlink/internal/teardown/plan"
 )
 
 // Options says how a row is run.
@@ -32,6 +32,8 @@ type Options struct {
 	Resume Progress
 	// Replaceable objects, named as they are written, are deleted and created again if they refuse a change.
 	Replaceable sets.Set[manifest.Ref]
+	// KubectlFlags end each command that is shown to the user, so that it reaches this cluster.
+	KubectlFlags []string
 	// Log receives what the row does besides changing state. It may be called from any goroutine.
 	Log func(line string)
 }
@@ -40,7 +42,7 @@ type Options struct {
 type Others interface {
 	// Provider returns the row whose YAML defines a kind. changed is called whenever the answer may have changed.
 	Provider(ctx context.Context, kind kinds.Name, changed func()) (Provider, bool)
-	Neighbours(ctx context.Context) (teardown.Neighbours, error)
+	Neighbours(ctx context.Context) (plan.Neighbours, error)
 }
 
 // Provider is a row that defines a kind.

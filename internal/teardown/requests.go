@@ -15,14 +15,14 @@ import (
 
 const parallelRequests = 8
 
-// each tries every target, whatever becomes of the others.
-func each(ctx context.Context, targets []target, do func(context.Context, *target) error) error {
+// each tries every item, whatever becomes of the others.
+func each[T any](ctx context.Context, items []T, do func(context.Context, *T) error) error {
 	var group errgroup.Group
 	group.SetLimit(parallelRequests)
-	errs := make([]error, len(targets))
-	for i := range targets {
+	errs := make([]error, len(items))
+	for i := range items {
 		group.Go(func() error {
-			errs[i] = do(ctx, &targets[i])
+			errs[i] = do(ctx, &items[i])
 			return nil
 		})
 	}
@@ -31,8 +31,8 @@ func each(ctx context.Context, targets []target, do func(context.Context, *targe
 	return errors.Join(errs[:min(len(errs), 5)]...)
 }
 
-// persist repeats a request for a few seconds while the server is busy or away.
-func persist(ctx context.Context, request func() error) error {
+// retry repeats a request for a few seconds while the server is busy or away.
+func retry(ctx context.Context, request func() error) error {
 	for failures := 0; ; failures++ {
 		err := request()
 		if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || !apply.Classify(err).Curable ||

@@ -11,102 +11,173 @@ import (
 	"github.com/crdlink/crdlink/internal/inventory"
 	"github.com/crdlink/crdlink/internal/kinds"
 	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/teardown/plan"
 )
 
-// Neighbours is what the rest of a project declares now. It is fresher than any inventory, so an
-// object that moves from one row to another is safe before the new row has applied it.
-type Neighbours struct {
-	// Complete is set when Rows holds every row of the project that stays. The project's other inventories are then leftovers.
-	Complete bool
-	Rows     []inventory.Inventory
-	// Others holds the objects of resources that are not rows, by the resource's name.
-	Others map[string][]manifest.Ref
+// Request says what to delete.
+type Request struct {
+	// Leavers lose all that they declare or have on record.
+	Leavers []plan.Leaver
+	// Groups are more objects to delete, or only links in the chain of dependencies.
+	Groups     []plan.Group
+	Neighbours plan.Neighbours
+	// Keep holds what the YAML asks to keep, by the namespace for objects that name none.
+	Keep map[string][]plan.KeepRequest
+
+	// declared holds what a row that is only pruned still declares.
+	declared []manifest.Ref
 }
 
-// Leaver is a row whose objects are to go.
-type Leaver struct {
-	inventory.Inventory
-	Needs []string
-	// Attached objects, as "kind/name", stay even if the row once applied them.
-	Attached []string
-}
-
-// Rows deletes all that the leavers declare or have on record, along with the groups already in plan, and then their inventories.
-func Rows(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, leavers []Leaver, neighbours Neighbours, plan Plan) error {
-	declared := make([]inventory.Inventory, len(leavers))
-	for i, leaver := range leavers {
-		declared[i] = leaver.Inventory
-	}
-	stored, leftovers, err := plan.protect(ctx, client, declared, neighbours)
+// Delete tears down what a request names, and then the leavers' inventories.
+func Delete(ctx context.Context, options Options, request Request) error {
+	t, err := prepare(ctx, options, request)
 	if err != nil {
 		return err
 	}
-	var spent []inventory.Inventory
-	var attached []manifest.Ref
-	for _, leaver := range leavers {
-		var recorded []manifest.Ref
-		for _, record := range stored {
-			if leaver.Continues(record) {
-				own, _, err := leaver.Inherit(record)
-				if err != nil {
-					return err
-				}
-				recorded, spent = append(recorded, own...), append(spent, record)
-			}
+	return t.run(ctx, t.updateInventories)
+}
+
+// Drain deletes only what needs an operator: custom resources, and other objects with an operator's finalizer.
+func Drain(ctx context.Context, options Options, request Request) error {
+	t, err := prepare(ctx, options, request)
+	if err != nil {
+		return err
+	}
+	p, err := t.newPass(ctx)
+	if err != nil {
+		return err
+	}
+	return p.drain(ctx)
+}
+
+// Prune deletes objects that a row has on record but no longer declares. It then calls forget, which takes them off the record.
+func Prune(ctx context.Context, options Options, row plan.Leaver, stale []manifest.Ref, neighbours plan.Neighbours, forget func(context.Context) error) error {
+	attached, err := attachments(ctx, options.Catalog, row)
+	if err != nil {
+		return err
+	}
+	t := &teardown{Options: options, Request: Request{Leavers: []plan.Leaver{row}, Neighbours: neighbours, declared: row.Objects}}
+	t.Groups = []plan.Group{{Objects: plan.Without(stale, attached)}}
+	if _, err := t.readInventories(ctx); err != nil {
+		return err
+	}
+	return t.run(ctx, func(ctx context.Context, _ *pass, _ plan.Plan) error { return forget(ctx) })
+}
+
+// Remove deletes one object of the row with the given ID, so that it can be created again.
+func Remove(ctx context.Context, options Options, owner string, ref manifest.Ref) error {
+	p, err := newPass(ctx, options, []plan.Group{{Objects: []manifest.Ref{ref}}}, plan.Ownership{Owners: sets.New(owner)})
+	if err != nil {
+		return err
+	}
+	decided := plan.Decide(p.input)
+	p.report(ctx, decided.Kept, nil)
+	return p.removeAndWait(ctx, decided.Going())
+}
+
+// teardown is a request, with what the cluster has on record for it.
+type teardown struct {
+	Options
+	Request
+	ownership plan.Ownership
+	attached  []manifest.Ref
+	// records holds the leavers' stored inventories, and waiting those of them that have to stay.
+	records, waiting []inventory.Inventory
+}
+
+func prepare(ctx context.Context, options Options, request Request) (*teardown, error) {
+	t := &teardown{Options: options, Request: request}
+	t.Groups = slices.Clone(t.Groups)
+	stored, err := t.readInventories(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, leaver := range t.Leavers {
+		if err := t.addGroup(ctx, leaver, stored); err != nil {
+			return nil, err
 		}
-		own, err := leaver.attachments(ctx, catalog)
+	}
+	return t, nil
+}
+
+func (t *teardown) addGroup(ctx context.Context, leaver plan.Leaver, stored []inventory.Inventory) error {
+	var recorded []manifest.Ref
+	for _, record := range stored {
+		if !leaver.Continues(record) {
+			continue
+		}
+		own, _, err := leaver.Inherit(record)
 		if err != nil {
 			return err
 		}
-		attached = append(attached, own...)
-		objects := slices.Concat(leaver.Objects, without(recorded, own))
-		// A row creates its namespace without declaring it.
-		var namespace metav1.PartialObjectMetadata
-		if plan.Namespaces && client.Get(ctx, cluster.Namespaces, "", leaver.Owner.Namespace, &namespace) == nil && namespace.Annotations[inventory.OwnerAnnotation] != "" {
-			objects = append(objects, manifest.Ref{Kind: manifest.NamespaceKind.Kind, Name: namespace.Name})
-		}
-		plan.Groups = append(plan.Groups, Group{Name: leaver.Owner.Row, Objects: objects, Needs: leaver.Needs})
+		recorded = append(recorded, own...)
+		t.records = append(t.records, record)
 	}
-	r := newRun(client, catalog, plan)
-	r.attached = attached
-	if err := r.run(ctx); err != nil {
-		return err
-	}
-	for _, record := range leftovers {
-		if r.ownsNothing(ctx, record) {
-			spent = append(spent, record)
-		}
-	}
-	for _, record := range spent {
-		// A row that had to stay needs its record for the next attempt.
-		if !r.staying.Has(record.Owner.Row) {
-			if err := record.Delete(ctx, client); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// Prune deletes objects that a row has on record but no longer declares.
-func Prune(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, row Leaver, stale []manifest.Ref, neighbours Neighbours, plan Plan) error {
-	attached, err := row.attachments(ctx, catalog)
+	attached, err := attachments(ctx, t.Catalog, leaver)
 	if err != nil {
 		return err
 	}
-	if _, _, err := plan.protect(ctx, client, []inventory.Inventory{row.Inventory}, neighbours); err != nil {
-		return err
+	t.attached = append(t.attached, attached...)
+	objects := slices.Concat(leaver.Objects, plan.Without(recorded, attached))
+	// A row creates its namespace without declaring it.
+	var namespace metav1.PartialObjectMetadata
+	if t.Namespaces && t.Client.Get(ctx, cluster.Namespaces, "", leaver.Owner.Namespace, &namespace) == nil && namespace.Annotations[inventory.OwnerAnnotation] != "" {
+		objects = append(objects, manifest.Ref{Kind: manifest.NamespaceKind.Kind, Name: namespace.Name})
 	}
-	// A cluster-scoped object may be on record under another namespace than it is now declared with.
-	plan.Claims.add(claim{reason: "the row still declares it"}, row.Objects)
-	plan.Groups = []Group{{Objects: without(stale, attached)}}
-	return Run(ctx, client, catalog, plan)
+	t.Groups = append(t.Groups, plan.Group{Name: leaver.Owner.Row, Objects: objects, Needs: leaver.Needs})
+	return nil
 }
 
-// attachments names those of the attached objects whose kinds are served.
-func (l Leaver) attachments(ctx context.Context, catalog *kinds.Catalog) ([]manifest.Ref, error) {
+func (t *teardown) newPass(ctx context.Context) (*pass, error) {
+	p, err := newPass(ctx, t.Options, t.Groups, t.ownership)
+	p.attached, p.alongside = t.attached, t.Neighbours.Alongside
+	return p, err
+}
+
+// run deletes, gives up the leavers' own claims, and only then reads the claims of others again. Of two rows that
+// leave at once, each keeping an object for the other, at least one thus finds the other gone, and deletes it.
+func (t *teardown) run(ctx context.Context, giveUpClaims func(context.Context, *pass, plan.Plan) error) error {
+	for {
+		p, err := t.newPass(ctx)
+		if err != nil {
+			return err
+		}
+		decided, err := p.run(ctx)
+		if err != nil {
+			return err
+		}
+		if err := giveUpClaims(ctx, p, decided); err != nil {
+			return err
+		}
+		departed, err := t.departedClaimants(ctx, decided.Kept)
+		if err != nil {
+			return err
+		}
+		if len(departed) == 0 {
+			p.report(ctx, decided.Kept, t.waiting)
+			return nil
+		}
+	}
+}
+
+// departedClaimants returns the rows that have let go of kept objects since. What carries their marks may now go.
+func (t *teardown) departedClaimants(ctx context.Context, kept []plan.Kept) (sets.Set[string], error) {
+	if !slices.ContainsFunc(kept, func(one plan.Kept) bool { return len(one.Claimants) > 0 }) {
+		return nil, nil
+	}
+	owners := t.ownership.Owners
+	if _, err := t.readInventories(ctx); err != nil {
+		return nil, err
+	}
+	departed := t.ownership.Departed(kept)
+	t.ownership.Owners = owners.Union(departed)
+	return departed, nil
+}
+
+// attachments names those of a row's attached objects whose kinds are served.
+func attachments(ctx context.Context, catalog *kinds.Catalog, row plan.Leaver) ([]manifest.Ref, error) {
 	var refs []manifest.Ref
-	for _, text := range l.Attached {
+	for _, text := range row.Attached {
 		attached, err := kinds.ParseObject(text)
 		if err != nil {
 			return nil, err
@@ -120,59 +191,9 @@ func (l Leaver) attachments(ctx context.Context, catalog *kinds.Catalog) ([]mani
 		}
 		ref := manifest.Ref{Group: kind.Group, Kind: kind.Kind, Name: attached.Name}
 		if kind.Namespaced {
-			ref.Namespace = l.Owner.Namespace
+			ref.Namespace = row.Owner.Namespace
 		}
 		refs = append(refs, ref)
 	}
 	return refs, nil
-}
-
-// without drops from recorded the objects in live, which are named as the cluster names them.
-func without(recorded, live []manifest.Ref) []manifest.Ref {
-	return slices.DeleteFunc(slices.Clone(recorded), func(ref manifest.Ref) bool {
-		return slices.Contains(live, ref) || slices.Contains(live, manifest.Ref{Group: ref.Group, Kind: ref.Kind, Name: ref.Name})
-	})
-}
-
-// protect sets the plan's owners to the leaving rows, and adds the claims of everybody else. It returns
-// the cluster's inventories and, of those, the leftovers of rows that the project no longer has.
-func (p *Plan) protect(ctx context.Context, client *cluster.Client, leaving []inventory.Inventory, neighbours Neighbours) (stored, leftovers []inventory.Inventory, err error) {
-	projects, rows, namespaces := sets.New[string](), sets.New[string](), sets.New(client.Namespace)
-	p.Owners = sets.New[string]()
-	for _, row := range leaving {
-		projects.Insert(row.Owner.Project)
-		p.Owners.Insert(row.Owner.ID())
-		namespaces.Insert(row.Namespaces()...)
-	}
-	for _, row := range slices.Concat(leaving, neighbours.Rows) {
-		rows.Insert(row.Owner.Row)
-	}
-	err = persist(ctx, func() (err error) {
-		stored, err = inventory.List(ctx, client, sets.List(namespaces), nil)
-		return err
-	})
-	for _, record := range stored {
-		switch {
-		case slices.ContainsFunc(slices.Concat(leaving, p.Alongside), func(row inventory.Inventory) bool { return row.Continues(record) }):
-		case neighbours.Complete && projects.Has(record.Owner.Project) && !rows.Has(record.Owner.Row):
-			leftovers = append(leftovers, record)
-		default:
-			p.Claims.AddRow(record)
-		}
-	}
-	for name, objects := range neighbours.Others {
-		p.Claims.add(claim{reason: "resource " + name + " still uses it"}, objects)
-	}
-	for _, row := range neighbours.Rows {
-		p.Claims.AddRow(row)
-	}
-	return stored, leftovers, err
-}
-
-// ownsNothing reports whether, for certain, no object still carries an inventory's mark.
-func (r *run) ownsNothing(ctx context.Context, record inventory.Inventory) bool {
-	targets, err := r.findRefs(ctx, record.Objects)
-	return err == nil && !slices.ContainsFunc(targets, func(t target) bool {
-		return t.live.Annotations[inventory.OwnerAnnotation] == record.Owner.ID()
-	})
 }

@@ -1,3 +1,5 @@
+// Package teardown deletes a row's objects in an order that lets finalizers run, and spares what is not the row's to delete.
+// It observes the cluster, has package plan decide, and carries that out. It never removes a finalizer.
 package teardown
 
 import (
@@ -5,138 +7,118 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/crdlink/crdlink/internal/apply"
 	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/inventory"
 	"github.com/crdlink/crdlink/internal/kinds"
 	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/teardown/plan"
 )
 
-// target is an object that exists.
-type target struct {
-	ref      manifest.Ref
-	resource cluster.Resource
-	live     metav1.ObjectMeta
-	group    string
-	level    int
-	unmarked bool
+// Options says how to delete.
+type Options struct {
+	Client  *cluster.Client
+	Catalog *kinds.Catalog
+	// CRDs and Namespaces say whether objects of those kinds may go.
+	CRDs, Namespaces bool
+	// Timeout bounds each wait for finalizers. Zero means no bound.
+	Timeout time.Duration
+	// StartOperators, if set, is called before the first finalizer is awaited. They are stopped before their CRDs go.
+	StartOperators func() (stop func(), err error)
+	// KubectlFlags end each command that is shown to the user, so that it reaches this cluster.
+	KubectlFlags []string
+	// Log receives one line for each thing done or kept. Calls never overlap.
+	Log func(line string)
 }
 
-type run struct {
-	Plan
-	client  *cluster.Client
-	catalog *kinds.Catalog
+// pass is one attempt to delete a set of groups. It stops at the first failure, so that
+// the operators which a second attempt needs are still there.
+type pass struct {
+	Options
 	// attached holds the objects that the leaving rows only judge.
 	attached []manifest.Ref
+	// alongside holds the inventories of rows that others are deleting now. Their operators may be among our objects.
+	alongside []inventory.Inventory
 
 	mu sync.Mutex
-	// sheltering maps each namespace that holds a spared object to one of those.
-	sheltering map[string]manifest.Ref
-	// staying names the groups whose operators are still needed.
-	staying sets.Set[string]
+	// input holds the objects that have not been deleted yet.
+	input   plan.Input
+	deleted []plan.Object
 }
 
-func newRun(client *cluster.Client, catalog *kinds.Catalog, plan Plan) *run {
-	return &run{Plan: plan, client: client, catalog: catalog, sheltering: map[string]manifest.Ref{}, staying: sets.New[string]()}
+func newPass(ctx context.Context, options Options, groups []plan.Group, ownership plan.Ownership) (*pass, error) {
+	p := &pass{Options: options, input: plan.Input{Ownership: ownership, CRDs: options.CRDs, Namespaces: options.Namespaces}}
+	var err error
+	p.input.Objects, err = p.survey(ctx, groups)
+	return p, err
 }
 
-// Run carries out a plan. It stops at the first failure, so that the operators which a second attempt needs are still there.
-// It never removes a finalizer.
-func Run(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, plan Plan) error {
-	return newRun(client, catalog, plan).run(ctx)
+// run deletes all that may go, and returns the last decision, which has only kept objects.
+// It decides afresh after each stage, since what the stage found may keep more.
+func (p *pass) run(ctx context.Context) (plan.Plan, error) {
+	if err := p.drain(ctx); err != nil {
+		return plan.Plan{}, err
+	}
+	var err error
+	if p.input.InUse, err = p.crdsInUse(ctx, plan.Decide(p.input).Going()); err != nil {
+		return plan.Plan{}, err
+	}
+	if err := p.removeSteps(ctx, plan.Interceptors, plan.Rest); err != nil {
+		return plan.Plan{}, err
+	}
+	if err := p.removeRevivedRoles(ctx); err != nil {
+		return plan.Plan{}, err
+	}
+	if p.Namespaces {
+		if p.input.Staying, err = p.liveAttachments(ctx); err != nil {
+			return plan.Plan{}, err
+		}
+		if err := p.removeSteps(ctx, plan.Namespaces, plan.Namespaces); err != nil {
+			return plan.Plan{}, err
+		}
+	}
+	decided := plan.Decide(p.input)
+	return decided, each(ctx, decided.Kept, p.letGo)
 }
 
-func (r *run) run(ctx context.Context) error {
-	left, err := r.survey(ctx)
-	if err != nil {
-		return err
-	}
-	take := func(match func(target) bool) (taken []target) {
-		left = slices.DeleteFunc(left, func(t target) bool {
-			if match(t) {
-				taken = append(taken, t)
-			}
-			return match(t)
-		})
-		return taken
-	}
-	crds := take(func(t target) bool { return t.ref.GroupKind() == manifest.CRDKind })
-	namespaces := take(func(t target) bool { return t.ref.GroupKind() == manifest.NamespaceKind })
-
-	// What needs an operator goes first, while the operator runs.
-	custom := take(func(t target) bool { return !manifest.BuiltIn(t.ref.Group) })
-	if err := r.drain(ctx, custom, crds); err != nil {
-		return err
-	}
-	if err := r.removeAndWait(ctx, take(func(t target) bool { return needsOperator(t.live.Finalizers) && !isWorkload(t.ref) })); err != nil {
-		return err
-	}
-	unused, err := r.unusedCRDs(ctx, crds, left)
-	if err != nil {
-		return err
-	}
-	for _, t := range take(func(t target) bool { return r.staying.Has(t.group) }) {
-		r.sheltering[t.ref.Namespace] = t.ref
-	}
-	if r.Drained != nil {
-		r.Drained()
-	}
-	// A webhook whose workload is gone would refuse the deletions that follow.
-	if _, err := r.remove(ctx, take(func(t target) bool { return apply.IsInterceptor(t.ref.GroupKind()) })); err != nil {
-		return err
-	}
-	// An empty CRD goes before its operator, since deleting one may call the operator's conversion webhook.
-	if err := r.removeAndWait(ctx, unused); err != nil {
-		return err
-	}
-	for _, level := range byLevel(left) {
-		if err := r.removeAndWait(ctx, level); err != nil {
+// removeSteps carries out the rounds of the steps from first to last.
+func (p *pass) removeSteps(ctx context.Context, first, last plan.Step) error {
+	for _, round := range plan.Decide(p.input).Rounds {
+		if round.Step < first || round.Step > last {
+			continue
+		}
+		if err := p.removeAndWait(ctx, round.Objects); err != nil {
 			return err
 		}
 	}
-	return r.removeNamespaces(ctx, namespaces)
+	return nil
 }
 
-// removeNamespaces spares those that hold something which was spared, or which a row attaches and which is still there.
-func (r *run) removeNamespaces(ctx context.Context, namespaces []target) error {
-	if len(namespaces) == 0 {
-		return nil
+// update replaces what is known of an object with a fresher reading.
+func (p *pass) update(fresh plan.Object) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.IndexFunc(p.input.Objects, func(known plan.Object) bool { return known.Ref == fresh.Ref }); i >= 0 {
+		p.input.Objects[i] = fresh
 	}
-	attached, err := r.findRefs(ctx, r.attached)
-	if err != nil {
-		return err
-	}
-	for _, t := range attached {
-		if t.live.DeletionTimestamp == nil && !r.abandoned(ctx, t.live.OwnerReferences, t.ref.Namespace, map[types.UID]bool{}) {
-			r.sheltering[t.ref.Namespace] = t.ref
-		}
-	}
-	for _, ref := range r.sheltering {
-		r.Claims.add(claim{}, []manifest.Ref{ref})
-	}
-	_, err = r.remove(ctx, namespaces)
-	return err
 }
 
-func isWorkload(ref manifest.Ref) bool { return ref.Group == "apps" }
-
-func (r *run) logf(format string, args ...any) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.Log(fmt.Sprintf(format, args...))
+func (p *pass) markDeleted(object plan.Object) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.input.Objects = slices.DeleteFunc(p.input.Objects, func(known plan.Object) bool { return known.Ref == object.Ref })
+	p.deleted = append(p.deleted, object)
 }
 
-func byLevel(targets []target) [][]target {
-	var grouped [][]target
-	for _, t := range targets {
-		for len(grouped) <= t.level {
-			grouped = append(grouped, nil)
-		}
-		grouped[t.level] = append(grouped[t.level], t)
-	}
-	return grouped
+func (p *pass) keeps(object plan.Object) (plan.Kept, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.input.Keeps(object)
+}
+
+func (p *pass) logf(format string, args ...any) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.Log(fmt.Sprintf(format, args...))
 }

@@ -13,10 +13,12 @@ import (
 	"github.com/gofrs/flock"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/crdlink/crdlink/internal/apply"
 	"github.com/crdlink/crdlink/internal/cluster"
 	"github.com/crdlink/crdlink/internal/inventory"
 	"github.com/crdlink/crdlink/internal/kinds"
 	"github.com/crdlink/crdlink/internal/teardown"
+	"github.com/crdlink/crdlink/internal/teardown/plan"
 )
 
 const cleanupRole = "cleanup"
@@ -56,7 +58,7 @@ func (h *helper) handOver(declared inventory.Inventory) error {
 	return put(ctx, h.tilt, commands, meta, commandSpec{
 		Args: []string{self, "tilt", "cleanup", meta.Name},
 		Dir:  "/",
-		Env:  []string{sessionVariable + "=" + h.tilt.session.encode(), "KUBECONFIG=" + os.Getenv("KUBECONFIG")},
+		Env:  []string{sessionVariable + "=" + h.tilt.session.encode()},
 	})
 }
 
@@ -151,22 +153,80 @@ func Cleanup(ctx context.Context, session Session, name string, out io.Writer) e
 	if err != nil {
 		return err
 	}
-	if leaving, err := a.leaving(ctx, leaver); !leaving {
-		return ignoreStop(ctx, err)
-	}
-	if err := a.cleanUp(ctx, client, leaver, log); err != nil {
-		return ignoreStop(ctx, fmt.Errorf("cleaning up after %s: %w", leaver.Owner.Row, err))
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	a.stopWithTilt(running, stop)
+	if err := a.cleanUpWhenReachable(running, client, leaver, log); err != nil {
+		return ignoreStop(running, fmt.Errorf("cleaning up after %s: %w", leaver.Owner.Row, err))
 	}
 	return nil
 }
 
+// cleanUpWhenReachable tries for as long as the cluster is away, and the row has not come back.
+func (a *api) cleanUpWhenReachable(ctx context.Context, client *cluster.Client, leaver inventory.Inventory, log func(string)) error {
+	for failures := 0; ; failures++ {
+		if leaving, err := a.leaving(ctx, leaver); !leaving {
+			return err
+		}
+		err := a.cleanUp(ctx, client, leaver, log)
+		if err == nil || ctx.Err() != nil || !mayPass(ctx, client, err) {
+			return err
+		}
+		if failures == 0 {
+			log("The objects of " + leaver.Owner.Row + " will be deleted once the cluster answers: " + err.Error())
+		}
+		if !cluster.Pause(ctx, cluster.Backoff(failures, 250*time.Millisecond, 5*time.Second)) {
+			return ctx.Err()
+		}
+	}
+}
+
+// mayPass reports whether a clean-up failed because the cluster was away or busy.
+func mayPass(ctx context.Context, client *cluster.Client, err error) bool {
+	if errors.Is(err, teardown.ErrStuck) {
+		return client.GetPath(ctx, "/version", nil) != nil
+	}
+	return !errors.As(err, new(*inventory.FormatError)) && apply.Classify(err).Curable
+}
+
 func (a *api) cleanUp(ctx context.Context, client *cluster.Client, leaver inventory.Inventory, log func(string)) error {
-	// Rows that leave together have a command each. None may take its operator away from another's custom resources.
-	others, err := list[command](ctx, a, cluster.Query{Resource: commands, Labels: roleLabel + "=" + cleanupRole})
+	ctx, stopWatches := context.WithCancel(ctx)
+	defer stopWatches()
+	alongside, err := a.leavingAlongside(ctx, client, leaver)
 	if err != nil {
 		return err
 	}
-	plan := teardown.Plan{Patience: defaultPatience, Log: log}
+	neighbours, err := a.neighbours(ctx, func(other inventory.Inventory) bool {
+		return !other.Continues(leaver) && !slices.ContainsFunc(alongside, other.Continues)
+	})
+	if err != nil {
+		return err
+	}
+	neighbours.Alongside = alongside
+	// A row that was disabled earlier has left what it shared to this one, and would never delete it.
+	neighbours.Rows = slices.DeleteFunc(neighbours.Rows, func(other inventory.Inventory) bool {
+		var stored configMap
+		disabled := a.Get(ctx, configMaps, "", disableName(other.Owner.Row), &stored) == nil && stored.disabled()
+		if disabled {
+			neighbours.Disabled = append(neighbours.Disabled, other.Owner.Row)
+		}
+		return disabled
+	})
+	options := teardown.Options{
+		Client: client, Catalog: kinds.NewCatalog(ctx, client, func() {}),
+		Timeout: defaultFinalizerTimeout, KubectlFlags: a.session.kubectlFlags(), Log: log,
+	}
+	return teardown.Delete(ctx, options, teardown.Request{Leavers: []plan.Leaver{{Inventory: leaver}}, Neighbours: neighbours})
+}
+
+// leavingAlongside returns the stored inventories of the other rows that are being cleaned up.
+// Each has a command of its own, and none may take its operator away from another's custom resources.
+func (a *api) leavingAlongside(ctx context.Context, client *cluster.Client, leaver inventory.Inventory) ([]inventory.Inventory, error) {
+	others, err := list[command](ctx, a, cluster.Query{Resource: commands, Labels: roleLabel + "=" + cleanupRole})
+	if err != nil {
+		return nil, err
+	}
+	var alongside []inventory.Inventory
 	for _, running := range others {
 		other, err := running.leaver()
 		if err != nil || running.Status.Terminated != nil || other.Owner == leaver.Owner {
@@ -174,15 +234,9 @@ func (a *api) cleanUp(ctx context.Context, client *cluster.Client, leaver invent
 		}
 		stored, err := inventory.List(ctx, client, other.Namespaces(), &other.Owner)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		plan.Alongside = append(plan.Alongside, slices.DeleteFunc(stored, func(record inventory.Inventory) bool { return !other.Continues(record) })...)
+		alongside = append(alongside, slices.DeleteFunc(stored, func(record inventory.Inventory) bool { return !other.Continues(record) })...)
 	}
-	neighbours, err := a.neighbours(ctx, func(other inventory.Inventory) bool {
-		return !slices.ContainsFunc(append(plan.Alongside, leaver), other.Continues)
-	})
-	if err != nil {
-		return err
-	}
-	return teardown.Rows(ctx, client, kinds.NewCatalog(ctx, client, func() {}), []teardown.Leaver{{Inventory: leaver}}, neighbours, plan)
+	return alongside, nil
 }

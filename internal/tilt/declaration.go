@@ -19,7 +19,7 @@ import (
 	"github.com/crdlink/crdlink/internal/kinds"
 	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/row"
-	"github.com/crdlink/crdlink/internal/teardown"
+	"github.com/crdlink/crdlink/internal/teardown/plan"
 )
 
 // maxRowBytes keeps clear of the 20 MiB at which a ConfigMap hangs Tilt's load.
@@ -63,7 +63,7 @@ type outline struct {
 	Refs        []manifest.Ref     `json:"refs,omitempty"`
 	Definitions []kinds.Definition `json:"definitions,omitempty"`
 	Timeout     *time.Duration     `json:"timeout,omitempty"`
-	Kept        []manifest.Ref     `json:"kept,omitempty"`
+	Kept        []plan.KeepRequest `json:"kept,omitempty"`
 	Attach      []string           `json:"attach,omitempty"`
 	DrainWith   []hostCommand      `json:"drainWith,omitempty"`
 	Registers   string             `json:"registers,omitempty"`
@@ -85,7 +85,7 @@ func (d declaration) timeout() time.Duration {
 }
 
 func (d declaration) outline(spec row.Spec) outline {
-	return outline{d.Row, spec.Namespace, spec.Refs(), spec.Definitions(), d.Timeout, teardown.Kept(spec.Objects), spec.Attach, d.DrainWith, d.Registers}
+	return outline{d.Row, spec.Namespace, spec.Refs(), spec.Definitions(), d.Timeout, plan.KeepRequests(spec.Objects), spec.Attach, d.DrainWith, d.Registers}
 }
 
 func (o outline) inventory(session Session) inventory.Inventory {

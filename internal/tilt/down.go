@@ -4,220 +4,172 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
-	"sync"
-	"time"
 
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/kinds"
-	"github.com/crdlink/crdlink/internal/manifest"
-	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/internal/printable"
 	"github.com/crdlink/crdlink/internal/teardown"
 )
 
-// defaultPatience is how long a finalizer gets in a row that sets no timeout.
-const defaultPatience = time.Minute
+// `tilt down` ignores local resources, deletes the objects of k8s_yaml without waiting, and then runs delete commands. So:
+//
+//  1. Each row that the load reaches is declared here, and gets a delete command.
+//  2. If Tilt may be about to delete an operator, custom resources are drained during the load, at the last row's call.
+//  3. Tilt runs the command of each row that is to go, which marks it, and then one that deletes all marked rows together.
 
-// Down deletes the rows' objects, and drains the native resources' custom resources, while every operator still runs.
-// It runs during the Tiltfile's load: `tilt down` ignores local resources, and deletes its own without waiting.
-// If it cannot learn the plan, it deletes nothing and says why on refusal; the rows then go one by one, through DeferDown.
-// A failure is written there too, so that the Tiltfile can fail with the cause as its last words.
-func Down(ctx context.Context, in io.Reader, refusal, out io.Writer) error {
-	err := down(ctx, in, refusal, out)
-	if err != nil {
-		_, err = fmt.Fprintln(refusal, "crdlink:", err)
-	}
-	return err
+// downState is what those commands hand on to each other, in a file of this Tilt's folder.
+type downState struct {
+	Session          Session
+	DeleteNamespaces bool
+	Forecast         forecast
+	Rows             []downRow
+	// Drained is set once the early drain has been tried.
+	Drained bool
+	// Failure is that of a drain. It keeps the operators from being deleted.
+	Failure string
 }
 
-func down(ctx context.Context, in io.Reader, refusal, out io.Writer) error {
+// downRow is a row that the real load has declared.
+type downRow struct {
+	Outline outline
+	Needs   []string
+	// Drained is set if it took part in the early drain, and Marked once Tilt has run its delete command.
+	Drained, Marked bool
+}
+
+func downStatePath(folder string) string { return filepath.Join(folder, "down.json") }
+
+func readDownState(folder string) (*downState, error) {
+	var state downState
+	text, err := os.ReadFile(downStatePath(folder))
+	if err != nil {
+		return nil, err
+	}
+	return &state, json.Unmarshal(text, &state)
+}
+
+func (s *downState) save() error {
+	text, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(downStatePath(s.Session.Folder), text, 0o600)
+}
+
+// DeclareDown records a row that the load of `tilt down` has reached, and answers with its delete command.
+func DeclareDown(ctx context.Context, in io.Reader, out io.Writer) error {
+	return answer(in, out, func(c call) (reply, error) {
+		self, err := os.Executable()
+		if err != nil {
+			return reply{}, err
+		}
+		declared, err := parseDownRow(c.Arguments)
+		if err != nil {
+			return reply{}, err
+		}
+		r := reply{Cmd: []string{self, "tilt", "down-row", "--", c.Tilt.Folder, c.Row}}
+		state, err := readDownState(c.Tilt.Folder)
+		if errors.Is(err, fs.ErrNotExist) {
+			state, err = &downState{Session: c.Tilt.session(), DeleteNamespaces: parseCommandLine(c.Tilt.Argv).deleteNamespaces}, nil
+			state.Forecast, r.Warning = foresee(ctx, c.Tilt)
+			r.Finish = []string{self, "tilt", "down", c.Tilt.Folder}
+		}
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return reply{}, err
+		}
+		state.Rows = append(state.Rows, declared)
+		r.Drain = state.drainIsDue()
+		return r, state.save()
+	})
+}
+
+func parseDownRow(arguments map[string]json.RawMessage) (downRow, error) {
+	var declared downRow
+	if json.Unmarshal(arguments["needs"], &declared.Needs) != nil {
+		return declared, errors.New("resource_deps: expected a string or a list of strings")
+	}
+	var text string
+	if err := json.Unmarshal(arguments["outline"], &text); err != nil {
+		return declared, err
+	}
+	return declared, json.Unmarshal([]byte(text), &declared.Outline)
+}
+
+func (s *downState) drainIsDue() bool {
+	undeclared := func(id string) bool {
+		return !slices.ContainsFunc(s.Rows, func(declared downRow) bool { return rowID(declared.Outline.Row) == id })
+	}
+	return !s.Drained && len(s.Forecast.DrainAfter) > 0 && !slices.ContainsFunc(s.Forecast.DrainAfter, undeclared)
+}
+
+// DrainEarly deletes custom resources while every operator still runs. It leaves a failure for DrainResult to tell.
+func DrainEarly(ctx context.Context, in io.Reader, out io.Writer) error {
 	c, err := readCall(in)
 	if err != nil {
 		return err
 	}
-	d, err := newDeparture(c.Tilt, out)
+	state, err := readDownState(c.Tilt.Folder)
 	if err != nil {
 		return err
 	}
-	// The first look spares a Tiltfile the side effects of being loaded as if it were going up.
-	var evaluated evaluation
-	file := branchesOnDown([]string{c.Tilt.Tiltfile})
-	if file == "" {
-		if evaluated, err = evaluate(ctx, c.Tilt); err != nil {
-			return err
-		}
-		file = branchesOnDown(evaluated.ConfigFiles)
+	state.Drained = true
+	for i, declared := range state.Rows {
+		state.Rows[i].Drained = slices.Contains(state.Forecast.Enabled, rowID(declared.Outline.Row))
 	}
-	if file != "" {
-		_, err := fmt.Fprintf(refusal, "warning: %s tests config.tilt_subcommand for 'down', so crdlink cannot tell beforehand what goes. "+
-			"Rows are deleted after Tilt's own resources, whose finalizers are not awaited, and no host controller is started.\n", file)
-		return err
+	if err := state.tearDown(ctx, teardown.Drain, isDrained, true, out); err != nil {
+		state.Failure = printable.Text(err.Error())
 	}
-	if err := evaluated.divide(d); err != nil {
-		return err
-	}
-	return d.run(ctx)
+	return state.save()
 }
 
-// departure is a teardown under `tilt down`.
-type departure struct {
-	session     Session
-	client      *cluster.Client
-	plan        teardown.Plan
-	leavers     []teardown.Leaver
-	neighbours  teardown.Neighbours
-	controllers []hostCommand
-	// registered holds the rows whose operators made CRDs that go too.
-	registered []outline
-	out        io.Writer
-}
-
-// newDeparture reads the kubeconfig at once: Tilt's copy of it is at a path that every `tilt down` on the machine writes.
-func newDeparture(tilt invocation, out io.Writer) (*departure, error) {
-	session, log := tilt.session(), lineWriter(out)
-	client, err := session.cluster(log)
-	return &departure{session: session, client: client, out: out, plan: teardown.Plan{CRDs: true, Namespaces: parseCommandLine(tilt.Argv).deleteNamespaces, Log: log}}, err
-}
-
-func (d *departure) add(o outline, needs []string) {
-	declared := o.inventory(d.session)
-	d.leavers = append(d.leavers, teardown.Leaver{Inventory: declared, Needs: needs, Attached: o.Attach})
-	d.plan.Claims.AddKept(manifest.Qualify(o.Kept, declared.Owner.Namespace))
-	if o.Registers != "" {
-		d.registered = append(d.registered, o)
-	}
-	if o.Timeout != nil {
-		d.plan.Patience = max(d.plan.Patience, *o.Timeout)
-	}
-}
-
-func (d *departure) run(ctx context.Context) error {
-	for _, o := range d.registered {
-		group := teardown.Group{Name: o.Row, Unmarked: true}
-		if _, err := d.client.List(ctx, cluster.Query{Resource: cluster.CRDs, Labels: o.Registers, MetadataOnly: true}, func(crd cluster.Item) {
-			group.Objects = append(group.Objects, manifest.Ref{Group: manifest.CRDKind.Group, Kind: manifest.CRDKind.Kind, Name: crd.Name})
-		}); err != nil {
-			return fmt.Errorf("listing the CRDs that %s registered: %w", o.Row, err)
-		}
-		d.plan.Groups = append(d.plan.Groups, group)
-	}
-	var stops []func()
-	// A controller that outlived its CRDs would fill the log with errors.
-	d.plan.Drained = sync.OnceFunc(func() {
-		for _, stop := range slices.Backward(stops) {
-			stop()
-		}
-	})
-	defer d.plan.Drained()
-	for _, controller := range d.controllers {
-		stop, err := controller.start(ctx, d.out)
-		if err != nil {
-			return err
-		}
-		stops = append(stops, stop)
-	}
-	d.plan.Patience = cmp.Or(d.plan.Patience, defaultPatience)
-	return teardown.Rows(ctx, d.client, kinds.NewCatalog(ctx, d.client, func() {}), d.leavers, d.neighbours, d.plan)
-}
-
-// divide sorts the Tiltfile's resources into those that go and those that stay.
-func (e evaluation) divide(d *departure) error {
-	d.neighbours = teardown.Neighbours{Complete: true, Others: map[string][]manifest.Ref{}}
-	outlines, err := e.outlines()
-	if err != nil {
-		return err
-	}
-	for _, resource := range e.Manifests {
-		objects, err := manifest.Read("resource "+resource.Name, []byte(resource.DeployTarget.YAML))
-		if err != nil {
-			return err
-		}
-		native := manifest.Qualify(row.Spec{Objects: objects}.Refs(), d.session.Namespace)
-		goes := slices.Contains(e.EnabledManifests, resource.Name)
-		o, isRow := outlines[resource.Name]
-		needs := slices.Concat(resource.ResourceDependencies, providers(outlines, slices.Concat(native, o.Refs)))
-		d.controllers = append(d.controllers, o.DrainWith...)
-		switch {
-		case isRow && goes:
-			d.add(o, needs)
-		case isRow:
-			d.neighbours.Rows = append(d.neighbours.Rows, o.inventory(d.session))
-		case goes:
-			d.plan.Claims.AddKept(manifest.Qualify(teardown.Kept(objects), d.session.Namespace))
-			d.plan.Groups = append(d.plan.Groups, teardown.Group{Name: resource.Name, Objects: manifest.Custom(native), Needs: needs, Unmarked: true})
-		default:
-			d.neighbours.Others[resource.Name] = native
-		}
-	}
-	return nil
-}
-
-func (e evaluation) outlines() (map[string]outline, error) {
-	outlines := map[string]outline{}
-	for _, objects := range e.ObjectSet {
-		for _, stored := range objects {
-			if stored.Metadata.Labels[roleLabel] == roleOutline {
-				o, err := stored.outline()
-				if err != nil {
-					return nil, err
-				}
-				outlines[o.Row] = o
-			}
-		}
-	}
-	return outlines, nil
-}
-
-// providers names the rows that define the kinds of refs: a dependency that nobody has to write down.
-func providers(outlines map[string]outline, refs []manifest.Ref) []string {
-	var names []string
-	for name, o := range outlines {
-		if slices.ContainsFunc(o.Definitions, func(definition kinds.Definition) bool {
-			return slices.ContainsFunc(refs, func(ref manifest.Ref) bool { return ref.Group == definition.Group && ref.Kind == definition.Kind })
-		}) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// deferredRow is what DeferDown leaves for DownRow.
-type deferredRow struct {
-	Tilt invocation
-	Row  outline
-}
-
-// DeferDown answers a call of k8s_link with a command that deletes that row alone, for Tilt to run if and when it sees fit.
-func DeferDown(in io.Reader, out io.Writer) error {
+// DrainResult answers with the failure of DrainEarly, so that it can be the Tiltfile's last words.
+func DrainResult(in io.Reader, out io.Writer) error {
 	return answer(in, out, func(c call) (reply, error) {
-		d, err := parseArguments(c.Row, c.Arguments)
+		state, err := readDownState(c.Tilt.Folder)
 		if err != nil {
 			return reply{}, err
 		}
-		self, selfErr := os.Executable()
-		path, pathErr := c.Tilt.session().runtimePath(c.Row, ".down")
-		saved, err := json.Marshal(deferredRow{c.Tilt, d.outline(d.Spec)})
-		if err := cmp.Or(selfErr, pathErr, err); err != nil {
-			return reply{}, err
-		}
-		return reply{Cmd: []string{self, "tilt", "down-row", path}}, os.WriteFile(path, saved, 0o600)
+		return reply{Failure: state.Failure}, nil
 	})
 }
 
-// DownRow deletes the row that DeferDown saved at path.
-func DownRow(ctx context.Context, path string, out io.Writer) error {
-	var deferred deferredRow
-	saved, err := os.ReadFile(path)
-	if err := cmp.Or(err, os.Remove(path), json.Unmarshal(saved, &deferred)); err != nil {
-		return err
-	}
-	d, err := newDeparture(deferred.Tilt, out)
+// DownRow is a row's delete command. Without an early drain it drains the row now, since the next command may delete its operator.
+func DownRow(ctx context.Context, folder, name string, out io.Writer) error {
+	state, err := readDownState(folder)
 	if err != nil {
 		return err
 	}
-	d.add(deferred.Row, nil)
-	return d.run(ctx)
+	i := slices.IndexFunc(state.Rows, func(declared downRow) bool { return declared.Outline.Row == name })
+	if i < 0 {
+		return fmt.Errorf("the Tiltfile declared no row %q", name)
+	}
+	state.Rows[i].Marked = true
+	if !state.Rows[i].Drained && !state.Forecast.OnlyRows && state.Failure == "" {
+		if err := state.tearDown(ctx, teardown.Drain, isMarked, false, out); err != nil {
+			state.Failure = printable.Text(err.Error())
+		}
+	}
+	return state.save()
 }
+
+// FinishDown is the delete command that follows those of all rows.
+func FinishDown(ctx context.Context, folder string, out io.Writer) error {
+	state, err := readDownState(folder)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	if state.Failure != "" {
+		return errors.New(state.Failure)
+	}
+	return state.tearDown(ctx, teardown.Delete, isMarked, false, out)
+}
+
+func isDrained(declared downRow) bool { return declared.Drained }
+
+func isMarked(declared downRow) bool { return declared.Marked }

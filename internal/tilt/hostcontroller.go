@@ -22,13 +22,14 @@ type hostCommand struct {
 }
 
 // start returns a function that stops the command and waits for it.
-func (h hostCommand) start(ctx context.Context, out io.Writer) (stop func(), err error) {
+func (h hostCommand) start(ctx context.Context, session Session, out io.Writer) (stop func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	cmd := exec.CommandContext(ctx, h.Args[0], h.Args[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = h.Dir, os.Environ(), out, out
 	for name, value := range h.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+pinnedKubeconfig(session.Folder))
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
 	if err := cmd.Start(); err != nil {
 		cancel()

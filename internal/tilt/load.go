@@ -35,6 +35,14 @@ type reply struct {
 	Path       string            `json:"path,omitempty"`
 	Objects    []manifest.Ref    `json:"objects"`
 	Specs      []any             `json:"specs,omitempty"`
+	// Outline and ID describe the row to the commands of `tilt down`.
+	Outline string `json:"outline,omitempty"`
+	ID      string `json:"id,omitempty"`
+	Warning string `json:"warning,omitempty"`
+	// Drain asks for a call of DrainEarly, and Finish is the command that ends the teardown.
+	Drain   bool     `json:"drain,omitempty"`
+	Failure string   `json:"failure,omitempty"`
+	Finish  []string `json:"finish,omitempty"`
 }
 
 // Load checks a call of k8s_link, reads its files, and answers with what the Tiltfile must declare. It contacts no server.
@@ -93,6 +101,9 @@ func declare(session Session, d declaration) (reply, error) {
 		return reply{}, err
 	}
 	declared, err := d.configMaps()
+	if err != nil {
+		return reply{}, err
+	}
 	r := reply{
 		ConfigMaps: declared,
 		Env:        map[string]string{sessionVariable: session.encode()},
@@ -102,9 +113,11 @@ func declare(session Session, d declaration) (reply, error) {
 		Timeout:    int(probeTimeout.Seconds()),
 		Images:     d.Images,
 		ImagesRow:  imagesRow(d.Row),
+		Outline:    declared[1].Data["outline"],
+		ID:         rowID(d.Row),
 	}
 	for _, f := range d.Forwards {
 		r.Links = append(r.Links, f.url())
 	}
-	return r, err
+	return r, nil
 }

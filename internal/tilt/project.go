@@ -12,7 +12,7 @@ import (
 	"github.com/crdlink/crdlink/internal/kinds"
 	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/row"
-	"github.com/crdlink/crdlink/internal/teardown"
+	"github.com/crdlink/crdlink/internal/teardown/plan"
 )
 
 var allOutlines = cluster.Query{Resource: configMaps, Labels: roleLabel + "=" + roleOutline}
@@ -96,13 +96,13 @@ func (k kubernetesApply) resource() string {
 }
 
 // Neighbours implements row.Others. A disabled resource counts too: its objects are its own to delete.
-func (p *project) Neighbours(ctx context.Context) (teardown.Neighbours, error) {
+func (p *project) Neighbours(ctx context.Context) (plan.Neighbours, error) {
 	return p.tilt.neighbours(ctx, func(other inventory.Inventory) bool { return other.Owner.Row != p.self })
 }
 
 // neighbours returns what Tilt's own resources declare, and the rows that stay.
-func (a *api) neighbours(ctx context.Context, stays func(inventory.Inventory) bool) (teardown.Neighbours, error) {
-	neighbours := teardown.Neighbours{Complete: true, Others: map[string][]manifest.Ref{}}
+func (a *api) neighbours(ctx context.Context, stays func(inventory.Inventory) bool) (plan.Neighbours, error) {
+	neighbours := plan.Neighbours{Complete: true, Others: map[string][]manifest.Ref{}}
 	declared, err := a.declared(ctx, allOutlines)
 	if err != nil {
 		return neighbours, err

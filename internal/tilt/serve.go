@@ -59,7 +59,7 @@ func Serve(ctx context.Context, session Session, name string, out io.Writer) err
 
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	h.stopWithTilt(running, stop)
+	h.tilt.stopWithTilt(running, stop)
 	go trimMemory(running)
 	if err := h.start(running, stop, spec, declared); err != nil {
 		stop(fmt.Errorf("cannot start: %w", err))
@@ -98,7 +98,7 @@ func (h *helper) start(ctx context.Context, stop context.CancelCauseFunc, spec r
 		return nil
 	}
 	go h.showPods(ctx, h.subscribe())
-	options := row.Options{Name: h.Row, Project: declared.Owner.Project, Others: &project{tilt: h.tilt, self: h.Row}, Resume: left.Resume, Log: h.log}
+	options := row.Options{Name: h.Row, Project: declared.Owner.Project, Others: &project{tilt: h.tilt, self: h.Row}, Resume: left.Resume, KubectlFlags: h.tilt.session.kubectlFlags(), Log: h.log}
 	if len(h.Images) > 0 {
 		go func() { stop(h.runWithImages(ctx, options)) }()
 		return nil
@@ -142,10 +142,10 @@ func (h *helper) latest() row.State {
 	return h.state
 }
 
-// stopWithTilt ends the helper if Tilt was killed and so could not.
-func (h *helper) stopWithTilt(ctx context.Context, stop context.CancelCauseFunc) {
+// stopWithTilt ends a command if Tilt was killed and so could not.
+func (a *api) stopWithTilt(ctx context.Context, stop context.CancelCauseFunc) {
 	changed := cluster.NewSignal()
-	mirror := watch[struct{}](ctx, h.tilt, cluster.Query{Resource: sessions, Fields: cluster.Named("none")}, changed.Ring)
+	mirror := watch[struct{}](ctx, a, cluster.Query{Resource: sessions, Fields: cluster.Named("none")}, changed.Ring)
 	go func() {
 		for changed.Wait(ctx) {
 			if _, err := mirror.Items(); errors.Is(err, syscall.ECONNREFUSED) {

@@ -32,6 +32,10 @@ type invocation struct {
 	Tiltfile   string   `json:"tiltfile"`
 	Context    string   `json:"context"`
 	Namespace  string   `json:"namespace"`
+	// Extension is the folder of the crdlink extension.
+	Extension string `json:"extension"`
+	// Folder is what Pin made for this Tilt.
+	Folder string `json:"folder"`
 }
 
 // Session is one run of Tilt.
@@ -44,13 +48,14 @@ type Session struct {
 	Project    string `json:"project"`
 	Context    string `json:"context"`
 	Namespace  string `json:"namespace"`
+	Folder     string `json:"folder"`
 }
 
 func (i invocation) session() Session {
 	line := parseCommandLine(i.Argv)
 	return Session{
 		Executable: i.Executable, Port: line.port, Host: line.host, PID: os.Getppid(), CI: i.Subcommand == "ci",
-		Project: inventory.ProjectAt(i.Tiltfile), Context: i.Context, Namespace: i.Namespace,
+		Project: inventory.ProjectAt(i.Tiltfile), Context: i.Context, Namespace: i.Namespace, Folder: i.Folder,
 	}
 }
 
@@ -68,9 +73,19 @@ func (s Session) encode() string {
 	return string(data)
 }
 
+// kubeconfig reads the pinned copy alone. Tilt's own copy, which $KUBECONFIG names, may by now be another project's.
 func (s Session) kubeconfig() clientcmd.ClientConfig {
+	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: pinnedKubeconfig(s.Folder)}
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: s.Context, Context: clientcmdapi.Context{Namespace: s.Namespace}}
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), overrides)
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}
+
+// kubectlFlags make a command that the user pastes go to this session's cluster, whatever the current context is by then.
+func (s Session) kubectlFlags() []string {
+	if s.Context == "" {
+		return nil
+	}
+	return []string{"--context", s.Context}
 }
 
 func (s Session) cluster(log func(string)) (*cluster.Client, error) {

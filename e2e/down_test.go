@@ -1,0 +1,297 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crdlink/crdlink/internal/testenv"
+)
+
+// paste runs the kubectl commands in an output as a user would, from a shell.
+func (p *project) paste(output string) *testenv.Process {
+	p.t.Helper()
+	var script []string
+	for line := range strings.Lines(output) {
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, "kubectl ") {
+			script = append(script, line)
+		}
+	}
+	require.NotEmpty(p.t, script, "there is no command in the output")
+	cmd := exec.Command("sh", "-ec", strings.Join(script, "\n"))
+	cmd.Dir, cmd.Env = p.dir, p.env
+	return testenv.Start(p.t, cmd)
+}
+
+func TestDownKeepsWhatTheTiltfileLeavesOutHoweverItFindsOut(t *testing.T) {
+	t.Parallel()
+	for name, goingUp := range map[string]string{
+		"its arguments":     "'down' not in sys.argv",
+		"a computed name":   "getattr(config, 'tilt_sub' + 'command') != 'do' + 'wn'",
+		"the process table": "'down' not in str(local('ps -o args= -p $PPID')).split()",
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, "one-row")
+			p.Apply(testenv.WidgetCRD)
+			p.write("db.yaml", testenv.Widget("db", 1), testenv.ConfigMap("shared"))
+			p.write("widget.yaml", testenv.Widget("w", 1), testenv.ConfigMap("shared"))
+			p.write("native-db.yaml", testenv.Widget("native-db", 1))
+			p.write("native.yaml", testenv.Widget("native", 1))
+			p.tiltfile(
+				"k8s_yaml(['operator.yaml', 'native.yaml'])",
+				"k8s_link('widget', 'widget.yaml')",
+				"if "+goingUp+":",
+				"  k8s_link('db', 'db.yaml')",
+				"  k8s_yaml('native-db.yaml')",
+			)
+			tilt := p.ci()
+			p.MakeReady("w")
+			p.MakeReady("db")
+			tilt.Succeeds()
+			p.Hold("Widget", "w")
+			p.Hold("Widget", "native")
+
+			down := p.down()
+			p.Finalize("Widget", "w", p.operatorRuns)
+			p.Finalize("Widget", "native", p.operatorRuns)
+			down.Succeeds()
+			assert.Nil(t, p.Get("Deployment", "operator"))
+			assert.NotNil(t, p.Get("Widget", "db"))
+			assert.NotNil(t, p.Get("Widget", "native-db"))
+			assert.NotNil(t, p.Get("ConfigMap", "shared"))
+		})
+	}
+}
+
+func TestDownKeepsARowThatIsNotEnabledOnTheWayDown(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.Apply(testenv.WidgetCRD)
+	p.write("db.yaml", testenv.Widget("db", 1))
+	p.tiltfile(
+		"k8s_yaml('operator.yaml')",
+		"k8s_link('db', 'db.yaml')",
+		"k8s_link('widget', 'widget.yaml')",
+		"if sys.argv[1] == 'down':",
+		"  config.set_enabled_resources(['widget'])",
+	)
+	tilt := p.ci()
+	p.MakeReady("w")
+	p.MakeReady("db")
+	tilt.Succeeds()
+	assert.True(t, p.down().Succeeds().Printed("warning", "chooses the enabled resources"))
+	assert.Nil(t, p.Get("Widget", "w"))
+	assert.NotNil(t, p.Get("Widget", "db"))
+}
+
+func TestDownDeletesARowThatOnlyTheFirstLoadOfAProcessDeclares(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.Apply(testenv.WidgetCRD)
+	p.write("once.yaml", testenv.ConfigMap("once"))
+	p.tiltfile(
+		"first_in_process = not os.getenv('ONCE')",
+		"os.putenv('ONCE', '1')",
+		"if not os.path.exists('loaded'):",
+		"  local('touch loaded')",
+		"  k8s_link('once', 'once.yaml')",
+		"if first_in_process:",
+		"  k8s_yaml('operator.yaml')",
+		"  k8s_link('widget', 'widget.yaml')",
+	)
+	p.passCI()
+	p.Hold("Widget", "w")
+	require.NoError(t, os.Remove(filepath.Join(p.dir, "loaded")))
+
+	down := p.down()
+	p.Finalize("Widget", "w", p.operatorRuns)
+	down.Succeeds()
+	assert.Nil(t, p.Get("ConfigMap", "once"))
+	assert.Nil(t, p.Get("Deployment", "operator"))
+}
+
+func TestATestForCIAndTheWordDownChangeNothing(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.write("settings.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {direction: "down"}}`)
+	p.write("buttons.star", `ICON = "down"`)
+	p.tiltfile(
+		"load('./buttons.star', 'ICON')",
+		"if config.tilt_subcommand == 'ci':",
+		"  print('in a pipeline')",
+		"k8s_yaml(['crd.yaml', 'operator.yaml', 'settings.yaml'])",
+		"k8s_link('widget', 'widget.yaml')",
+	)
+	p.passCI()
+	p.Hold("Widget", "w")
+	down := p.down()
+	p.Finalize("Widget", "w", p.operatorRuns)
+	assert.NotContains(t, down.Succeeds().Output(), "warning")
+}
+
+func TestAFinalizerMayOutlastTiltsLimitOnADeleteCommand(t *testing.T) {
+	t.Parallel()
+	const limit = "update_settings(k8s_upsert_timeout_secs=1)"
+	rows := "k8s_link('operator', ['crd.yaml', 'operator.yaml'])\nk8s_link('widget', 'widget.yaml')"
+	// With this, nothing can be drained during the load.
+	chooses := "if config.tilt_subcommand == 'down':\n  config.set_enabled_resources(['operator', 'widget'])"
+	for name, lines := range map[string][]string{"set last": {rows, limit}, "with no early drain": {limit, chooses, rows}} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, "one-row")
+			p.write("widget.yaml", testenv.Widget("w", 1), testenv.Widget("part", 1))
+			p.tiltfile(lines...)
+			tilt := p.ci()
+			owner := p.MakeReady("w")
+			p.MakeReady("part")
+			tilt.Succeeds()
+			p.Patch("Widget", "part", `{"metadata": {"ownerReferences": [`+testenv.OwnerReference(owner)+`]}}`)
+			p.Hold("Widget", "w")
+			p.Hold("Widget", "part")
+
+			// Each of these lines comes after a second of waiting.
+			down := p.down()
+			down.AwaitOutput("waiting for Widget", "/w:")
+			p.Finalize("Widget", "w", func() { assert.False(t, testenv.Terminating(p.Get("Widget", "part")), "the owner goes first") })
+			down.AwaitOutput("waiting for Widget", "/part:")
+			p.Finalize("Widget", "part", p.operatorRuns)
+			down.Succeeds()
+			assert.Nil(t, p.Get("Deployment", "operator"))
+		})
+	}
+}
+
+func TestDownAfterTheDefaultNamespaceHasChanged(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.write("all.yaml", testenv.WidgetCRD, testenv.ConfigMap("each"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: fixed, namespace: NAMESPACE}}")
+	p.tiltfile("k8s_link('all', 'all.yaml')")
+	p.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: NAMESPACE-new}}")
+	flag := p.Expand("--namespace=NAMESPACE-new")
+	p.ci().Succeeds()
+	p.ci(flag).Succeeds()
+
+	p.down(flag).Succeeds()
+	assert.Nil(t, p.Get("CRD", testenv.WidgetCRDName))
+	assert.Nil(t, p.Get("ConfigMap", "fixed"))
+	assert.Nil(t, p.In("NAMESPACE-new").Get("ConfigMap", "each"))
+	require.NotNil(t, p.Get("ConfigMap", "each"), "that is another deployment")
+
+	p.down().Succeeds()
+	assert.Nil(t, p.Get("ConfigMap", "each"))
+	assert.Empty(t, p.List("ConfigMap", "crdlink.dev/inventory"))
+}
+
+func TestDownAfterTheProjectHasMovedGivesTheCommand(t *testing.T) {
+	p := newProject(t, "two-rows")
+	p.passCI()
+	moved := p.dir + " moved"
+	require.NoError(t, os.Rename(p.dir, moved))
+	p.dir = moved
+
+	down := p.down().Succeeds()
+	assert.True(t, down.Printed("keeping Widget", "my project/Tiltfile", "folder is gone"))
+	require.NotNil(t, p.Get("Widget", "w"))
+	p.paste(down.Output()).Succeeds()
+	assert.Nil(t, p.Get("CRD", testenv.WidgetCRDName))
+	assert.Nil(t, p.Get("Deployment", "operator"))
+	assert.Empty(t, p.List("ConfigMap", "crdlink.dev/inventory"))
+}
+
+func TestDownEndsWithWhatIsLeftAndHowToDeleteIt(t *testing.T) {
+	p := newProject(t, "two-rows")
+	p.write("widget.yaml", testenv.Widget("w", 1), kept, testenv.ConfigMap("goes"))
+	p.passCI()
+	p.Apply(testenv.Widget("made-by-the-operator", 1))
+	p.Hold("Widget", "made-by-the-operator")
+
+	last := p.down().Succeeds().LastLines(7)
+	assert.Contains(t, last, p.Expand("keeping CustomResourceDefinition widgets.example.test: Widget NAMESPACE/made-by-the-operator still exists"))
+	assert.Contains(t, last, p.Expand("keeping Deployment NAMESPACE/operator: it came with the operator"))
+	assert.Contains(t, last, p.Expand("keeping ConfigMap NAMESPACE/kept: it is annotated"))
+
+	finish := p.paste(last)
+	p.Finalize("Widget", "made-by-the-operator", func() { assert.NotNil(t, p.Get("Deployment", "operator")) })
+	finish.Succeeds()
+	assert.Nil(t, p.Get("CRD", testenv.WidgetCRDName))
+	assert.Nil(t, p.Get("Deployment", "operator"))
+	assert.Empty(t, p.List("ConfigMap", "crdlink.dev/inventory"))
+	assert.NotNil(t, p.Get("ConfigMap", "kept"))
+}
+
+func TestTheRemedyForAStuckFinalizerIsPrintedOnceAndWorksWhenPasted(t *testing.T) {
+	t.Parallel()
+	for name, operator := range map[string]string{"after the load": "k8s_link('operator', 'operator.yaml')", "during the load": "k8s_yaml('operator.yaml')"} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, "one-row")
+			const role = "it's $(touch pwned) NAMESPACE"
+			p.write("widget.yaml", testenv.WidgetCRD, testenv.Widget("w", 1))
+			p.write("role.yaml", fmt.Sprintf("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %q}}", role))
+			p.tiltfile(operator, "k8s_link('widget', ['widget.yaml', 'role.yaml'], timeout='1m')")
+			p.passCI()
+			p.edit("Tiltfile", "1m", "1s")
+			p.Hold("Widget", "w")
+			p.Hold("ClusterRole", role)
+			p.Webhook()
+			testenv.Until(t, "the webhook is in force", func() bool {
+				return p.start("kubectl", "label", "--dry-run=server", p.Expand("widgets.example.test/w"), "a=b").Wait() != 0
+			})
+
+			for _, stuck := range [][2]string{{"Widget", "w"}, {"ClusterRole", role}} {
+				output := p.down().Fails().Output()
+				assert.Equal(t, 1, strings.Count(output, `"finalizers":null`))
+				require.NotNil(t, p.Get("Deployment", "operator"))
+				p.paste(output).Succeeds()
+				assert.Nil(t, p.Get(stuck[0], stuck[1]))
+			}
+			assert.NoFileExists(t, filepath.Join(p.dir, "pwned"))
+			assert.Contains(t, fmt.Sprint(p.Get("ValidatingWebhookConfiguration", "example.test").Object["webhooks"]), "failurePolicy:Fail")
+			p.down().Succeeds()
+		})
+	}
+}
+
+func TestWhatTwoRowsShareGoesWhenTheSecondIsDisabled(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.write("a.yaml", testenv.ConfigMap("shared"), testenv.ConfigMap("a"))
+	p.write("b.yaml", testenv.ConfigMap("shared"))
+	p.tiltfile("k8s_link('a', 'a.yaml')", "k8s_link('b', 'b.yaml')")
+	tilt := p.up()
+	tilt.await("a", green)
+	tilt.await("b", green)
+	tilt.command("disable", "a")
+	tilt.AwaitOutput("keeping ConfigMap", "/shared")
+	tilt.command("disable", "b")
+	p.AwaitGone("ConfigMap", "shared")
+
+	tilt.command("enable", "a", "b")
+	tilt.await("a", green)
+	tilt.await("b", green)
+	tilt.command("disable", "a", "b")
+	p.AwaitGone("ConfigMap", "shared")
+}
+
+func TestWhatMovedOverFromK8sYAMLIsDeletedAsBefore(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.write("app.yaml",
+		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {selector: {matchLabels: {app: app}}, template: {metadata: {labels: {app: app}},
+      spec: {containers: [{name: app, image: example.invalid/app, ports: [{containerPort: 80}], env: [{name: A, value: a}, {name: B, value: b}]}]}}}}`,
+		`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}},
+      spec: {containers: [{name: db, image: example.invalid/db}]}}}}`,
+		`{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {type: NodePort, selector: {app: app}, ports: [{port: 80}]}}`,
+		`{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {password: secret}}`,
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: app}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`,
+	)
+	p.tiltfile("k8s_yaml('app.yaml')")
+	p.ci().Succeeds()
+	p.tiltfile("k8s_link('app', 'app.yaml')")
+	p.ci().Succeeds()
+	p.edit("app.yaml", ", {name: B, value: b}", "")
+	p.ci().Succeeds()
+
+	assert.NotContains(t, p.down().Succeeds().Output(), "keeping")
+	for kind, name := range map[string]string{"Deployment": "app", "StatefulSet": "db", "Service": "app", "Secret": "app", "PersistentVolumeClaim": "app"} {
+		p.AwaitGone(kind, name)
+	}
+}

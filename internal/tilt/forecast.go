@@ -1,0 +1,157 @@
+package tilt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/crdlink/crdlink/internal/kinds"
+	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/internal/teardown/plan"
+)
+
+// forecast is what nested loads say of the rest of a Tiltfile. No row is deleted on its word alone.
+type forecast struct {
+	// OnlyRows is set if Tilt has nothing of its own to delete, so that no operator can go before the rows do.
+	OnlyRows bool
+	// DrainAfter holds the IDs of the rows whose calls come before the early drain, and Enabled those of the rows that take part in it.
+	DrainAfter, Enabled []string
+	// Groups holds Tilt's own resources that go, with the custom resources that take part in the early drain.
+	Groups []plan.Group
+	Keep   []plan.KeepRequest
+	// Rows holds the rows of the evaluation, which may include some that `tilt down` leaves out.
+	Rows []outline
+	// Staying holds the objects of Tilt's own resources that do not go, by resource.
+	Staying map[string][]manifest.Ref
+	// Complete is set if no row can be missing from Rows.
+	Complete bool
+}
+
+// foresee loads the Tiltfile again, no more often than it must. Whatever it cannot learn draws a warning, and is left to Tilt's order.
+func foresee(ctx context.Context, tilt invocation) (f forecast, warning string) {
+	const unawaited = ", so finalizers are not awaited before Tilt deletes what k8s_yaml applied"
+	used := usageOf(tilt.Tiltfile, nil, tilt.Extension)
+	var evaluated *evaluation
+	evaluateOnce := func() (err error) {
+		if evaluated, err = evaluate(ctx, tilt); err == nil {
+			used = usageOf(tilt.Tiltfile, evaluated.ConfigFiles, tilt.Extension)
+		}
+		return err
+	}
+	// A Tiltfile that can tell is spared the side effects of being loaded as if it were going up, where it can be.
+	if used.tellsDown == "" || used.loadsMore || len(parseCommandLine(tilt.Argv).arguments) > 0 {
+		if err := evaluateOnce(); err != nil {
+			return f, err.Error() + unawaited
+		}
+	}
+	if evaluated != nil {
+		var err error
+		if f, err = evaluated.forecast(tilt.Namespace, used, nil); err != nil {
+			return forecast{}, err.Error() + unawaited
+		}
+		if f.OnlyRows {
+			return f, ""
+		}
+	}
+	listed, err := listDown(ctx, tilt)
+	if err != nil {
+		return f, err.Error() + unawaited
+	}
+	if evaluated == nil && used.selectsOnDown == "" && mayHoldCustomResources(ctx, tilt.session(), listed) {
+		if err := evaluateOnce(); err != nil {
+			warning = err.Error() + ", so the finalizers of its own custom resources are not awaited before Tilt deletes what k8s_yaml applied"
+		}
+	}
+	if used.selectsOnDown != "" {
+		return f, fmt.Sprintf("%s chooses the enabled resources, and %s can tell that this is tilt down%s", used.selectsOnDown, used.tellsDown, unawaited)
+	}
+	if evaluated == nil {
+		rows := sets.List(listed.rows)
+		note := used.tellsDown + " can tell that this is tilt down, so rows are ordered only by their direct dependencies"
+		return forecast{DrainAfter: rows, Enabled: rows}, cmp.Or(warning, note)
+	}
+	if f, err = evaluated.forecast(tilt.Namespace, used, &listed); err != nil {
+		return forecast{}, err.Error() + unawaited
+	}
+	return f, ""
+}
+
+func mayHoldCustomResources(ctx context.Context, session Session, listed listing) bool {
+	client, err := session.cluster(func(string) {})
+	if err != nil {
+		return false
+	}
+	catalog := kinds.NewCatalog(ctx, client, func() {})
+	for ref := range listed.objects {
+		kind, err := catalog.Resolve(ctx, kinds.Name{Kind: ref.Kind, Exact: true, AnyGroup: true})
+		if errors.As(err, new(*kinds.AmbiguousError)) || err == nil && !manifest.BuiltIn(kind.Group) {
+			return true
+		}
+	}
+	return false
+}
+
+// forecast sorts the resources into those that go and those that stay. Only what listed confirms is drained early; without it, nothing is.
+func (e *evaluation) forecast(namespace string, used usage, listed *listing) (forecast, error) {
+	outlines, err := e.outlines()
+	if err != nil {
+		return forecast{}, err
+	}
+	f := forecast{OnlyRows: used.tellsDown == "" && used.setsTimeout == "", Complete: used.tellsDown == "", Staying: map[string][]manifest.Ref{}}
+	buildsImages := sets.New[string]()
+	for _, o := range outlines {
+		f.Rows = append(f.Rows, o)
+		buildsImages.Insert(imagesRow(o.Row))
+	}
+	for _, resource := range e.Manifests {
+		enabled := slices.Contains(e.EnabledManifests, resource.Name)
+		if _, isRow := outlines[resource.Name]; isRow {
+			continue
+		}
+		if enabled && (resource.DeployTarget.YAML != "" || resource.DeployTarget.DeleteCmd != nil) && !buildsImages.Has(resource.Name) {
+			f.OnlyRows = false
+		}
+		if err := f.addNative(resource, enabled, namespace, used, listed); err != nil {
+			return forecast{}, err
+		}
+	}
+	if listed == nil {
+		return f, nil
+	}
+	f.DrainAfter = sets.List(listed.rows)
+	for _, name := range e.EnabledManifests {
+		f.Enabled = append(f.Enabled, rowID(name))
+	}
+	return f, nil
+}
+
+func (f *forecast) addNative(resource evaluatedResource, enabled bool, namespace string, used usage, listed *listing) error {
+	objects, err := manifest.Read("resource "+resource.Name, []byte(resource.DeployTarget.YAML))
+	if err != nil {
+		return err
+	}
+	var going, staying []manifest.Ref
+	for _, ref := range (row.Spec{Objects: objects}).Refs() {
+		if enabled && (listed == nil || listed.has(ref)) {
+			going = append(going, ref)
+		} else {
+			staying = append(staying, ref)
+		}
+	}
+	f.Staying[resource.Name] = manifest.Qualify(staying, namespace)
+	f.Keep = append(f.Keep, plan.KeepRequests(objects)...)
+	group := plan.Group{Name: resource.Name, Needs: resource.ResourceDependencies, Unmarked: true}
+	// The listing has no annotations, so it cannot show one that the Tiltfile adds only on the way down.
+	if listed != nil && (used.tellsDown == "" || used.setsDownPolicy == "") {
+		group.Objects = manifest.Qualify(manifest.Custom(going), namespace)
+	}
+	if enabled {
+		f.Groups = append(f.Groups, group)
+	}
+	return nil
+}

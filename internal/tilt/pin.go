@@ -1,0 +1,88 @@
+package tilt
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// folderPattern names a Tilt's private folder after its process, so that a later Tilt can tell when it is no longer needed.
+const folderPattern = "tilt-%d-"
+
+func pinnedKubeconfig(folder string) string { return filepath.Join(folder, "kubeconfig") }
+
+// Pin answers with a new private folder, whose kubeconfig holds this Tilt's cluster, user and namespace and nothing else.
+// It never reads Tilt's own copy, which is named after the port and rewritten by any other Tilt command on that port.
+func Pin(in io.Reader, out io.Writer) error {
+	return answer(in, out, func(c call) (reply, error) {
+		started, err := tiltProcess()
+		if err != nil {
+			return reply{}, err
+		}
+		rules := clientcmd.ClientConfigLoadingRules{Precedence: started.kubeconfigs()}
+		whole, err := rules.Load()
+		if err != nil {
+			return reply{}, fmt.Errorf("reading the kubeconfig: %w", err)
+		}
+		prefix, err := privatePath(fmt.Sprintf(folderPattern, os.Getppid()))
+		if err != nil {
+			return reply{}, err
+		}
+		removeEndedFolders(filepath.Dir(prefix))
+		folder, err := os.MkdirTemp(filepath.Split(prefix))
+		if err != nil {
+			return reply{}, err
+		}
+		return reply{Path: folder}, clientcmd.WriteToFile(onlyContext(whole, c.Tilt.Context, c.Tilt.Namespace), pinnedKubeconfig(folder))
+	})
+}
+
+// kubeconfigs returns the files from which the process took its context.
+func (p process) kubeconfigs() []string {
+	paths := filepath.SplitList(p.getenv(clientcmd.RecommendedConfigPathEnvVar))
+	if len(paths) == 0 {
+		return []string{filepath.Join(p.getenv("HOME"), clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)}
+	}
+	for i, path := range paths {
+		if path != "" && !filepath.IsAbs(path) {
+			paths[i] = filepath.Join(p.dir, path)
+		}
+	}
+	return paths
+}
+
+// onlyContext leaves out what is missing, since a Tiltfile loads without a cluster. A row then says what is wrong.
+func onlyContext(whole *clientcmdapi.Config, name, namespace string) clientcmdapi.Config {
+	pinned := *clientcmdapi.NewConfig()
+	context := whole.Contexts[name]
+	if context == nil {
+		return pinned
+	}
+	context.Namespace = namespace
+	pinned.CurrentContext = name
+	pinned.Contexts[name] = context
+	if cluster := whole.Clusters[context.Cluster]; cluster != nil {
+		pinned.Clusters[context.Cluster] = cluster
+	}
+	if user := whole.AuthInfos[context.AuthInfo]; user != nil {
+		pinned.AuthInfos[context.AuthInfo] = user
+	}
+	return pinned
+}
+
+// removeEndedFolders clears away the copies of Tilts that have ended, since Tilt runs nothing as it exits.
+func removeEndedFolders(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		var pid int
+		if _, err := fmt.Sscanf(entry.Name(), folderPattern, &pid); err == nil && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
