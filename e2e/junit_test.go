@@ -32,9 +32,17 @@ func (c reportedCase) String() string {
 
 // report runs `crdlink ci`, and returns its exit status and its cases by name.
 func (p *project) report(args ...string) (int, map[string]reportedCase) {
+	return p.awaitReport(p.startReport(args...))
+}
+
+func (p *project) startReport(args ...string) *testenv.Process {
 	cmd := exec.Command(testenv.Binary(p.t, "crdlink"), append([]string{"ci", "--junit", "out/report.xml", "--", "--port", fmt.Sprint(freePort(p.t))}, args...)...)
 	cmd.Dir, cmd.Env = p.dir, p.env
-	status := testenv.Start(p.t, cmd).Wait()
+	return testenv.Start(p.t, cmd)
+}
+
+func (p *project) awaitReport(ci *testenv.Process) (int, map[string]reportedCase) {
+	status := ci.Wait()
 	var report struct {
 		Cases []reportedCase `xml:"testsuite>testcase"`
 	}

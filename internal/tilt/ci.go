@@ -41,14 +41,19 @@ func RunCI(ctx context.Context, args []string, reportPath string) (passed bool, 
 		time.AfterFunc(3*time.Second, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })
 		return nil
 	}
-	ended := cmd.Run()
+	var last snapshot
+	ended := cmd.Start()
+	if ended == nil {
+		targets := followTargets(ctx, Session{Port: parseCommandLine(cmd.Args).port, PID: cmd.Process.Pid})
+		ended = cmd.Wait()
+		last.targets = targets()
+	}
 	if ctx.Err() != nil {
 		ended, err = errors.New("interrupted"), ctx.Err() // Tilt itself may exit with 0
 	} else if cmd.ProcessState == nil {
 		err = fmt.Errorf("starting Tilt (is it on PATH?): %w", ended)
 	}
 
-	var last snapshot
 	text, unreadable := os.ReadFile(snapshotPath)
 	if unreadable == nil {
 		unreadable = json.Unmarshal(text, &last)

@@ -15,6 +15,9 @@ const causeLines = 20
 
 // snapshot is what Tilt saves of its web page when it exits.
 type snapshot struct {
+	// targets are not saved by Tilt, but watched while it runs.
+	targets []target
+
 	CreatedAt time.Time
 	View      struct {
 		UIResources []shownRow
@@ -31,7 +34,8 @@ type logSegment struct {
 }
 
 type shownRow struct {
-	// The log is current, where the status can be a second behind.
+	// The log and the targets are current, where the status can be seconds behind.
+	targets     []target
 	log         string
 	firstLogged time.Time
 	endsInError bool
@@ -69,7 +73,7 @@ func (s snapshot) cases(ended error) (cases []junit.Case) {
 			c.Verdict, c.Cause = junit.Skipped, "it starts only when triggered"
 		case row.started().IsZero() && !row.failed():
 			c.Verdict, c.Cause = junit.Skipped, "not started"+row.awaited()
-		case ended == nil, !row.readySince().IsZero():
+		case ended == nil, row.green():
 			c.Cause = lastLines(c.Cause, 1)
 		case row.failed():
 			c.Verdict = junit.Failed
@@ -104,7 +108,8 @@ func (s snapshot) rows() []shownRow {
 			text.WriteString(segment.Text)
 			rows[i].firstLogged, rows[i].endsInError = cmp.Or(rows[i].firstLogged, segment.Time), segment.Level == "ERROR"
 		}
-		rows[i].log = colourCodes.ReplaceAllString(text.String(), "")
+		rows[i].log = colourCodes.ReplaceAllString(strings.ReplaceAll(text.String(), "\r\n", "\n"), "")
+		rows[i].targets = targetsOf(rows[i].Metadata.Name, s.targets)
 	}
 	return rows
 }
@@ -115,7 +120,8 @@ func lastLines(text string, count int) string {
 }
 
 func (r shownRow) failed() bool {
-	return r.Status.UpdateStatus == "error" || r.Status.RuntimeStatus == "error" || r.endsInError || r.lastWords() != ""
+	return r.Status.UpdateStatus == "error" || r.Status.RuntimeStatus == "error" || r.endsInError || r.lastWords() != "" ||
+		slices.ContainsFunc(r.targets, target.failed)
 }
 
 // lastWords are what the helper prints when it gives up.
@@ -158,19 +164,48 @@ func (r shownRow) started() time.Time {
 	return r.firstLogged
 }
 
-// readySince is zero for a row that is not ready.
-func (r shownRow) readySince() time.Time {
-	for _, c := range r.Status.Conditions {
-		if c.Type == "Ready" && c.Status == "True" && !r.failed() {
-			return c.LastTransitionTime
+// helperVerdicts are the lines with which a helper says that its row is ready, or that something in it is not.
+var helperVerdicts = regexp.MustCompile(`(?m)^(?:(Ready): |(?:[^:\n]|:\S)+: (?:waiting|failing|failed|unknown)(?::|$))`)
+
+func (r shownRow) green() bool {
+	if r.failed() {
+		return false
+	}
+	// Tilt hears from a helper only at its next probe.
+	if verdicts := helperVerdicts.FindAllStringSubmatch(r.log, -1); len(verdicts) > 0 && strings.Contains(r.log, " tilt serve -- ") {
+		return verdicts[len(verdicts)-1][1] == "Ready"
+	}
+	ready, _ := r.readyInTilt()
+	return ready
+}
+
+func (r shownRow) readyInTilt() (ready bool, since time.Time) {
+	for _, t := range r.targets {
+		done, at := t.ready()
+		if !done {
+			return false, time.Time{}
+		}
+		if at.After(since) {
+			since = at
 		}
 	}
-	return time.Time{}
+	if len(r.targets) > 0 {
+		return true, since
+	}
+	for _, c := range r.Status.Conditions {
+		if c.Type == "Ready" && c.Status == "True" {
+			return true, c.LastTransitionTime
+		}
+	}
+	return false, time.Time{}
 }
 
 func (r shownRow) duration(end time.Time) time.Duration {
 	if r.started().IsZero() {
 		return 0
 	}
-	return cmp.Or(r.readySince(), end).Sub(r.started())
+	if _, since := r.readyInTilt(); r.green() {
+		end = cmp.Or(since, end)
+	}
+	return end.Sub(r.started())
 }
