@@ -89,7 +89,7 @@ func TestASecretsValuesAreNeverPrinted(t *testing.T) {
 	p.tiltfile("k8s_link('row', read_file('secret.yaml'))")
 	p.write("secret.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {token: hunter2hunter2, pin: 73625194}")
 	output := p.ci("--debug").Fails().Output()
-	assert.Contains(t, output, ".stringData.pin")
+	assert.Contains(t, output, "yaml:1: a value under stringData is not a string; put it in quotes")
 	assert.NotContains(t, output, "hunter2")
 	assert.NotContains(t, output, "73625194")
 	assert.NotContains(t, output, "7.3625194")

@@ -16,9 +16,7 @@ import (
 
 // Request is an object that is ready to be sent. It is kept as JSON, a fraction of its decoded size.
 type Request struct {
-	body []byte
-	// secrets are the texts to keep out of any error.
-	secrets  []string
+	body     []byte
 	isSecret bool
 }
 
@@ -42,11 +40,7 @@ func Prepare(obj *unstructured.Unstructured, annotations map[string]string) (Req
 	fields["metadata"] = metadata
 
 	body, err := json.Marshal(fields)
-	request := Request{body: body, isSecret: obj.GroupVersionKind().GroupKind() == manifest.SecretKind}
-	if request.isSecret {
-		request.secrets = secretTexts(obj)
-	}
-	return request, err
+	return Request{body: body, isSecret: obj.GroupVersionKind().GroupKind() == manifest.SecretKind}, err
 }
 
 // Annotated returns the request with one annotation set.
@@ -65,11 +59,14 @@ func (r Request) Annotated(key, value string) (Request, error) {
 
 // Send applies the object and returns it as the cluster now has it.
 func (r Request) Send(ctx context.Context, client *cluster.Client, resource cluster.Resource, ref manifest.Ref) (cluster.Item, *Failure) {
+	if r.isSecret {
+		ctx = cluster.WithWarningFilter(ctx, func(text string) string { return redact(text, r.body) })
+	}
 	var live cluster.Item
 	if err := client.Apply(ctx, resource, ref.Namespace, ref.Name, r.body, &live); err != nil {
 		failure := Classify(err)
 		if r.isSecret {
-			failure.Message = redact(failure.Message, r.secrets)
+			failure.Message = secretRefusal(err, r.body)
 		}
 		return live, failure
 	}

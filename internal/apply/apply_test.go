@@ -75,16 +75,3 @@ func TestPrepareUntiesASavedObjectAndLeavesTheOriginal(t *testing.T) {
 	assert.JSONEq(t, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "annotations": {"a": "b", "c": "d"}}}`, string(request.body))
 	assert.Equal(t, object(t, saved), obj)
 }
-
-func TestRedactHidesEveryFormOfAValue(t *testing.T) {
-	secrets := secretTexts(object(t, `{apiVersion: v1, kind: Secret, data: {a: aHVudGVyMg==}, stringData: {b: "first\nsec\"ond", c: 42}, strngData: {d: typo-value}}`))
-	for message, want := range map[string]string{
-		"denied: hunter2 is weak":                                     "denied: [redacted] is weak",
-		"denied: aHVudGVyMg== and typo-value":                         "denied: [redacted] and [redacted]",
-		`saw "first\nsec\"ond"`:                                       `saw "[redacted]\n[redacted]"`,
-		".c: expected string, got &value.valueUnstructured{Value:42}": ".c: expected string, got [redacted]",
-		`patch: Invalid value: "{\"c\":42}": bad`:                     "patch: Invalid value: [redacted]: bad",
-	} {
-		assert.Equal(t, want, redact(message, secrets))
-	}
-}

@@ -52,9 +52,7 @@ var patchPreamble = regexp.MustCompile(`^failed to create typed patch object \(.
 // Classify decides what a failed write means.
 func Classify(err error) *Failure {
 	failure := &Failure{Message: strings.Join(strings.Fields(err.Error()), " ")}
-	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(failure.Message, phrase) })
-	}
+	says := func(phrases ...string) bool { return saysAny(failure.Message, phrases) }
 	var answer apierrors.APIStatus
 	if !errors.As(err, &answer) {
 		failure.Curable = true // the server was not reached

@@ -3,7 +3,6 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // a kubeconfig may name an auth-provider
 	"k8s.io/client-go/tools/clientcmd"
@@ -22,19 +21,8 @@ func FromKubeconfig(config clientcmd.ClientConfig, warn func(string)) (*Client, 
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	rest.WarningHandler = &warnings{warn: warn}
+	rest.WarningHandlerWithContext = &warnings{warn: warn}
 	return New(rest, namespace)
-}
-
-type warnings struct {
-	warn func(string)
-	seen sync.Map
-}
-
-func (w *warnings) HandleWarningHeader(_ int, _, text string) {
-	if _, repeated := w.seen.LoadOrStore(text, true); !repeated {
-		w.warn("warning: " + text)
-	}
 }
 
 // discardTokens is for a kubeconfig that has no file. The oidc provider panics if it has nowhere to put a refreshed token.
