@@ -146,10 +146,10 @@ func sendError(w http.ResponseWriter, code int) {
 	fmt.Fprintf(w, `{"type": "ERROR", "object": %s}`, status(code, http.StatusText(code)))
 }
 
-func (s *server) add(name string) {
+func (s *server) addSecond() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.names = append(s.names, name)
+	s.names = append(s.names, "second")
 	close(s.added)
 	s.added = make(chan struct{})
 }

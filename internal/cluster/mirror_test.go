@@ -69,7 +69,7 @@ func requireQuietResume(t *testing.T, s *server) {
 	w.await("first")
 	lists := len(s.seen(false))
 	s.awaitWatches(len(s.seen(true)) + 2)
-	s.add("second")
+	s.addSecond()
 	w.await("second")
 	assert.Empty(t, w.errors())
 	assert.Len(t, s.seen(false), lists, "lists")
@@ -80,7 +80,7 @@ func TestWatchesThatEndAtOnceMissNothingAndAreNoHotLoop(t *testing.T) {
 	s.handleWatches(func(http.ResponseWriter, *http.Request) {})
 	w := startWatcher(t, s.client(patient))
 	w.await("first")
-	s.add("second")
+	s.addSecond()
 	w.await("second")
 	watches := s.awaitWatches(7)
 	assert.Greater(t, watches[6].at.Sub(watches[0].at), time.Second)
@@ -100,7 +100,7 @@ func TestAnExpiredVersionListsAgainQuietly(t *testing.T) {
 			s.handle(func(w http.ResponseWriter, r *http.Request) bool {
 				old := r.URL.Query().Get("resourceVersion") == "1"
 				if old {
-					s.add("second")
+					s.addSecond()
 					expire(w)
 				}
 				return old
@@ -115,7 +115,7 @@ func TestAnExpiredVersionListsAgainQuietly(t *testing.T) {
 
 func TestAListThatIsCutShortIsNotBelieved(t *testing.T) {
 	s := newServer(t)
-	s.add("second")
+	s.addSecond()
 	var lists atomic.Int32
 	s.handle(func(w http.ResponseWriter, _ *http.Request) bool {
 		if lists.Add(1) > 1 {
@@ -181,7 +181,7 @@ func TestAnOutageIsReportedAndEndsWithAFreshList(t *testing.T) {
 			w.awaitError(test.says)
 			testenv.Until(t, "the error is announced", func() bool { return w.history()[len(w.history())-1].Err != nil })
 			before := len(w.history())
-			s.add("second")
+			s.addSecond()
 			s.handle(nil)
 			s.proxy.Resume()
 			w.await("second")
@@ -197,7 +197,7 @@ func TestAServerWhoseWatchesStartFromNowIsListedAfterEachCut(t *testing.T) {
 	var watches atomic.Int32
 	s.handleWatches(func(w http.ResponseWriter, r *http.Request) {
 		if watches.Add(1) == 2 {
-			s.add("second")
+			s.addSecond()
 		}
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
