@@ -36,7 +36,7 @@ func TestAnExpressionThatBuildsTooMuchIsCutOff(t *testing.T) {
 		`null | .[5e8] = 1`, `null | .[5e8] |= 1`, `null | .a[5e8] += 1`, `null | setpath([5e8]; 1)`, `null | pick(.[5e8])`, `fromstream([[5e8], 1])`, `null | .[range(9999)][4e5] = 1`,
 		`null | setpath("a" * 4e5 / ""; 1)`, long + `[range(9999)] | join($s)`, long + `add(range(9999) | $s)`, long + `[range(9999) | $s] | add`,
 		long + `[range(9999)] | (.[], .) |= if type == "array" then tojson else $s end`, long + `[range(9999)] | walk(if type == "array" then tojson else $s end)`,
-		long + `$s | gsub("x"; $s)`, long + `$s * 4 | [match(""; "g")]`, long + `$s | sub([range(2000) | "(?<g\(.)>"][:600] | join("") + ".*" + ")" * 600; tojson)`,
+		long + `$s | gsub("x"; $s)`, long + `$s * 4 | [match(""; "g")]`, long + `$s | sub(([range(600) | "(?<g\(.)>"] | add) + ".*" + ")" * 600; tojson)`,
 		`"x" | test("(" + "a" * 3000 + "){1000}")`, `"x" * 4e6 | explode | implode`, `"x" * 4e6 | split("")`, `"x" * 4e6 | indices("x")`, `"\u0001" * 4e6 | tojson`,
 		`"[" + "{\"a\":{}}," * 4e5 + "1]" | fromjson`, `[[range(20000)], (range(20000) | [])] | transpose`, `0 | strftime("%1024Y" * 6e5)`, `[range(9)] | [combinations(9)]`,
 		`("x" * 4e5 | explode) as $l | def f: $l[] | f; f`,

@@ -28,10 +28,10 @@ var callCosts = map[string]cost{
 	"indices/1": searching, "index/1": searching, "rindex/1": searching,
 	"strftime/1": formattingTime, "strflocaltime/1": formattingTime,
 	"setpath/2": settingPath, "fromstream/1": settingStreamed,
-	"test/1": compilingPattern, "test/2": compilingPattern, "sub/2": compilingPattern,
+	"test/1": compilingPattern, "test/2": compilingPattern,
 	"match/1": matchingAll, "match/2": matchingAll, "capture/1": matchingAll, "capture/2": matchingAll,
 	"scan/1": matchingAll, "scan/2": matchingAll, "splits/1": matchingAll, "splits/2": matchingAll, "split/2": matchingAll,
-	"sub/3": matchingAll, "gsub/2": matchingAll, "gsub/3": matchingAll,
+	"sub/2": matchingAll, "sub/3": matchingAll, "gsub/2": matchingAll, "gsub/3": matchingAll,
 }
 
 // selecting are the everyday functions that build nothing, so a check of their result would only take time.

@@ -145,8 +145,10 @@ func instructions(pattern *syntax.Regexp) float64 {
 
 // matchesSize is that of all matches: an object for each, and for each of its groups.
 func matchesSize(input, pattern any) float64 {
-	size := patternSize(pattern)
-	perMatch := (strings.Count(patternText(pattern), "(") + 1) * objectSize
+	groups := strings.Count(patternText(pattern), "(")
+	// Each group can capture all of the input. Few do, so only a part of that counts.
+	size := patternSize(pattern) + float64(groups)*length(input)/16
+	perMatch := (groups + 1) * objectSize
 	if size > maxSize || length(input)*float64(perMatch) < maxSize {
 		return size
 	}

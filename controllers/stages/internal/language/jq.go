@@ -44,7 +44,7 @@ func (q *query) run(input map[string]any) ([]any, error) {
 		case errors.Is(err, jq.ErrCutOff):
 			return nil, fmt.Errorf("%s: the jq expression was %w", q.field, err)
 		case err != nil:
-			return nil, nil //nolint:nilerr // as in kwok
+			return nil, nil
 		case output != nil:
 			outputs = append(outputs, output)
 		}
