@@ -2,6 +2,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/crdlink/crdlink/extensions/crdlink"
 	"github.com/crdlink/crdlink/internal/completion"
+	"github.com/crdlink/crdlink/internal/interruptible"
 )
 
 func main() {
@@ -30,6 +32,9 @@ func main() {
 	})
 	if err := command.ExecuteContext(signals.SetupSignalHandler()); err != nil {
 		fmt.Fprintln(os.Stderr, "crdlink-controllers:", err)
+		if errors.Is(err, context.Canceled) {
+			os.Exit(130)
+		}
 		os.Exit(1)
 	}
 }
@@ -60,7 +65,7 @@ func newCommand(known map[string]controller) *cobra.Command {
 				}
 			}
 			for name, c := range chosen {
-				if err := c.prepare(log.WithName(name)); err != nil {
+				if err := interruptible.Run(command.Context(), func() error { return c.prepare(log.WithName(name)) }); err != nil {
 					return fmt.Errorf("%s: %w", name, err)
 				}
 			}

@@ -27,3 +27,9 @@ func TestASecretAmongStagesIsNotQuoted(t *testing.T) {
 		assert.NotContains(t, output, "hunter2")
 	}
 }
+
+func TestCtrlCEndsAWaitForStages(t *testing.T) {
+	cmd := exec.Command(testenv.Binary(t, "crdlink-controllers"), "--controllers=stages", "--manage-all-nodes", "--stages=-")
+	cmd.Env = []string{"HOME=" + t.TempDir()}
+	assert.Equal(t, 130, testenv.InterruptWhileReading(t, cmd))
+}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/crdlink/crdlink/internal/testenv"
 )
 
 func TestTheFlagLetsAStageObjectReadTheEnvironment(t *testing.T) {
@@ -15,4 +17,10 @@ func TestTheFlagLetsAStageObjectReadTheEnvironment(t *testing.T) {
 	const script = `"$KUBECTL" apply -f stage.yaml && "$KUBECTL" wait stage/s --timeout=2m --for=jsonpath='{.status.observedGeneration}' && "$KUBECTL" get stage/s -o jsonpath='{..message}'`
 	assert.Contains(t, u.run("run", "--", "sh", "-c", script).stdout, "--allow-stage-host-functions")
 	assert.Contains(t, u.run("run", "--allow-stage-host-functions", "--", "sh", "-c", script).stdout, "in force")
+}
+
+func TestCtrlCEndsAWaitForStages(t *testing.T) {
+	u := newUser(t)
+	assert.Equal(t, 130, testenv.InterruptWhileReading(t, u.command("run", "--stages=-", "--", "true")))
+	u.awaitNothingLeft()
 }

@@ -2,11 +2,8 @@ package main
 
 import (
 	"encoding/json"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -59,20 +56,8 @@ func TestCtrlCEndsAWaitForInput(t *testing.T) {
 	for _, command := range []string{"apply", "wait", "status", "status --offline", "delete"} {
 		for _, file := range []string{"-", "fifo"} {
 			cmd := exec.Command(testenv.Binary(t, "crdlink"), append(strings.Fields(command), "-f", file)...)
-			cmd.Dir = t.TempDir()
-			cmd.Env = []string{"HOME=" + cmd.Dir}
-			path := filepath.Join(cmd.Dir, "fifo")
-			require.NoError(t, syscall.Mkfifo(path, 0o600))
-			fifo, err := os.OpenFile(path, os.O_RDWR, 0)
-			require.NoError(t, err)
-			cmd.Stdin = fifo
-			process := testenv.Start(t, cmd)
-			// This is more than a pipe holds, so once it is written, the program is reading.
-			_, err = fifo.WriteString(strings.Repeat("# more to come\n", 100_000))
-			require.NoError(t, err)
-			process.Stop()
-			assert.Equal(t, 130, process.Wait(), "%s -f %s", command, file)
-			require.NoError(t, fifo.Close())
+			cmd.Env = []string{"HOME=" + t.TempDir()}
+			assert.Equal(t, 130, testenv.InterruptWhileReading(t, cmd), "%s -f %s", command, file)
 		}
 	}
 }

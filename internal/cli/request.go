@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/interruptible"
 	"github.com/crdlink/crdlink/internal/inventory"
 	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/row"
@@ -87,24 +88,16 @@ func (r *Request) load(ctx context.Context) (row.Spec, error) {
 	return spec, nil
 }
 
-// readFiles returns as soon as ctx ends. A read from a terminal or a FIFO cannot be cancelled, so it is left to end with the process.
 func (r *Request) readFiles(ctx context.Context) ([]manifest.Object, error) {
 	var objects []manifest.Object
-	done := make(chan error, 1)
-	go func() {
-		var err error
+	err := interruptible.Run(ctx, func() (err error) {
 		objects, err = r.readAll()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		// Ctrl-C also ends the command that writes to the pipe, and half of its output is not bad input.
-		if ctx.Err() == nil {
-			return objects, err
-		}
-	case <-ctx.Done():
+		return err
+	})
+	if ctx.Err() != nil {
+		return nil, errInterrupted
 	}
-	return nil, errInterrupted
+	return objects, err
 }
 
 func (r *Request) readAll() ([]manifest.Object, error) {

@@ -24,6 +24,7 @@ import (
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
 	"github.com/crdlink/crdlink/config/crd"
 	"github.com/crdlink/crdlink/controllers/stages"
+	"github.com/crdlink/crdlink/internal/interruptible"
 )
 
 const (
@@ -55,10 +56,14 @@ type nodeSetup struct {
 }
 
 // loadStages reads and checks the Stage files, before any process starts.
-func loadStages(files []string) (stageSet, error) {
-	set, err := stages.Load(files...)
+func loadStages(ctx context.Context, files []string) (stageSet, error) {
+	var set stageSet
+	err := interruptible.Run(ctx, func() (err error) {
+		set, err = stages.Load(files...)
+		return err
+	})
 	if err != nil {
-		return set, err
+		return stageSet{}, err
 	}
 	set = set.WithSimulatedStorage()
 	replaced, err := set.ReplacedKinds()

@@ -90,7 +90,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 		return nil, errors.New("a bare sandbox plays nothing, so it takes neither nodes nor Stage files")
 	}
 	opts.Nodes = max(cmp.Or(opts.Nodes, 1), 0)
-	stages, err := loadStages(opts.StageFiles)
+	stages, err := loadStages(ctx, opts.StageFiles)
 	if err != nil {
 		return nil, err
 	}
