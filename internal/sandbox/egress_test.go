@@ -48,13 +48,15 @@ func configMapWebhook(service string, port int) string {
 }
 
 func TestTheAPIServerReachesOnlyItsKubeletEndpoint(t *testing.T) {
-	t.Parallel()
+	port, connections := countConnections(t)
+	// A user's HTTP proxy must neither be used nor hide what was asked for.
+	t.Setenv("HTTPS_PROXY", fmt.Sprintf("http://127.0.0.1:%d", port))
+	t.Setenv("HTTP_PROXY", os.Getenv("HTTPS_PROXY"))
 	// The folder's path is longer than a Unix socket's may be.
 	parent := filepath.Join(t.TempDir(), strings.Repeat("long", 40))
 	require.NoError(t, os.Mkdir(parent, 0o700))
 	cluster := testenv.Sandbox(t, sandbox.Options{Dir: filepath.Join(parent, "sandbox")})
 	w, client := testenv.NewWorld(t, cluster), kubernetes.NewForConfigOrDie(cluster.Config).CoreV1()
-	port, connections := countConnections(t)
 
 	w.Apply("{apiVersion: v1, kind: Pod, metadata: {name: app}, spec: {containers: [{name: app, image: app}]}}",
 		"{apiVersion: v1, kind: Service, metadata: {name: external}, spec: {type: ExternalName, externalName: localhost}}",

@@ -25,6 +25,7 @@ const (
 func (c *Controller) Serve(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+warnPath+"/{webhook}/{service...}", admitWithWarning)
+	mux.HandleFunc("POST "+probePath, denyProbe)
 	mux.HandleFunc("GET /apis/{group}/{version}", listNoResources)
 	mux.HandleFunc("/", notFound)
 	server := &http.Server{
@@ -45,6 +46,16 @@ func (c *Controller) Serve(ctx context.Context) error {
 }
 
 func admitWithWarning(w http.ResponseWriter, r *http.Request) {
+	// The text names nothing of the request, so a client that prints each distinct warning once prints this once.
+	warning := fmt.Sprintf("webhook %s %s", r.PathValue("webhook"), note(r.PathValue("service")))
+	answerReview(w, r, admissionv1.AdmissionResponse{Allowed: true, Warnings: []string{warning}})
+}
+
+func denyProbe(w http.ResponseWriter, r *http.Request) {
+	answerReview(w, r, admissionv1.AdmissionResponse{Result: &metav1.Status{Message: probeAnswer}})
+}
+
+func answerReview(w http.ResponseWriter, r *http.Request, response admissionv1.AdmissionResponse) {
 	var review struct {
 		Request struct{ UID types.UID }
 	}
@@ -52,11 +63,10 @@ func admitWithWarning(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this is not an AdmissionReview: "+err.Error(), http.StatusBadRequest)
 		return
 	}
-	// The text names nothing of the request, so a client that prints each distinct warning once prints this once.
-	warning := fmt.Sprintf("webhook %s %s", r.PathValue("webhook"), note(r.PathValue("service")))
+	response.UID = review.Request.UID
 	respond(w, http.StatusOK, admissionv1.AdmissionReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"},
-		Response: &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Warnings: []string{warning}},
+		Response: &response,
 	})
 }
 

@@ -42,16 +42,17 @@ func originalName(config *unstructured.Unstructured) string {
 }
 
 // writeTwin makes the twin of a configuration hold its skipped webhooks, or deletes it if there are none.
-func (c *Controller) writeTwin(ctx context.Context, original objectKey, config *unstructured.Unstructured, skipped map[string]bool) error {
+// It reports whether it wrote a twin.
+func (c *Controller) writeTwin(ctx context.Context, original objectKey, config *unstructured.Unstructured, skipped map[string]bool) (bool, error) {
 	key := objectKey{original.resource, twinName(original.name)}
 	current, err := c.get(ctx, key.resource, "", key.name)
 	if err != nil {
-		return err
+		return false, err
 	}
 	webhooks := c.twinWebhooks(config, skipped)
 	if len(webhooks) == 0 {
 		_, err = c.write(ctx, key, current, nil)
-		return err
+		return false, err
 	}
 	desired := current.DeepCopy()
 	if desired == nil {
@@ -61,26 +62,36 @@ func (c *Controller) writeTwin(ctx context.Context, original objectKey, config *
 	}
 	desired.SetAnnotations(map[string]string{twinAnnotation: original.name})
 	desired.Object["webhooks"] = webhooks
-	_, err = c.write(ctx, key, current, desired)
-	return err
+	written, err := c.write(ctx, key, current, desired)
+	return written != current, err
 }
 
 func (c *Controller) twinWebhooks(config *unstructured.Unstructured, skipped map[string]bool) (webhooks []any) {
 	if config == nil {
 		return nil
 	}
+	var last map[string]any
 	for _, webhook := range webhooksOf(config.DeepCopy()) {
 		if !skipped[nameOf(webhook)] {
 			continue
 		}
 		ref, _ := serviceAt(webhook, "clientConfig")
-		address := url.URL{Scheme: "https", Host: c.opts.Listener.Addr().String(), Path: path.Join(warnPath, nameOf(webhook), ref.Namespace, ref.Name)}
-		webhook["clientConfig"] = map[string]any{"url": address.String(), "caBundle": base64.StdEncoding.EncodeToString(c.opts.CA)}
+		webhook["clientConfig"] = c.clientConfig(path.Join(warnPath, nameOf(webhook), ref.Namespace, ref.Name))
 		webhook["admissionReviewVersions"] = []any{"v1"}
 		webhook["sideEffects"] = "None"
 		webhook["timeoutSeconds"] = twinTimeoutSeconds
 		removeFalseCondition(webhook)
 		webhooks = append(webhooks, webhook)
+		last = webhook
 	}
-	return webhooks
+	if last == nil {
+		return nil
+	}
+	return append(webhooks, c.probeWebhook(config, last))
+}
+
+// clientConfig leads a webhook to a path of the sandbox's server.
+func (c *Controller) clientConfig(path string) map[string]any {
+	address := url.URL{Scheme: "https", Host: c.opts.Listener.Addr().String(), Path: path}
+	return map[string]any{"url": address.String(), "caBundle": base64.StdEncoding.EncodeToString(c.opts.CA)}
 }

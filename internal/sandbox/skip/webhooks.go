@@ -19,7 +19,8 @@ func (c *Controller) reconcileWebhooks(ctx context.Context, key objectKey) error
 	}
 	if config == nil {
 		c.references.set(key)
-		return c.writeTwin(ctx, key, nil, nil)
+		_, err := c.writeTwin(ctx, key, nil, nil)
+		return err
 	}
 	if original := originalName(config); original != key.name {
 		c.queue.Add(objectKey{key.resource, original})
@@ -34,11 +35,25 @@ func (c *Controller) reconcileWebhooks(ctx context.Context, key objectKey) error
 	if err != nil {
 		return err
 	}
-	if err := c.writeTwin(ctx, key, config, skipped); err != nil {
+	wroteTwin, err := c.writeTwin(ctx, key, config, skipped)
+	if err != nil {
 		return err
 	}
-	_, err = c.write(ctx, key, config, withConditions(config, func(name string, _ bool) bool { return skipped[name] }))
-	return err
+	final, err := c.write(ctx, key, config, withConditions(config, func(name string, _ bool) bool { return skipped[name] }))
+	if err != nil {
+		return err
+	}
+	// The twin's probe vouches for the writes before it, so it is written last.
+	if final != config {
+		wroteTwin, err = c.writeTwin(ctx, key, final, skipped)
+		if err != nil {
+			return err
+		}
+	}
+	if wroteTwin {
+		c.awaitAdmission(ctx, final)
+	}
+	return nil
 }
 
 // simulatedWebhooks says, by a webhook's name, whether its Service is simulated.

@@ -46,7 +46,7 @@ func (c *Controller) affectedBy(etcdKey string) []objectKey {
 	return nil
 }
 
-// write turns current into desired, unless they are equal, and returns the result. Nil stands for no object.
+// write turns current into desired, and returns the result: current itself if they are equal. Nil stands for no object.
 func (c *Controller) write(ctx context.Context, key objectKey, current, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if equality.Semantic.DeepEqual(current, desired) {
 		return current, nil
