@@ -16,10 +16,10 @@ DIST_FLAGS ?= -dir dist
 FREE_PORT = go run ./internal/tools/freeport
 CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -path ./bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort
 
-.PHONY: help tools build dist demo up test bench score lint generate
+.PHONY: help tools build dist demo up test test-long bench score lint generate
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s%s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s%s\n", $$1, $$2 }' Makefile
 
 tools: ## Install the pinned Tilt, control plane and other tools into .tools/bin
 	@go run ./internal/tools/install -dir .tools/bin -source $(TOOLS_SOURCE)
@@ -40,6 +40,10 @@ up: tools build ## Run the demo under `tilt up`, in a sandbox
 test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
 	go test -count=1 $(TEST_FLAGS) $(PACKAGES)
 
+# Each case has a cluster of its own, and installs a whole operator.
+test-long: tools build ## Run the long tests: other projects' installs, in the sandbox
+	go test -count=1 -tags long -parallel 2 -timeout 30m -run '^TestOperators' ./e2e
+
 bench: tools build .tools/bin/kwok ## Measure speed and memory against their targets (BENCH=stages picks one)
 	go run ./e2e/bench $(BENCH_FLAGS) $(BENCH)
 
@@ -51,7 +55,7 @@ score: ## Score the judge on labelled objects (CASES=FILE)
 
 lint: tools ## Check the code, go.mod, and that generated files are current
 	go build ./...
-	go vet ./...
+	go vet -tags long ./...
 	.tools/bin/golangci-lint run --allow-serial-runners ./...
 	go mod tidy -diff
 	@$(CHECKSUMS) > .tools/before-generate
