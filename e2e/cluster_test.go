@@ -71,6 +71,17 @@ func TestARowAddedByAReloadGoesToTiltsCluster(t *testing.T) {
 	assert.NotNil(t, p.Get("ConfigMap", "added"))
 }
 
+func TestAFirstRowRefusesAKubeconfigThatHasChangedUnderTilt(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.tiltfile("local_resource('first', 'true')")
+	tilt := p.up()
+	tilt.await("first", green)
+	p.start("kubectl", "config", "set-cluster", "krucible-crdlink-sandbox", "--server=https://"+p.Proxy().Address).Succeeds()
+
+	p.write("Tiltfile", p.read("Tiltfile")+"k8s_link('a', 'operator.yaml')\n")
+	tilt.AwaitOutput("has changed since Tilt started", "restart Tilt")
+}
+
 func TestARowDisabledWhileTheClusterIsAwayIsCleanedUpWhenItReturns(t *testing.T) {
 	p := newProject(t, "one-row")
 	proxy := p.Proxy()

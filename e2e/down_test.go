@@ -89,6 +89,32 @@ func TestDownKeepsARowThatIsNotEnabledOnTheWayDown(t *testing.T) {
 	assert.NotNil(t, p.Get("Widget", "db"))
 }
 
+func TestDownKeepsWhatTheTiltfileMarksOnlyOnTheWayDown(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.Apply(testenv.WidgetCRD)
+	p.write("kept.yaml", strings.Replace(testenv.Widget("w", 1), "name: w", "name: w\n  annotations: {tilt.dev/down-policy: keep}", 1))
+	p.tiltfile("k8s_yaml('kept.yaml' if config.tilt_subcommand == 'down' else 'widget.yaml')", "k8s_link('operator', 'operator.yaml')")
+	p.ci().Succeeds()
+	assert.True(t, p.down().Succeeds().Printed("warning", "may declare other YAML"))
+	assert.NotNil(t, p.Get("Widget", "w"))
+}
+
+func TestAHookOnTheWayDownRunsOnceAndFinalizersStillRun(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.tiltfile(
+		"if config.tilt_subcommand == 'down':",
+		"  local('mkdir hook-ran')",
+		"k8s_yaml(['crd.yaml', 'operator.yaml'])",
+		"k8s_link('widget', 'widget.yaml')",
+	)
+	p.passCI()
+	p.Hold("Widget", "w")
+	down := p.down()
+	p.Finalize("Widget", "w", p.operatorRuns)
+	down.Succeeds()
+	assert.Nil(t, p.Get("Deployment", "operator"))
+}
+
 func TestDownDeletesARowThatOnlyTheFirstLoadOfAProcessDeclares(t *testing.T) {
 	p := newProject(t, "one-row")
 	p.Apply(testenv.WidgetCRD)
@@ -168,16 +194,25 @@ func TestDownAfterTheDefaultNamespaceHasChanged(t *testing.T) {
 	p.write("all.yaml", testenv.WidgetCRD, testenv.ConfigMap("each"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: fixed, namespace: NAMESPACE}}")
 	p.tiltfile("k8s_link('all', 'all.yaml')")
 	p.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: NAMESPACE-new}}")
-	flag := p.Expand("--namespace=NAMESPACE-new")
+	useNamespace := func(name string) {
+		p.start("kubectl", "config", "set-context", "--current", "--namespace", p.Expand(name)).Succeeds()
+	}
 	p.ci().Succeeds()
+	// A namespace that is asked for is a deployment beside the first, and takes nothing from it.
+	flag := p.Expand("--namespace=NAMESPACE-new")
 	p.ci(flag).Succeeds()
-
 	p.down(flag).Succeeds()
+	require.NotNil(t, p.Get("ConfigMap", "fixed"))
+
+	useNamespace("NAMESPACE-new")
+	p.ci().Succeeds()
+	p.down().Succeeds()
 	assert.Nil(t, p.Get("CRD", testenv.WidgetCRDName))
 	assert.Nil(t, p.Get("ConfigMap", "fixed"))
 	assert.Nil(t, p.In("NAMESPACE-new").Get("ConfigMap", "each"))
 	require.NotNil(t, p.Get("ConfigMap", "each"), "that is another deployment")
 
+	useNamespace("NAMESPACE")
 	p.down().Succeeds()
 	assert.Nil(t, p.Get("ConfigMap", "each"))
 	assert.Empty(t, p.List("ConfigMap", "crdlink.dev/inventory"))

@@ -6,10 +6,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/crdlink/crdlink/internal/cluster"
 )
 
 var (
-	controlPlane = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "clusterrole-aggregation-controller", "kubelet", "k3s"}
+	controlPlane = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "k3s"}
 
 	// toolDomains prefix the labels and annotations in which Kubernetes and deployment tools keep their records.
 	toolDomains = []string{
@@ -22,36 +24,38 @@ var (
 	injectedByTilt = []string{"imagePullPolicy", "podManagementPolicy"}
 )
 
-// isController reports whether a write came from the control plane, from a scaler, or from whatever writes the object's status.
-func isController(entry metav1.ManagedFieldsEntry, all []metav1.ManagedFieldsEntry) bool {
-	if entry.Subresource != "" || slices.Contains(controlPlane, entry.Manager) {
-		return true
-	}
-	return !isKubectl(entry.Manager) && slices.ContainsFunc(all, func(other metav1.ManagedFieldsEntry) bool {
-		return other.Manager == entry.Manager && other.Subresource == "status"
+// authors returns the writes that may have put content in an object. Those of controllers are left out, unless
+// nobody else can have created it: the claim of a StatefulSet has no other author.
+func authors(live *metav1.ObjectMeta) []metav1.ManagedFieldsEntry {
+	others := slices.DeleteFunc(slices.Clone(live.ManagedFields), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.FieldsV1 == nil || entry.Subresource != "" || entry.Manager == cluster.FieldManager || entry.Manager == "clusterrole-aggregation-controller"
 	})
+	people := slices.DeleteFunc(slices.Clone(others), func(entry metav1.ManagedFieldsEntry) bool { return isController(entry, live.ManagedFields) })
+	if len(people) == 0 && OriginOf(live) == Adopted {
+		return others
+	}
+	return people
 }
 
-func isKubectl(manager string) bool { return strings.HasPrefix(manager, "kubectl") }
-
-// isBookkeeping judges one of the fields that manager owns.
-func isBookkeeping(path fieldpath.Path, manager string, owned *fieldpath.Set) bool {
-	top, last := fieldName(path, 0), fieldName(path, len(path)-1)
-	parent := fieldName(path, len(path)-2)
-	isTag := parent == "labels" || parent == "annotations"
-	domain, _, _ := strings.Cut(last, "/")
-	switch {
-	case top == "status", last == "caBundle":
-		return true
-	case isTag && (slices.Contains(toolDomains, domain) || slices.Contains(toolKeys, last)):
-		return true
-	case manager == "tilt" && slices.Contains(injectedByTilt, last):
-		return true
-	case top == "metadata" && isTag:
-		// A program that does nothing but tag an object is a controller.
-		return !isKubectl(manager) && onlyMetadata(owned)
+// isController holds for the control plane, for whatever writes the object's status, and for a program that does nothing but tag it.
+func isController(entry metav1.ManagedFieldsEntry, all []metav1.ManagedFieldsEntry) bool {
+	if strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "tilt" || entry.Manager == "helm" {
+		return false
 	}
-	return top == "metadata"
+	writesStatus := slices.ContainsFunc(all, func(other metav1.ManagedFieldsEntry) bool {
+		return other.Manager == entry.Manager && other.Subresource == "status"
+	})
+	return writesStatus || slices.Contains(controlPlane, entry.Manager) || onlyMetadata(parseFields(entry.FieldsV1.GetRawBytes()))
+}
+
+func isBookkeeping(path fieldpath.Path, manager string) bool {
+	top, parent, last := fieldName(path, 0), fieldName(path, len(path)-2), fieldName(path, len(path)-1)
+	if parent == "labels" || parent == "annotations" {
+		domain, _, _ := strings.Cut(last, "/")
+		return slices.Contains(toolDomains, domain) || slices.Contains(toolKeys, last)
+	}
+	injected := last == "caBundle" || last == "volumeName" && slices.Contains(controlPlane, manager) || manager == "tilt" && slices.Contains(injectedByTilt, last)
+	return injected || top == "status" || top == "metadata"
 }
 
 func onlyMetadata(owned *fieldpath.Set) bool {

@@ -51,16 +51,13 @@ func undeclaredFields(live *metav1.ObjectMeta, object *unstructured.Unstructured
 	undeclared := all.Leaves().Difference(declared)
 
 	var paths []fieldpath.Path
-	for _, entry := range live.ManagedFields {
-		if entry.FieldsV1 == nil || isController(entry, live.ManagedFields) {
-			continue
-		}
+	for _, entry := range authors(live) {
 		fields := parseFields(entry.FieldsV1.GetRawBytes())
 		for path := range fields.Intersection(undeclared).All() {
 			value, found := valueAt(object.Object, path)
 			// In another version of the kind, the field may go by another name.
 			hasValue := !isEmpty(value) || !found && entry.APIVersion != object.GetAPIVersion()
-			if hasValue && !inDroppedItem(path, dropped) && !identifies(path, declared) && !isBookkeeping(path, entry.Manager, fields) {
+			if hasValue && !inDroppedItem(path, dropped) && !identifies(path, declared) && !isBookkeeping(path, entry.Manager) {
 				paths = append(paths, path.Copy())
 			}
 		}

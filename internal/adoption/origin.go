@@ -14,36 +14,37 @@ import (
 
 // These are stored on users' objects, so they must never change.
 const (
-	// OriginAnnotation is Created or Adopted.
+	// OriginAnnotation says whether a row created an object. It is Unknown for some that the first release applied.
 	OriginAnnotation = "crdlink.dev/origin"
 	Created          = "created"
 	Adopted          = "adopted"
+	Unknown          = "unknown"
 
 	// DroppedAnnotation lists, in the FieldsV1 format, the fields that a row once declared and that
 	// outlived the declaration because another manager shares them.
 	DroppedAnnotation = "crdlink.dev/dropped-fields-v1"
 )
 
-// WasAdopted reports whether a live object existed before any row applied it.
-func WasAdopted(live *metav1.ObjectMeta) bool {
+// OriginOf tells whether a live object existed before any row applied it.
+func OriginOf(live *metav1.ObjectMeta) string {
 	if live.Annotations[inventory.OwnerAnnotation] == "" {
-		return true
+		return Adopted
 	}
 	if origin, recorded := live.Annotations[OriginAnnotation]; recorded {
-		return origin != Created
+		return origin
 	}
 	// The first release recorded no origin. It certainly created an object that it alone wrote at that second.
-	created := false
+	origin := Unknown
 	for _, entry := range live.ManagedFields {
 		if entry.Subresource != "" || live.CreationTimestamp.Before(entry.Time) {
 			continue
 		}
 		if entry.Manager != cluster.FieldManager {
-			return true
+			return Unknown
 		}
-		created = true
+		origin = Created
 	}
-	return !created
+	return origin
 }
 
 // Dropped returns the value that DroppedAnnotation needs after an apply, or false if the present one will do.

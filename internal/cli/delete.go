@@ -57,7 +57,7 @@ func (r *Request) Delete(ctx context.Context, namespaces bool) error {
 			display.log(fmt.Sprintf("There is nothing to delete: nothing was applied as %q from %s for namespace %s.", r.Name, dir, declared.Owner.Namespace))
 			return nil
 		case 1:
-			request.Leavers = []plan.Leaver{{Inventory: inventory.Inventory{Owner: declared.Owner, Home: stored[0].Home}}}
+			request.Leavers = []plan.Leaver{{Inventory: inventory.Inventory{Owner: declared.Owner, Home: stored[0].Home, NamespaceGiven: spec.Namespace != ""}}}
 		default:
 			return BadInput(fmt.Errorf("--name: %q was applied for several namespaces, such as %s and %s; delete the ConfigMap %s in those that should stay",
 				r.Name, stored[0].Home, stored[1].Home, declared.Name()))

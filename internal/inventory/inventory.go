@@ -51,6 +51,8 @@ type Inventory struct {
 	// Home is the namespace in which the inventory is stored.
 	Home    string
 	Objects []manifest.Ref
+	// NamespaceGiven is set if the row was told its namespace, and did not just take the context's default.
+	NamespaceGiven bool
 	// format is that of a stored inventory. Every format keeps the keys of the first, so any can be read as a claim.
 	format string
 }
@@ -101,6 +103,7 @@ func decode(item cluster.Item) (Inventory, error) {
 	var stored corev1.ConfigMap
 	err := item.Into(&stored)
 	inventory := Inventory{Owner: Owner{stored.Data["project"], stored.Data["row"], stored.Data["namespace"]}, Home: item.Namespace, format: stored.Data["format"]}
+	inventory.NamespaceGiven = stored.Data["namespaceGiven"] == "true"
 	if err = cmp.Or(err, json.Unmarshal([]byte(stored.Data["objects"]), &inventory.Objects)); err != nil {
 		return inventory, &FormatError{fmt.Sprintf("the inventory in ConfigMap %s/%s is damaged (%v); delete it, and the row will write a new one",
 			item.Namespace, item.Name, err)}
@@ -114,10 +117,14 @@ func (i Inventory) Save(ctx context.Context, client *cluster.Client) error {
 	if err != nil {
 		return err
 	}
+	data := map[string]string{"format": format, "project": i.Owner.Project, "row": i.Owner.Row, "namespace": i.Owner.Namespace, "objects": string(objects)}
+	if i.NamespaceGiven {
+		data["namespaceGiven"] = "true"
+	}
 	body, err := json.Marshal(corev1.ConfigMap{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
 		ObjectMeta: metav1.ObjectMeta{Name: i.Name(), Labels: map[string]string{label: i.Owner.ID()}},
-		Data:       map[string]string{"format": format, "project": i.Owner.Project, "row": i.Owner.Row, "namespace": i.Owner.Namespace, "objects": string(objects)},
+		Data:       data,
 	})
 	if err == nil {
 		err = client.Apply(ctx, cluster.ConfigMaps, i.Home, i.Name(), body, nil)

@@ -24,7 +24,7 @@ func TestFormatOneStaysReadable(t *testing.T) {
 	got, err := decode(stored(t, `{"format": "1", "project": "/home/me/shop/Tiltfile", "row": "cluster", "namespace": "default",
 		"objects": "[{\"group\":\"kafka.strimzi.io\",\"kind\":\"Kafka\",\"namespace\":\"kafka\",\"name\":\"events\"}]"}`))
 	require.NoError(t, err)
-	assert.Equal(t, Inventory{owner, "kafka", []manifest.Ref{{Group: "kafka.strimzi.io", Kind: "Kafka", Namespace: "kafka", Name: "events"}}, "1"}, got)
+	assert.Equal(t, Inventory{owner, "kafka", []manifest.Ref{{Group: "kafka.strimzi.io", Kind: "Kafka", Namespace: "kafka", Name: "events"}}, false, "1"}, got)
 	assert.Equal(t, "crdlink-031a01fbfc0d8771", got.Name())
 }
 

@@ -18,13 +18,14 @@ func (r *Row) applyObject(ctx context.Context, o *object) (cluster.Item, *apply.
 	}
 	var before metav1.PartialObjectMetadata
 	err := r.client.Get(ctx, o.kind.Resource, o.ref.Namespace, o.ref.Name, &before)
+	origin := adoption.OriginOf(&before.ObjectMeta)
 	switch {
-	case apierrors.IsNotFound(err), err == nil && !adoption.WasAdopted(&before.ObjectMeta):
+	case apierrors.IsNotFound(err), origin == adoption.Created:
 		return o.request.Send(ctx, r.client, o.kind.Resource, o.ref)
 	case err != nil && !apierrors.IsForbidden(err):
 		return cluster.Item{}, apply.Classify(err)
 	}
-	request, err := o.request.Annotated(adoption.OriginAnnotation, adoption.Adopted)
+	request, err := o.request.Annotated(adoption.OriginAnnotation, origin)
 	if err != nil {
 		return cluster.Item{}, &apply.Failure{Message: err.Error()}
 	}

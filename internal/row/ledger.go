@@ -45,7 +45,9 @@ type ledger struct {
 }
 
 func newLedger(r *Row, written []manifest.Ref) *ledger {
-	return &ledger{row: r, declared: inventory.Declare(inventory.Owner{Project: r.Project, Row: r.Name, Namespace: r.namespace}, written)}
+	declared := inventory.Declare(inventory.Owner{Project: r.Project, Row: r.Name, Namespace: r.namespace}, written)
+	declared.NamespaceGiven = r.spec.Namespace != "" || r.NamespaceGiven
+	return &ledger{row: r, declared: declared}
 }
 
 // marks returns the annotations that tie an object to the row.

@@ -26,6 +26,8 @@ type Options struct {
 	Observe bool
 	// Name and Project identify the row. Without a name there is no inventory, and nothing is pruned.
 	Name, Project string
+	// NamespaceGiven is set if the client's namespace was chosen for this run, and is not the context's default.
+	NamespaceGiven bool
 	// Others is nil for a row that stands alone.
 	Others Others
 	// Resume lists what an earlier process of this row has applied.

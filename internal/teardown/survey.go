@@ -118,7 +118,7 @@ func (p *pass) readOnce(ctx context.Context, resource cluster.Resource, object *
 		}
 	}
 	applied := live.Annotations[inventory.OwnerAnnotation] != ""
-	if !object.Unmarked && applied && live.DeletionTimestamp == nil && adoption.WasAdopted(&live.ObjectMeta) {
+	if !object.Unmarked && applied && live.DeletionTimestamp == nil && adoption.OriginOf(&live.ObjectMeta) != adoption.Created {
 		var err error
 		if object.Foreign, err = adoption.ForeignContent(ctx, p.Client, resource, item); err != nil {
 			return err

@@ -147,17 +147,18 @@ func TestWhatCountsAsTheContentOfOthers(t *testing.T) {
 		patch    string
 		released bool
 	}{
-		"the same keys":                  {before: settings("a: b"), declared: settings("a: c")},
-		"an empty key":                   {before: settings("a: b, c: ''"), declared: settings("a: b"), released: true},
-		"a key added since":              {before: settings("a: b"), declared: settings("a: b"), patch: `{"data": {"c": "d"}}`, released: true},
-		"a key added to the row's own":   {declared: settings("a: b"), patch: `{"data": {"c": "d"}}`},
-		"a tool's annotation":            {before: settings("a: b"), declared: settings("a: b"), patch: `{"metadata": {"annotations": {"meta.helm.sh/release-namespace": "a"}}}`},
-		"a team's label":                 {before: strings.Replace(settings("a: b"), "name:", "labels: {team: a}, name:", 1), declared: settings("a: b"), released: true},
-		"a Secret's key in another form": {before: secret("data: {a: Yg==}"), declared: secret("stringData: {a: b}")},
-		"another key of a Secret":        {before: secret("stringData: {hunter2: b}"), declared: secret("stringData: {a: b}"), released: true},
-		"defaults and status":            {before: web, declared: web, patch: `{"spec": {"revisionHistoryLimit": 10}}`},
-		"a value that is no default":     {before: web, declared: web, patch: `{"spec": {"revisionHistoryLimit": 3}}`, released: true},
-		"a sidecar":                      {before: strings.Replace(web, "image: a}", "image: a}, {name: b, image: b}", 1), declared: web, released: true},
+		"the same keys":                        {before: settings("a: b"), declared: settings("a: c")},
+		"an empty key":                         {before: settings("a: b, c: ''"), declared: settings("a: b"), released: true},
+		"a key added since":                    {before: settings("a: b"), declared: settings("a: b"), patch: `{"data": {"c": "d"}}`, released: true},
+		"a key added to the row's own":         {declared: settings("a: b"), patch: `{"data": {"c": "d"}}`},
+		"a tool's annotation":                  {before: settings("a: b"), declared: settings("a: b"), patch: `{"metadata": {"annotations": {"meta.helm.sh/release-namespace": "a"}}}`},
+		"a team's label":                       {before: strings.Replace(settings("a: b"), "name:", "labels: {team: a}, name:", 1), declared: settings("a: b"), released: true},
+		"a Secret's key in another form":       {before: secret("data: {a: Yg==}"), declared: secret("stringData: {a: b}")},
+		"another key of a Secret":              {before: secret("stringData: {hunter2: b}"), declared: secret("stringData: {a: b}"), released: true},
+		"defaults and status":                  {before: web, declared: web, patch: `{"spec": {"revisionHistoryLimit": 10}}`},
+		"a value that is no default":           {before: web, declared: web, patch: `{"spec": {"revisionHistoryLimit": 3}}`, released: true},
+		"nothing but its creator's annotation": {before: strings.Replace(settings(""), "name:", "annotations: {cloud.test/role: a}, name:", 1), declared: settings("a: b"), released: true},
+		"a sidecar":                            {before: strings.Replace(web, "image: a}", "image: a}, {name: b, image: b}", 1), declared: web, released: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t)
@@ -172,6 +173,19 @@ func TestWhatCountsAsTheContentOfOthers(t *testing.T) {
 			assert.NotContains(t, p.text(), "hunter2")
 		})
 	}
+}
+
+func TestAClaimThatAControllerMadeIsReleased(t *testing.T) {
+	bothWays(t, func(p *project, leave func(...string)) {
+		p.Apply(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {a: b}}, ` +
+			`template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}, ` +
+			`volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`)
+		p.Await("PersistentVolumeClaim", "data-db-0")
+		labelled := "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-0, labels: {backup: daily}}}"
+		p.up(labelled)
+		leave(labelled)
+		assert.False(p.T, testenv.Terminating(p.Get("PersistentVolumeClaim", "data-db-0")))
+	})
 }
 
 func TestAnObjectThatTheFirstReleaseAdoptedIsReleased(t *testing.T) {

@@ -12,6 +12,7 @@ const defaultPort = "10350"
 // commandLine is the part of Tilt's command line that matters here.
 type commandLine struct {
 	port, host       string
+	file, namespace  string
 	deleteNamespaces bool
 	// arguments are the resource names and the Tiltfile's own arguments.
 	arguments []string
@@ -30,7 +31,8 @@ func parseCommandLine(argv []string) commandLine {
 	flags.Bool("delete-volumes", false, "")
 	flags.BoolP("debug", "d", false, "")
 	flags.BoolP("verbose", "v", false, "")
-	flags.StringP("file", "f", "", "")
+	flags.StringVarP(&line.file, "file", "f", "", "")
+	flags.StringVar(&line.namespace, "namespace", "", "")
 	_ = flags.Parse(argv) // Tilt has accepted it already
 	if flags.NArg() > 2 {
 		line.arguments = flags.Args()[2:] // after the program and its subcommand

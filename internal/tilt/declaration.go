@@ -89,7 +89,9 @@ func (d declaration) outline(spec row.Spec) outline {
 }
 
 func (o outline) inventory(session Session) inventory.Inventory {
-	return inventory.Declare(inventory.Owner{Project: session.Project, Row: o.Row, Namespace: cmp.Or(o.Namespace, session.Namespace)}, o.Refs)
+	declared := inventory.Declare(inventory.Owner{Project: session.Project, Row: o.Row, Namespace: cmp.Or(o.Namespace, session.Namespace)}, o.Refs)
+	declared.NamespaceGiven = o.Namespace != "" || session.NamespaceGiven
+	return declared
 }
 
 // configMaps encodes the declaration, and sets its hash.

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/crdlink/crdlink/internal/manifest"
 	"github.com/crdlink/crdlink/internal/printable"
 	"github.com/crdlink/crdlink/internal/teardown"
 )
@@ -101,10 +102,18 @@ func parseDownRow(arguments map[string]json.RawMessage) (downRow, error) {
 }
 
 func (s *downState) drainIsDue() bool {
+	if s.Forecast.AtEachCall {
+		return s.mayNeedNativeOperator(s.Rows[len(s.Rows)-1])
+	}
 	undeclared := func(id string) bool {
 		return !slices.ContainsFunc(s.Rows, func(declared downRow) bool { return rowID(declared.Outline.Row) == id })
 	}
 	return !s.Drained && len(s.Forecast.DrainAfter) > 0 && !slices.ContainsFunc(s.Forecast.DrainAfter, undeclared)
+}
+
+// mayNeedNativeOperator reports whether a row has a custom resource whose CRD no row defines.
+func (s *downState) mayNeedNativeOperator(declared downRow) bool {
+	return slices.ContainsFunc(manifest.Custom(declared.Outline.Refs), func(ref manifest.Ref) bool { return len(s.providers([]manifest.Ref{ref})) == 0 })
 }
 
 // DrainEarly deletes custom resources while every operator still runs. It leaves a failure for DrainResult to tell.
@@ -119,7 +128,7 @@ func DrainEarly(ctx context.Context, in io.Reader, out io.Writer) error {
 	}
 	state.Drained = true
 	for i, declared := range state.Rows {
-		state.Rows[i].Drained = slices.Contains(state.Forecast.Enabled, rowID(declared.Outline.Row))
+		state.Rows[i].Drained = state.Forecast.enables(declared.Outline.Row) && (!state.Forecast.AtEachCall || state.mayNeedNativeOperator(declared))
 	}
 	if err := state.tearDown(ctx, teardown.Drain, isDrained, true, out); err != nil {
 		state.Failure = printable.Text(err.Error())

@@ -30,6 +30,22 @@ func TestWhichStarlarkCanTellThatItIsGoingDown(t *testing.T) {
 	}
 }
 
+func TestWhichStarlarkOnlyLeavesThingsOut(t *testing.T) {
+	for text, want := range map[string]bool{
+		"if 'down' not in sys.argv:\n  k8s_yaml('db.yaml')":                      true,
+		"if config.tilt_subcommand != 'down':\n  local('make')\n  k8s_link('a')": true,
+		"def button():\n  if config.tilt_subcommand == 'down':\n    return\n":    true,
+		"if config.tilt_subcommand == 'down':\n  local('helm uninstall a')":      false,
+		"if config.tilt_subcommand != 'down':\n  yaml = 'plain.yaml'":            false,
+		"if config.tilt_subcommand != 'down':\n  files.pop()":                    false,
+		"if 'down' not in sys.argv:\n  up()\nelse:\n  down()":                    false,
+	} {
+		used := parseUsage("Tiltfile", []byte(text))
+		assert.NotEmpty(t, used.tellsDown, text)
+		assert.Equal(t, want, used.actsOnDown == "", text)
+	}
+}
+
 func TestAChoiceOfResourcesIsDoubtedOnlyWhereItCanHangOnTheSubcommand(t *testing.T) {
 	const tells, selects = "down = config.tilt_subcommand == 'down'\n", "config.set_enabled_resources([])\n"
 	for name, c := range map[string]struct {
@@ -39,13 +55,14 @@ func TestAChoiceOfResourcesIsDoubtedOnlyWhereItCanHangOnTheSubcommand(t *testing
 		"in one file":                     {main: tells + selects, doubted: true},
 		"through a load":                  {main: "load('other', 'down')\n" + selects, other: tells, doubted: true},
 		"through an extension's function": {main: tells, other: selects, doubted: true},
+		"in a file named as Python":       {main: "load('lib.py', 'spare')\n", doubted: true},
 		"an extension tests for itself":   {main: selects, other: tells},
 		"our own extension tests":         {main: "load('extensions/crdlink/helper.star', 'x')\n" + selects},
 	} {
 		dir := t.TempDir()
 		extension := filepath.Join(dir, "extensions", "crdlink")
 		require.NoError(t, os.MkdirAll(extension, 0o700))
-		for path, text := range map[string]string{"Tiltfile": c.main, "other": c.other, "extensions/crdlink/helper.star": tells} {
+		for path, text := range map[string]string{"Tiltfile": c.main, "other": c.other, "lib.py": tells + selects, "extensions/crdlink/helper.star": tells} {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, path), []byte(text), 0o600))
 		}
 		used := usageOf(filepath.Join(dir, "Tiltfile"), []string{filepath.Join(dir, "other")}, extension)

@@ -73,7 +73,7 @@ func (s *downState) request(goes func(downRow) bool, native bool) teardown.Reque
 			continue
 		}
 		request.Leavers = append(request.Leavers, plan.Leaver{
-			Inventory: inventory, Needs: slices.Concat(declared.Needs, s.providers(o.Refs)), Attached: o.Attach, DefaultNamespace: o.Namespace == "",
+			Inventory: inventory, Needs: slices.Concat(declared.Needs, s.providers(o.Refs)), Attached: o.Attach,
 		})
 		request.Keep[inventory.Owner.Namespace] = slices.Concat(request.Keep[inventory.Owner.Namespace], o.Kept)
 	}

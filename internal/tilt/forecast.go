@@ -19,8 +19,12 @@ import (
 type forecast struct {
 	// OnlyRows is set if Tilt has nothing of its own to delete, so that no operator can go before the rows do.
 	OnlyRows bool
-	// DrainAfter holds the IDs of the rows whose calls come before the early drain, and Enabled those of the rows that take part in it.
-	DrainAfter, Enabled []string
+	// DrainAfter holds the IDs of the rows whose calls come before the early drain.
+	DrainAfter []string
+	// Enabled holds the rows that may be drained early. Nil stands for all.
+	Enabled sets.Set[string]
+	// AtEachCall is set if nothing tells which call is the last, so that each row is drained at its own.
+	AtEachCall bool
 	// Groups holds Tilt's own resources that go, with the custom resources that take part in the early drain.
 	Groups []plan.Group
 	Keep   []plan.KeepRequest
@@ -58,27 +62,34 @@ func foresee(ctx context.Context, tilt invocation) (f forecast, warning string) 
 			return f, ""
 		}
 	}
+	if used.selectsOnDown != "" {
+		return f, fmt.Sprintf("%s chooses the enabled resources, and %s can tell that this is tilt down%s", used.selectsOnDown, used.tellsDown, unawaited)
+	}
+	const nativeUnawaited = "the finalizers of custom resources in k8s_yaml are not awaited before Tilt deletes its own objects; move those to k8s_link"
+	if used.hasDownHook != "" {
+		f.AtEachCall = true
+		return f, used.hasDownHook + " may run a command only under tilt down, so it is not loaded that way again. " +
+			"Custom resources whose CRDs no row defines go in the order of the Tiltfile, and " + nativeUnawaited
+	}
 	listed, err := listDown(ctx, tilt)
 	if err != nil {
 		return f, err.Error() + unawaited
 	}
-	if evaluated == nil && used.selectsOnDown == "" && mayHoldCustomResources(ctx, tilt.session(), listed) {
-		if err := evaluateOnce(); err != nil {
-			warning = err.Error() + ", so the finalizers of its own custom resources are not awaited before Tilt deletes what k8s_yaml applied"
+	if used.tellsDown != "" && mayHoldCustomResources(ctx, tilt.session(), listed) {
+		if used.actsOnDown != "" {
+			warning = used.actsOnDown + " may declare other YAML under tilt down, so " + nativeUnawaited
+		} else if evaluated == nil && evaluateOnce() != nil {
+			warning = "the Tiltfile does not load under `tilt alpha tiltfile-result`, so " + nativeUnawaited
 		}
 	}
-	if used.selectsOnDown != "" {
-		return f, fmt.Sprintf("%s chooses the enabled resources, and %s can tell that this is tilt down%s", used.selectsOnDown, used.tellsDown, unawaited)
-	}
 	if evaluated == nil {
-		rows := sets.List(listed.rows)
 		note := used.tellsDown + " can tell that this is tilt down, so rows are ordered only by their direct dependencies"
-		return forecast{DrainAfter: rows, Enabled: rows}, cmp.Or(warning, note)
+		return forecast{DrainAfter: sets.List(listed.rows)}, cmp.Or(warning, note)
 	}
 	if f, err = evaluated.forecast(tilt.Namespace, used, &listed); err != nil {
 		return forecast{}, err.Error() + unawaited
 	}
-	return f, ""
+	return f, warning
 }
 
 func mayHoldCustomResources(ctx context.Context, session Session, listed listing) bool {
@@ -120,15 +131,14 @@ func (e *evaluation) forecast(namespace string, used usage, listed *listing) (fo
 			return forecast{}, err
 		}
 	}
-	if listed == nil {
-		return f, nil
-	}
-	f.DrainAfter = sets.List(listed.rows)
-	for _, name := range e.EnabledManifests {
-		f.Enabled = append(f.Enabled, rowID(name))
+	f.Enabled = sets.New(e.EnabledManifests...)
+	if listed != nil {
+		f.DrainAfter = sets.List(listed.rows)
 	}
 	return f, nil
 }
+
+func (f *forecast) enables(row string) bool { return f.Enabled == nil || f.Enabled.Has(row) }
 
 func (f *forecast) addNative(resource evaluatedResource, enabled bool, namespace string, used usage, listed *listing) error {
 	objects, err := manifest.Read("resource "+resource.Name, []byte(resource.DeployTarget.YAML))
@@ -147,7 +157,7 @@ func (f *forecast) addNative(resource evaluatedResource, enabled bool, namespace
 	f.Keep = append(f.Keep, plan.KeepRequests(objects)...)
 	group := plan.Group{Name: resource.Name, Needs: resource.ResourceDependencies, Unmarked: true}
 	// The listing has no annotations, so it cannot show one that the Tiltfile adds only on the way down.
-	if listed != nil && (used.tellsDown == "" || used.setsDownPolicy == "") {
+	if listed != nil && used.actsOnDown == "" {
 		group.Objects = manifest.Qualify(manifest.Custom(going), namespace)
 	}
 	if enabled {

@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -114,6 +116,14 @@ func listDown(ctx context.Context, tilt invocation) (listing, error) {
 	cmd, err := nestedCommand(ctx, tilt, tilt.Argv[1:])
 	if err != nil {
 		return listing{}, err
+	}
+	// With any other Tiltfile, nothing would make it fail.
+	path := cmp.Or(parseCommandLine(tilt.Argv).file, "Tiltfile")
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(cmd.Dir, path)
+	}
+	if realPath(path) != realPath(tilt.Tiltfile) {
+		return listing{}, errors.New("the folder that Tilt was started in cannot be found")
 	}
 	output, _ := cmd.CombinedOutput() // it is meant to fail
 	return parseListing(string(output))

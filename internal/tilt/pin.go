@@ -17,8 +17,11 @@ const folderPattern = "tilt-%d-"
 
 func pinnedKubeconfig(folder string) string { return filepath.Join(folder, "kubeconfig") }
 
+// sourceKubeconfig is a link to the file that $KUBECONFIG named when Tilt started, if it named one.
+func sourceKubeconfig(folder string) string { return filepath.Join(folder, "source") }
+
 // Pin answers with a new private folder, whose kubeconfig holds this Tilt's cluster, user and namespace and nothing else.
-// It never reads Tilt's own copy, which is named after the port and rewritten by any other Tilt command on that port.
+// It takes nothing from Tilt's own copy, which is named after the port and rewritten by any other Tilt command on that port.
 func Pin(in io.Reader, out io.Writer) error {
 	return answer(in, out, func(c call) (reply, error) {
 		started, err := tiltProcess()
@@ -30,6 +33,10 @@ func Pin(in io.Reader, out io.Writer) error {
 		if err != nil {
 			return reply{}, fmt.Errorf("reading the kubeconfig: %w", err)
 		}
+		pinned := onlyContext(whole, c.Tilt.Context, c.Tilt.Namespace)
+		if changed := started.changedKubeconfig(); changed != "" && differsFromTilts(pinned) {
+			return reply{}, fmt.Errorf("%s has changed since Tilt started, and context %q may no longer be Tilt's cluster; restart Tilt", changed, c.Tilt.Context)
+		}
 		prefix, err := privatePath(fmt.Sprintf(folderPattern, os.Getppid()))
 		if err != nil {
 			return reply{}, err
@@ -39,8 +46,37 @@ func Pin(in io.Reader, out io.Writer) error {
 		if err != nil {
 			return reply{}, err
 		}
-		return reply{Path: folder}, clientcmd.WriteToFile(onlyContext(whole, c.Tilt.Context, c.Tilt.Namespace), pinnedKubeconfig(folder))
+		if named := started.kubeconfigs(); len(named) == 1 && started.getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
+			err = os.Symlink(named[0], sourceKubeconfig(folder))
+		}
+		return reply{Path: folder}, errors.Join(err, clientcmd.WriteToFile(pinned, pinnedKubeconfig(folder)))
 	})
+}
+
+// changedKubeconfig names a kubeconfig that was written after the process started, if any was.
+func (p process) changedKubeconfig() string {
+	for _, path := range p.kubeconfigs() {
+		if info, err := os.Stat(path); err == nil && info.ModTime().After(p.started) {
+			return path
+		}
+	}
+	return ""
+}
+
+// differsFromTilts reports whether Tilt's own copy has the same context, with another server.
+func differsFromTilts(pinned clientcmdapi.Config) bool {
+	tilts, err := clientcmd.NewDefaultClientConfigLoadingRules().Load()
+	if err != nil {
+		return false
+	}
+	server := func(config clientcmdapi.Config) string {
+		for _, cluster := range config.Clusters {
+			return cluster.Server
+		}
+		return ""
+	}
+	theirs := server(onlyContext(tilts, pinned.CurrentContext, ""))
+	return theirs != "" && theirs != server(pinned)
 }
 
 // kubeconfigs returns the files from which the process took its context.

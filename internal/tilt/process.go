@@ -5,13 +5,15 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 )
 
 // process is how the Tilt that runs this command was started. That differs from what the command inherits:
 // Tilt adds variables, a Tiltfile may have changed others, and local() runs in the Tiltfile's folder.
 type process struct {
-	env []string
-	dir string
+	env     []string
+	dir     string
+	started time.Time
 }
 
 func tiltProcess() (process, error) {

@@ -2,7 +2,10 @@ package tilt
 
 import (
 	"encoding/binary"
+	"os/exec"
+	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,7 +22,12 @@ func readProcess(pid int) (process, error) {
 		_, block, _ = strings.Cut(block, "\x00")
 	}
 	block, _, _ = strings.Cut(block, "\x00\x00")
-	p := process{env: variablesIn(block)}
-	p.dir = p.getenv("PWD") // the kernel tells a process's folder only through libproc
-	return p, nil
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return process{}, err
+	}
+	// The kernel tells a process's folder only through libproc, which needs cgo.
+	fields, err := exec.Command("/usr/sbin/lsof", "-a", "-d", "cwd", "-Fn", "-p", strconv.Itoa(pid)).Output()
+	_, dir, _ := strings.Cut(string(fields), "\nn")
+	return process{variablesIn(block), strings.TrimSuffix(dir, "\n"), time.Unix(info.Proc.P_starttime.Unix())}, err
 }

@@ -98,7 +98,10 @@ func (h *helper) start(ctx context.Context, stop context.CancelCauseFunc, spec r
 		return nil
 	}
 	go h.showPods(ctx, h.subscribe())
-	options := row.Options{Name: h.Row, Project: declared.Owner.Project, Others: &project{tilt: h.tilt, self: h.Row}, Resume: left.Resume, KubectlFlags: h.tilt.session.kubectlFlags(), Log: h.log}
+	options := row.Options{
+		Name: h.Row, Project: declared.Owner.Project, NamespaceGiven: declared.NamespaceGiven,
+		Others: &project{tilt: h.tilt, self: h.Row}, Resume: left.Resume, KubectlFlags: h.tilt.session.kubectlFlags(), Log: h.log,
+	}
 	if len(h.Images) > 0 {
 		go func() { stop(h.runWithImages(ctx, options)) }()
 		return nil

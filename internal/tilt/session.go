@@ -49,13 +49,15 @@ type Session struct {
 	Context    string `json:"context"`
 	Namespace  string `json:"namespace"`
 	Folder     string `json:"folder"`
+	// NamespaceGiven is set if Namespace comes from Tilt's command line, and not from the context.
+	NamespaceGiven bool `json:"namespaceGiven,omitempty"`
 }
 
 func (i invocation) session() Session {
 	line := parseCommandLine(i.Argv)
 	return Session{
 		Executable: i.Executable, Port: line.port, Host: line.host, PID: os.Getppid(), CI: i.Subcommand == "ci",
-		Project: inventory.ProjectAt(i.Tiltfile), Context: i.Context, Namespace: i.Namespace, Folder: i.Folder,
+		Project: inventory.ProjectAt(i.Tiltfile), Context: i.Context, Namespace: i.Namespace, Folder: i.Folder, NamespaceGiven: line.namespace != "",
 	}
 }
 
@@ -82,13 +84,20 @@ func (s Session) kubeconfig() clientcmd.ClientConfig {
 
 // kubectlFlags make a command that the user pastes go to this session's cluster, whatever the current context is by then.
 func (s Session) kubectlFlags() []string {
-	if s.Context == "" {
-		return nil
+	var flags []string
+	if source, err := os.Readlink(sourceKubeconfig(s.Folder)); err == nil {
+		flags = append(flags, "--kubeconfig", source)
 	}
-	return []string{"--context", s.Context}
+	if s.Context != "" {
+		flags = append(flags, "--context", s.Context)
+	}
+	return flags
 }
 
 func (s Session) cluster(log func(string)) (*cluster.Client, error) {
+	if _, err := os.Stat(pinnedKubeconfig(s.Folder)); err != nil {
+		return nil, fmt.Errorf("the copy of Tilt's kubeconfig is gone; restart Tilt: %w", err)
+	}
 	return cluster.FromKubeconfig(s.kubeconfig(), log)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"go.starlark.net/syntax"
@@ -13,12 +12,12 @@ import (
 
 // usage is what some Starlark does that bears on a teardown. Each string names a file that does it.
 type usage struct {
-	// tellsDown is set if it could tell `tilt down` from `tilt alpha tiltfile-result`.
-	tellsDown string
+	// tellsDown is set if it can tell `tilt down` from `tilt alpha tiltfile-result`, and actsOnDown if it may then do more than leave things out.
+	tellsDown, actsOnDown string
+	// callsLocal is set if it runs commands, and hasDownHook if it may run one only on the way down.
+	callsLocal, hasDownHook string
 	// selects is set if it chooses the enabled resources, and selectsOnDown if that choice may hang on the subcommand.
 	selects, selectsOnDown string
-	// setsDownPolicy is set if it spells out the annotation that keeps an object.
-	setsDownPolicy string
 	// setsTimeout is set if it changes how long Tilt lets a delete command run.
 	setsTimeout string
 	// loads holds the argument of each load and include, which is empty if it is not a literal.
@@ -29,34 +28,43 @@ type usage struct {
 
 func (u *usage) add(other usage) {
 	u.tellsDown = cmp.Or(u.tellsDown, other.tellsDown)
+	u.actsOnDown = cmp.Or(u.actsOnDown, other.actsOnDown)
+	u.callsLocal = cmp.Or(u.callsLocal, other.callsLocal)
 	u.selects = cmp.Or(u.selects, other.selects)
-	u.setsDownPolicy = cmp.Or(u.setsDownPolicy, other.setsDownPolicy)
 	u.setsTimeout = cmp.Or(u.setsTimeout, other.setsTimeout)
 	u.loadsMore = u.loadsMore || other.loadsMore
 }
 
-// usageOf reads a Tiltfile, and then others, each along with what it loads. extension is the folder of ours, which is passed over with its siblings.
-func usageOf(tiltfile string, others []string, extension string) usage {
-	ours := realPath(filepath.Dir(extension))
-	main := usageOfTree(tiltfile, ours)
-	whole := main
-	// Many an extension tests for `tilt down` on its own account, which has no bearing on what another file chooses.
-	for _, root := range append([]string{tiltfile}, others...) {
-		tree := usageOfTree(root, ours)
+// usageOf reads a Tiltfile, and then the other files that Tilt watches, each along with what it loads. It passes over the folder of our extension.
+func usageOf(tiltfile string, watched []string, extension string) usage {
+	extension = realPath(extension)
+	main := usageOfTree(tiltfile, extension)
+	trees := []usage{main}
+	for _, path := range watched {
+		if filepath.Ext(path) != ".py" { // a script that is only read parses as Starlark too
+			trees = append(trees, usageOfTree(path, extension))
+		}
+	}
+	// Many an extension tests for `tilt down` on its own account, which has no bearing on what another file does.
+	var whole usage
+	for _, tree := range trees {
 		whole.add(tree)
 		if main.tellsDown != "" || tree.tellsDown != "" {
 			whole.selectsOnDown = cmp.Or(whole.selectsOnDown, tree.selects)
+		}
+		if tree.callsLocal != "" {
+			whole.hasDownHook = cmp.Or(whole.hasDownHook, main.actsOnDown, tree.actsOnDown)
 		}
 	}
 	return whole
 }
 
-func usageOfTree(root, ours string) usage {
+func usageOfTree(root, extension string) usage {
 	var tree usage
 	seen := sets.New[string]()
 	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
 		path := realPath(queue[0])
-		if seen.Has(path) || strings.HasPrefix(path, ours+string(filepath.Separator)) || filepath.Ext(path) == ".py" {
+		if seen.Has(path) || filepath.Dir(path) == extension {
 			continue
 		}
 		seen.Insert(path)
@@ -66,11 +74,9 @@ func usageOfTree(root, ours string) usage {
 		for _, loaded := range file.loads {
 			name, isExtension := strings.CutPrefix(loaded, "ext://")
 			switch {
-			case isExtension:
-				_, err := os.Stat(filepath.Join(ours, name))
-				tree.loadsMore = tree.loadsMore || err != nil
-			case loaded == "":
+			case loaded == "", isExtension && !isOurExtension(name, extension):
 				tree.loadsMore = true
+			case isExtension:
 			case filepath.IsAbs(loaded):
 				queue = append(queue, loaded)
 			default:
@@ -79,6 +85,12 @@ func usageOfTree(root, ours string) usage {
 		}
 	}
 	return tree
+}
+
+// isOurExtension holds for the crdlink extension, and for those that ship beside it.
+func isOurExtension(name, extension string) bool {
+	_, missing := os.Stat(filepath.Join(extension, "..", name, "Tiltfile"))
+	return name == filepath.Base(extension) || missing == nil && filepath.Base(filepath.Dir(extension)) == "extensions"
 }
 
 func realPath(path string) string {
@@ -93,71 +105,48 @@ func parseUsage(path string, text []byte) usage {
 	if err != nil {
 		return u
 	}
+	harmless := sets.New[syntax.Node]()
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
+		case *syntax.IfStmt:
+			if onlyLeavesOut(node) {
+				u.tellsDown = path
+				harmless.Insert(node.Cond)
+			}
 		case *syntax.BinaryExpr:
-			return !isTestForUp(node.X, node.Y, node.Op) && !isTestForUp(node.Y, node.X, node.Op)
+			return !harmless.Has(node) && !isTestForUp(node)
 		case *syntax.LoadStmt:
 			u.loads = append(u.loads, node.ModuleName())
 		case *syntax.CallExpr:
-			if name, _ := node.Fn.(*syntax.Ident); name != nil && len(node.Args) > 0 && (name.Name == "include" || name.Name == "load_dynamic") {
+			if name := nameOf(node.Fn); len(node.Args) > 0 && (name == "include" || name == "load_dynamic") {
 				u.loads = append(u.loads, stringOf(node.Args[0]))
 			}
 		case *syntax.DotExpr:
-			u.addName(path, node.Name.Name)
-		case *syntax.Ident:
-			if node.Name == "k8s_upsert_timeout_secs" {
-				u.setsTimeout = path
-			}
+			u.addAttribute(path, node.Name.Name)
 		case *syntax.Literal:
-			u.addName(path, stringOf(node)) // as given to getattr
-			if strings.Contains(stringOf(node), "tilt.dev/down-policy") {
-				u.setsDownPolicy = path
-			}
+			u.addAttribute(path, stringOf(node)) // as given to getattr
+		case *syntax.Ident:
+			u.addName(path, node.Name)
 		}
 		return true
 	})
 	return u
 }
 
-func (u *usage) addName(path, name string) {
+func (u *usage) addAttribute(path, name string) {
 	switch name {
 	case "argv", "tilt_subcommand":
-		u.tellsDown = path
+		u.tellsDown, u.actsOnDown = path, path
 	case "set_enabled_resources", "clear_enabled_resources":
 		u.selects = path
 	}
 }
 
-// isTestForUp recognises a comparison of the subcommand with "up" or "ci", which comes out the same under any other.
-func isTestForUp(subject, other syntax.Expr, op syntax.Token) bool {
-	field, _ := subject.(*syntax.DotExpr)
-	if field == nil || field.Name.Name != "tilt_subcommand" || !slices.Contains([]syntax.Token{syntax.EQL, syntax.NEQ, syntax.IN, syntax.NOT_IN}, op) {
-		return false
+func (u *usage) addName(path, name string) {
+	switch name {
+	case "local":
+		u.callsLocal = path
+	case "k8s_upsert_timeout_secs":
+		u.setsTimeout = path
 	}
-	return onlyUpOrCI(other)
-}
-
-func onlyUpOrCI(expression syntax.Expr) bool {
-	all := func(items []syntax.Expr) bool {
-		return !slices.ContainsFunc(items, func(item syntax.Expr) bool { return !onlyUpOrCI(item) })
-	}
-	switch expression := expression.(type) {
-	case *syntax.ParenExpr:
-		return onlyUpOrCI(expression.X)
-	case *syntax.ListExpr:
-		return all(expression.List)
-	case *syntax.TupleExpr:
-		return all(expression.List)
-	}
-	return stringOf(expression) == "up" || stringOf(expression) == "ci"
-}
-
-func stringOf(expression syntax.Expr) string {
-	literal, _ := expression.(*syntax.Literal)
-	if literal == nil {
-		return ""
-	}
-	text, _ := literal.Value.(string)
-	return text
 }

@@ -19,7 +19,7 @@ func TestTiltsCommandLine(t *testing.T) {
 		"tilt up":                                     {port: "10350"},
 		"tilt up --stream --port 1":                   {port: "1"},
 		"tilt -d ci --port=0 --host 0.0.0.0":          {port: "0", host: "0.0.0.0"},
-		"tilt down -f x --namespace n a -- --port 2":  {port: "10350", arguments: []string{"a", "--port", "2"}},
+		"tilt down -f x --namespace n a -- --port 2":  {port: "10350", file: "x", namespace: "n", arguments: []string{"a", "--port", "2"}},
 		"tilt down --delete-namespaces a --context c": {port: "10350", deleteNamespaces: true, arguments: []string{"a"}},
 		"tilt down --delete-volumes a -v b":           {port: "10350", arguments: []string{"a", "b"}},
 	} {

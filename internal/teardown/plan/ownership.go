@@ -17,8 +17,6 @@ type Leaver struct {
 	Needs []string
 	// Attached objects, as "kind/name", stay even if the row once applied them.
 	Attached []string
-	// DefaultNamespace is set if the row's namespace is that of the context, and so can change with no edit.
-	DefaultNamespace bool
 }
 
 // Neighbours is what the rest of a project declares now. It is fresher than any inventory, so an
@@ -98,7 +96,7 @@ func Divide(leavers []Leaver, stored []inventory.Inventory, neighbours Neighbour
 // succeeds reports whether record is this very row's, from a run with another default namespace.
 func (l Leaver) succeeds(record inventory.Inventory) bool {
 	former := record.Owner
-	return l.DefaultNamespace && former.Project == l.Owner.Project && former.Row == l.Owner.Row && former.Namespace != l.Owner.Namespace
+	return !l.NamespaceGiven && !record.NamespaceGiven && former.Project == l.Owner.Project && former.Row == l.Owner.Row && former.Namespace != l.Owner.Namespace
 }
 
 // Keep records the objects whose YAML asks to be kept. namespace is for those that name none.

@@ -134,12 +134,14 @@ func TestWhatIsKept(t *testing.T) {
 
 func TestWhoseClaimsCount(t *testing.T) {
 	role, settings := object("ClusterRole", "role"), object("ConfigMap", "settings")
-	leaver := plan.Leaver{Inventory: declaring(us, role, settings), DefaultNamespace: true}
+	leaver := plan.Leaver{Inventory: declaring(us, role, settings)}
 	with := func(project, row, namespace string) inventory.Inventory {
 		return declaring(inventory.Owner{Project: project, Row: row, Namespace: namespace}, role)
 	}
 	pinned := leaver
-	pinned.DefaultNamespace = false
+	pinned.NamespaceGiven = true
+	given := with(us.Project, us.Row, "old")
+	given.NamespaceGiven = true
 	for name, c := range map[string]struct {
 		leaver     plan.Leaver
 		stored     inventory.Inventory
@@ -151,6 +153,7 @@ func TestWhoseClaimsCount(t *testing.T) {
 		"a project whose folder is gone":        {leaver, with("/gone/Tiltfile", "row", "dev"), plan.Neighbours{}, plan.Abandoned},
 		"ours, under another default namespace": {leaver, with(us.Project, us.Row, "old"), plan.Neighbours{}, 0},
 		"ours, given another namespace":         {pinned, with(us.Project, us.Row, "old"), plan.Neighbours{}, plan.Shared},
+		"ours, once given a namespace":          {leaver, given, plan.Neighbours{}, plan.Shared},
 		"a row that may still exist":            {leaver, with(us.Project, "other", "dev"), plan.Neighbours{}, plan.Shared},
 		"a row that left the Tiltfile":          {leaver, with(us.Project, "other", "dev"), plan.Neighbours{Complete: true}, 0},
 		"a disabled row that has a record":      {leaver, with(us.Project, "other", "dev"), plan.Neighbours{Complete: true, Disabled: []string{"other"}}, plan.Shared},

@@ -67,7 +67,7 @@ func TestNothingKeptForeignOrSharedIsEverInARound(t *testing.T) {
 			}
 		}
 		objects = rapid.Permutation(objects).Draw(t, "order")
-		leaver := plan.Leaver{Inventory: declaring(us, objects...), DefaultNamespace: true}
+		leaver := plan.Leaver{Inventory: declaring(us, objects...)}
 		in := plan.Input{Objects: objects, CRDs: true, Namespaces: true}
 		in.Ownership = plan.Divide([]plan.Leaver{leaver}, append(stored, leaver.Inventory), neighbours, sets.New("gone"))
 		in.Keep(requests, us.Namespace)
