@@ -66,7 +66,7 @@ func (c *Controller) markAPIService(current *unstructured.Unstructured, ref serv
 		if annotations == nil {
 			annotations = map[string]string{}
 		}
-		annotations[noteAnnotation] = "it " + note(ref.NamespacedName.String()) + ", and serves no resources"
+		annotations[noteAnnotation] = "it " + note(ref.String()) + ", and serves no resources"
 	}
 	desired.SetAnnotations(annotations)
 
