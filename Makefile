@@ -13,7 +13,7 @@ PACKAGES ?= ./...
 PLATFORMS ?=
 DIST_FLAGS ?= -dir dist
 
-FREE_PORT = go run ./internal/tools/freeport
+FREE_PORT = go run ./hack/freeport
 CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -path ./bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort
 
 .PHONY: help tools build dist demo up test test-long bench score lint generate
@@ -22,13 +22,13 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s%s\n", $$1, $$2 }' Makefile
 
 tools: ## Install the pinned Tilt, control plane and other tools into .tools/bin
-	@go run ./internal/tools/install -dir .tools/bin -source $(TOOLS_SOURCE)
+	@go run ./hack/install -dir .tools/bin -source $(TOOLS_SOURCE)
 
 build: ## Build the programs into bin/
 	go build -buildvcs=false -o bin/ ./cmd/...
 
 dist: ## Build archives and their checksums into dist/ (PLATFORMS=linux/amd64 picks some)
-	go run ./internal/tools/dist $(DIST_FLAGS) $(PLATFORMS)
+	go run ./hack/dist $(DIST_FLAGS) $(PLATFORMS)
 
 demo: tools build ## Run the demo under `tilt ci`, in a sandbox (PARTS=kafka picks some)
 	CRDLINK_BIN="$(CURDIR)/bin/crdlink" exec bin/crdlink-sandbox run -- tilt ci --port "$${TILT_PORT:-$$($(FREE_PORT))}" -- $(PARTS)
@@ -51,7 +51,7 @@ bench: tools build .tools/bin/kwok ## Measure speed and memory against their tar
 	GOBIN=$(CURDIR)/.tools/bin go install sigs.k8s.io/kwok/cmd/kwok@v0.8.0
 
 score: ## Score the judge on labelled objects (CASES=FILE)
-	go run ./internal/readiness/score $(CASES)
+	go run ./hack/score $(CASES)
 
 lint: tools ## Check the code, go.mod, and that generated files are current
 	go build ./...

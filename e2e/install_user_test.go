@@ -16,8 +16,8 @@ import (
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
-// buildPatience is longer than testenv.Patience, since these tests wait for the compiler too.
-const buildPatience = 8 * time.Minute
+// buildTimeout is longer than testenv.Timeout, since these tests wait for the compiler too.
+const buildTimeout = 8 * time.Minute
 
 // micromambaStandIn "installs" the control plane that `make tools` fetched.
 const micromambaStandIn = `#!/bin/sh
@@ -74,7 +74,7 @@ func (n *newcomer) goEnv(name string) string { return strings.TrimSpace(goOutput
 
 // try runs a command in the home folder, finding it on the newcomer's PATH.
 func (n *newcomer) try(argv ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), buildPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), buildTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/usr/bin/env", argv...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = n.home, n.env, 5*time.Second

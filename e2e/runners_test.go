@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
@@ -21,13 +21,13 @@ func runnersProject(t *testing.T) *project {
 }
 
 // reopenFake goes on from where the fake of a Tilt that has ended left off.
-func reopenFake(t *testing.T, tilt *tilt) (*fake.Server, fake.Status) {
+func reopenFake(t *testing.T, tilt *tilt) (*fakegithub.Server, fakegithub.Status) {
 	file := regexp.MustCompile(`--state=(\S+\.json)`).FindStringSubmatch(tilt.Output())
 	require.NotNil(t, file)
 	t.Cleanup(func() { _ = os.Remove(file[1]) })
-	hub, err := fake.Start(fake.Options{Token: "any", StateFile: file[1]})
+	hub, err := fakegithub.Start(fakegithub.Options{Token: "any", StateFile: file[1]})
 	require.NoError(t, err)
-	status, err := fake.Remote{Address: hub.Address(), Token: "any"}.Status(t.Context())
+	status, err := fakegithub.Remote{Address: hub.Address(), Token: "any"}.Status(t.Context())
 	require.NoError(t, err)
 	return hub, status
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	"github.com/crdlink/crdlink/cmd/internal/completion"
 	"github.com/crdlink/crdlink/extensions/crdlink"
-	"github.com/crdlink/crdlink/internal/completion"
 	"github.com/crdlink/crdlink/internal/interruptible"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners"
-	"github.com/crdlink/crdlink/internal/github"
+	"github.com/crdlink/crdlink/internal/runners/github"
 )
 
 // runnersController takes actions-runner-controller's flags and variables by their names. The variables are read

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/crdlink/crdlink/internal/github"
+	"github.com/crdlink/crdlink/internal/runners/github"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crdlink/crdlink/internal/completion"
+	"github.com/crdlink/crdlink/cmd/internal/completion"
 	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/sandbox/background"
 )

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/crdlink/crdlink/internal/cli"
-	"github.com/crdlink/crdlink/internal/completion"
-	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/cmd/internal/completion"
+	"github.com/crdlink/crdlink/internal/link/cli"
+	"github.com/crdlink/crdlink/internal/link/row"
 )
 
 func applyCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crdlink/crdlink/internal/cli"
+	"github.com/crdlink/crdlink/internal/link/cli"
 	"github.com/crdlink/crdlink/internal/tilt"
 )
 

@@ -11,14 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crdlink/crdlink/internal/completion"
-	"github.com/crdlink/crdlink/internal/github"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/cmd/internal/completion"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/github"
 )
 
-func queueCommand(at *fake.Remote) *cobra.Command {
+func queueCommand(at *fakegithub.Remote) *cobra.Command {
 	var (
-		job    fake.Job
+		job    fakegithub.Job
 		labels string
 		count  int
 	)
@@ -57,7 +57,7 @@ func queueCommand(at *fake.Remote) *cobra.Command {
 	return command
 }
 
-func statusCommand(at *fake.Remote) *cobra.Command {
+func statusCommand(at *fakegithub.Remote) *cobra.Command {
 	var output string
 	command := &cobra.Command{
 		Use:   "status --address HOST:PORT",
@@ -83,7 +83,7 @@ func statusCommand(at *fake.Remote) *cobra.Command {
 	return command
 }
 
-func printStatus(out io.Writer, status fake.Status) error {
+func printStatus(out io.Writer, status fakegithub.Status) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	if len(status.Runners) == 0 {
 		fmt.Fprintln(table, "Runners: none")
@@ -102,7 +102,7 @@ func printStatus(out io.Writer, status fake.Status) error {
 		}
 	}
 	fmt.Fprintf(table, "Jobs: %d queued, %d running, %d finished, %d lost\n",
-		counts[github.Queued], counts[github.InProgress], counts[fake.Completed], status.LostJobs)
+		counts[github.Queued], counts[github.InProgress], counts[fakegithub.Completed], status.LostJobs)
 	fmt.Fprintf(table, "Requests: %d, of which %d used quota and %d met a rate limit\n", status.Usage.Total(), status.Usage.Quota, status.Usage.Limited)
 	return table.Flush()
 }

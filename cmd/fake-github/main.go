@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crdlink/crdlink/extensions/crdlink"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
 )
 
 func main() {
@@ -27,7 +27,7 @@ func main() {
 }
 
 func newCommand() *cobra.Command {
-	var at fake.Remote
+	var at fakegithub.Remote
 	command := &cobra.Command{
 		Use:   "fake-github",
 		Short: "Stand in for GitHub's runner API, on loopback",
@@ -49,7 +49,7 @@ func newCommand() *cobra.Command {
 	return command
 }
 
-func complete(at *fake.Remote) error {
+func complete(at *fakegithub.Remote) error {
 	if at.Address == "" {
 		return errors.New("--address is required, such as --address 127.0.0.1:8080")
 	}

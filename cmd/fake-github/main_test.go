@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/utils/clock"
 
-	"github.com/crdlink/crdlink/internal/github"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/github"
 	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
@@ -78,7 +78,7 @@ spec:
 	server.AwaitOutput("simulating")
 	world.Delete("Pod", "one")
 	server.AwaitOutput("job 4 LOST")
-	var status fake.Status
+	var status fakegithub.Status
 	require.NoError(t, json.Unmarshal([]byte(run(t, nil, "status", "--address", address, "-o", "json").Succeeds().Output()), &status))
 	assert.Equal(t, 1, status.LostJobs)
 	server.Stop()

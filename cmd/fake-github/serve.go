@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/crdlink/crdlink/internal/github/fake"
-	"github.com/crdlink/crdlink/internal/github/fake/simulator"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub/simulator"
 )
 
 type serveFlags struct {
@@ -21,7 +21,7 @@ type serveFlags struct {
 	simulate                   bool
 }
 
-func serveCommand(at *fake.Remote) *cobra.Command {
+func serveCommand(at *fakegithub.Remote) *cobra.Command {
 	var f serveFlags
 	command := &cobra.Command{
 		Use:     "serve --address HOST:PORT",
@@ -37,7 +37,7 @@ func serveCommand(at *fake.Remote) *cobra.Command {
 	return command
 }
 
-func (f serveFlags) serve(command *cobra.Command, at fake.Remote) error {
+func (f serveFlags) serve(command *cobra.Command, at fakegithub.Remote) error {
 	cluster, err := f.cluster()
 	if err != nil {
 		return err
@@ -47,8 +47,8 @@ func (f serveFlags) serve(command *cobra.Command, at fake.Remote) error {
 		return errors.New("--webhook-url needs GITHUB_WEBHOOK_SECRET_TOKEN; give it the receiver's secret")
 	}
 	out := log.New(command.OutOrStdout(), "", log.Ltime)
-	hub, err := fake.Start(fake.Options{
-		Token: at.Token, Address: at.Address, StateFile: f.state, Limits: fake.UserLimits(),
+	hub, err := fakegithub.Start(fakegithub.Options{
+		Token: at.Token, Address: at.Address, StateFile: f.state, Limits: fakegithub.UserLimits(),
 		WebhookURL: f.webhookURL, WebhookSecret: secret,
 		Log: func(line string) { out.Print(line) },
 	})

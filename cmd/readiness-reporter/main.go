@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/crdlink/crdlink/extensions/crdlink"
-	"github.com/crdlink/crdlink/internal/reporter"
+	"github.com/crdlink/crdlink/internal/nodereadiness/reporter"
 )
 
 const help = `Publish the health of an HTTP endpoint as a condition of a node. The settings are variables:

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crdlink/crdlink/extensions/crdlink"
-	"github.com/crdlink/crdlink/internal/listener"
+	"github.com/crdlink/crdlink/internal/runners/entrypoint"
 )
 
 func main() {
@@ -23,14 +23,14 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE: func(command *cobra.Command, _ []string) error {
-			settings, err := listener.ReadSettings(os.Getenv)
+			settings, err := entrypoint.ReadSettings(os.Getenv)
 			if err != nil {
 				return err
 			}
 			if err := hideEnvironment(); err != nil {
 				return fmt.Errorf("hiding the token from jobs: %w", err)
 			}
-			return listener.Run(command.Context(), settings, os.Stdout)
+			return entrypoint.Run(command.Context(), settings, os.Stdout)
 		},
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

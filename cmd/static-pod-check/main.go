@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/crdlink/crdlink/extensions/crdlink"
-	"github.com/crdlink/crdlink/internal/staticpods"
+	"github.com/crdlink/crdlink/internal/nodereadiness/staticpods"
 )
 
 func main() {

@@ -71,7 +71,7 @@ func (r *rig) settle() {
 // follow watches a kind. Its result returns every change up to a number of deletions.
 func (r *rig) follow(kind client.ObjectList) func(deletions int) []watch.Event {
 	require.NoError(r.T, r.client.List(ctx, kind))
-	from := &metav1.ListOptions{ResourceVersion: kind.GetResourceVersion(), TimeoutSeconds: new(int64(5 * testenv.Patience.Seconds()))}
+	from := &metav1.ListOptions{ResourceVersion: kind.GetResourceVersion(), TimeoutSeconds: new(int64(5 * testenv.Timeout.Seconds()))}
 	changes, err := r.client.Watch(ctx, kind, &client.ListOptions{Raw: from})
 	require.NoError(r.T, err)
 	r.T.Cleanup(changes.Stop)

@@ -26,7 +26,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
 	"github.com/crdlink/crdlink/controllers/runners/internal/autoscale"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
-	"github.com/crdlink/crdlink/internal/github"
+	"github.com/crdlink/crdlink/internal/runners/github"
 )
 
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink paths=./... output:rbac:dir=../../config/deploy/runners

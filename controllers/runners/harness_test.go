@@ -24,9 +24,9 @@ import (
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners"
-	"github.com/crdlink/crdlink/internal/github"
-	"github.com/crdlink/crdlink/internal/github/fake"
-	"github.com/crdlink/crdlink/internal/github/fake/simulator"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub/simulator"
+	"github.com/crdlink/crdlink/internal/runners/github"
 	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
@@ -52,7 +52,7 @@ func TestMain(m *testing.M) {
 // rig is a namespace with a fake GitHub and a controller of its own, which runs under the generated ClusterRole.
 type rig struct {
 	*testenv.World
-	hub        *fake.Server
+	hub        *fakegithub.Server
 	clock      *skippingClock
 	client     client.Client
 	options    runners.Options
@@ -81,7 +81,7 @@ func newRig(t testing.TB) *rig {
 	var err error
 	r.client, err = client.New(r.Cluster.Config, client.Options{Scheme: scheme})
 	require.NoError(t, err)
-	r.hub, err = fake.Start(fake.Options{Token: accessToken, Clock: r.clock})
+	r.hub, err = fakegithub.Start(fakegithub.Options{Token: accessToken, Clock: r.clock})
 	require.NoError(t, err)
 	r.options = runners.Options{
 		APIURL: r.hub.APIURL(), WebURL: r.hub.WebURL(), Credentials: github.Credentials{Token: accessToken},

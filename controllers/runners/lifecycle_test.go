@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
-	"github.com/crdlink/crdlink/internal/github"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/github"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
@@ -56,22 +56,22 @@ func TestEveryScopeRegistersUnderTheRunnersName(t *testing.T) {
 func TestAtRestOneListingServesAllAndNothingIsWritten(t *testing.T) {
 	r := simulated(t)
 	for i := range 150 {
-		_, err := r.hub.Register(fake.Runner{Scope: app, Name: fmt.Sprint("stranger-", i)})
+		_, err := r.hub.Register(fakegithub.Runner{Scope: app, Name: fmt.Sprint("stranger-", i)})
 		require.NoError(t, err)
 	}
 	r.Apply(pool(12, inApp))
 	r.awaitPool(12)
-	r.awaitRequests(fake.ListRunners, 4)
+	r.awaitRequests(fakegithub.ListRunners, 4)
 
 	writes, began := r.controller.Writes.Load(), time.Now()
 	r.hub.ResetUsage()
-	r.awaitRequests(fake.ListRunners, 10)
+	r.awaitRequests(fakegithub.ListRunners, 10)
 	usage, polls := r.hub.Usage(), int(time.Since(began)/syncPeriod)+2
 	assert.LessOrEqual(t, usage.Total(), 2*polls, "two pages for each poll")
-	assert.Equal(t, usage.Total(), usage.Requests[fake.ListRunners])
+	assert.Equal(t, usage.Total(), usage.Requests[fakegithub.ListRunners])
 	assert.Zero(t, usage.Quota)
 	assert.NotContains(t, r.controller.Log(), "stranger")
-	r.start().awaitRequests(fake.ListRunners, 4)
+	r.start().awaitRequests(fakegithub.ListRunners, 4)
 	assert.Equal(t, writes, r.controller.Writes.Load(), "neither polls nor a restart write")
 }
 
@@ -90,7 +90,7 @@ func TestTokensAreRenewedEarlyAndTheirExpiryRestartsNothing(t *testing.T) {
 	assert.NotEqual(t, token, tokenIn(r.pod("third")))
 
 	r.clock.skip(2 * time.Hour)
-	r.awaitRequests(fake.ListRunners, 3)
+	r.awaitRequests(fakegithub.ListRunners, 3)
 	r.requireAlive("first")
 	assert.Equal(t, first.UID, r.pod("first").UID)
 }
@@ -106,7 +106,7 @@ func TestFinishedRunnersAreReplacedWhileGitHubIsDown(t *testing.T) {
 			r.Apply(pool(1, fmt.Sprint(inApp, ", dockerEnabled: ", c.docker)))
 			old := r.awaitCount(runnerKind, 1)[0]
 			r.register(old)
-			r.hub.Fail(fake.Failure{Status: http.StatusBadGateway})
+			r.hub.Fail(fakegithub.Failure{Status: http.StatusBadGateway})
 			r.exit(old, c.code)
 			r.until("another pod has taken its place", func() bool {
 				pods := r.names("Pod")
@@ -140,9 +140,9 @@ func TestUnregisteredRunnerIsRetiredOnlyOnceGitHubConfirmsIt(t *testing.T) {
 	hidden, absent := names[0], names[1]
 	r.awaitReason(runnerKind, hidden, "Registering")
 	r.awaitReason(runnerKind, absent, "Registering")
-	_, err := r.hub.Register(fake.Runner{Scope: app, Name: hidden})
+	_, err := r.hub.Register(fakegithub.Runner{Scope: app, Name: hidden})
 	require.NoError(t, err)
-	r.hub.Fail(fake.Failure{Route: fake.FindRunner, Status: http.StatusBadGateway})
+	r.hub.Fail(fakegithub.Failure{Route: fakegithub.FindRunner, Status: http.StatusBadGateway})
 	r.clock.skip(10 * time.Minute)
 	r.awaitReason(runnerKind, absent, "GitHubUnavailable", "confirming")
 	r.requireAlive(absent)
@@ -249,7 +249,7 @@ func TestRunnerThatStaysOfflineIsReplacedUnlessItHasAJob(t *testing.T) {
 	require.NoError(t, r.hub.SetOnline(app, back, false))
 	r.awaitRemoved(idle)
 	r.awaitReason(runnerKind, back, "Offline")
-	r.awaitRequests(fake.ListRunners, 2)
+	r.awaitRequests(fakegithub.ListRunners, 2)
 	r.requireAlive(back)
 	r.requireAlive(busy)
 

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
@@ -123,24 +123,24 @@ func (r *rig) awaitEvent(reason, part string) {
 }
 
 // awaitRequests waits for more requests, which shows that the controller has had its chances to do what it must not.
-func (r *rig) awaitRequests(route fake.Route, more int) {
+func (r *rig) awaitRequests(route fakegithub.Route, more int) {
 	r.T.Helper()
 	want := r.hub.Usage().Requests[route] + more
 	r.until(fmt.Sprint(more, " more of ", route), func() bool { return r.hub.Usage().Requests[route] >= want })
 }
 
 // register plays a runner's process, and waits until the controller has seen it online.
-func (r *rig) register(name string) fake.Runner {
+func (r *rig) register(name string) fakegithub.Runner {
 	r.T.Helper()
 	r.awaitReason(runnerKind, name, "Registering")
-	runner, err := r.hub.Register(fake.Runner{Scope: app, Name: name})
+	runner, err := r.hub.Register(fakegithub.Runner{Scope: app, Name: name})
 	require.NoError(r.T, err)
 	r.awaitReason(runnerKind, name, "Online")
 	return runner
 }
 
 func (r *rig) registered(name string) bool {
-	return slices.ContainsFunc(r.hub.Runners(app), func(runner fake.Runner) bool { return runner.Name == name })
+	return slices.ContainsFunc(r.hub.Runners(app), func(runner fakegithub.Runner) bool { return runner.Name == name })
 }
 
 func (r *rig) occupy(name string) (finish func()) {

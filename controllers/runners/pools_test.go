@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
 )
 
 const lasting = inApp + ", ephemeral: false"
@@ -97,7 +97,7 @@ func TestBrokenTemplateLeavesOldRunnersServingAndARevertReusesTheirSet(t *testin
 	runners, sets := r.awaitPool(2), r.names(setKind)
 	r.Apply(pool(2, inApp, `crdlink.dev/simulate-image-pull-failure: "true"`))
 	r.awaitReason(deploymentKind, "pool", "ImagePullBackOff", "0 of 2", "container runner cannot start")
-	r.awaitRequests(fake.ListRunners, 2)
+	r.awaitRequests(fakegithub.ListRunners, 2)
 	assert.EqualValues(t, 2, r.pool().Status.ReadyReplicas)
 
 	r.Apply(pool(2, inApp))

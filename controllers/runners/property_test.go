@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/crdlink/crdlink/internal/github"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/github"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
@@ -29,7 +29,7 @@ var templates = []string{inApp, lasting, lasting + ", dockerEnabled: false", "or
 func TestNoJobIsLostAndNoRegistrationLeaks(t *testing.T) {
 	testenv.CostlyProperty(t, 4, func(draw *rapid.T) {
 		c := &chaos{rig: newRig(testenv.Case(t, draw)), draw: draw, replicas: 3, template: rapid.IntRange(0, len(templates)-1).Draw(draw, "template")}
-		c.hub.StartJobOnDelete(func(fake.Runner) bool { return c.ambushes.Add(-1) >= 0 })
+		c.hub.StartJobOnDelete(func(fakegithub.Runner) bool { return c.ambushes.Add(-1) >= 0 })
 		c.start().simulate()
 		c.apply()
 		c.awaitPool(c.replicas)
@@ -64,13 +64,13 @@ func (c *chaos) roll() {
 }
 
 func (c *chaos) queue() {
-	_, err := c.hub.QueueCopies(fake.Job{Repository: app.Repository, Labels: []string{"self-hosted"}}, rapid.IntRange(1, 3).Draw(c.draw, "jobs"))
+	_, err := c.hub.QueueCopies(fakegithub.Job{Repository: app.Repository, Labels: []string{"self-hosted"}}, rapid.IntRange(1, 3).Draw(c.draw, "jobs"))
 	require.NoError(c.draw, err)
 }
 
 func (c *chaos) finishJobs() {
 	for _, job := range c.hub.Jobs() {
-		if job.Status != fake.Completed {
+		if job.Status != fakegithub.Completed {
 			require.NoError(c.draw, c.hub.FinishJob(job.ID))
 		}
 	}
@@ -80,8 +80,8 @@ func (c *chaos) ambush() { c.ambushes.Store(rapid.Int32Range(1, 3).Draw(c.draw, 
 
 // breakGitHub leaves out refused credentials, with which a finished runner's registration is given up by design.
 func (c *chaos) breakGitHub() {
-	c.hub.Fail(fake.Failure{
-		Route:      rapid.SampledFrom([]fake.Route{fake.DeleteRunner, "", fake.ListRunners, fake.FindRunner}).Draw(c.draw, "route"),
+	c.hub.Fail(fakegithub.Failure{
+		Route:      rapid.SampledFrom([]fakegithub.Route{fakegithub.DeleteRunner, "", fakegithub.ListRunners, fakegithub.FindRunner}).Draw(c.draw, "route"),
 		Status:     rapid.SampledFrom([]int{502, 0, 429}).Draw(c.draw, "status"),
 		Applied:    rapid.Bool().Draw(c.draw, "applied"),
 		Times:      rapid.IntRange(1, 3).Draw(c.draw, "times"),
@@ -119,7 +119,7 @@ func (c *chaos) settle() {
 // letJobsRun keeps any job running for a poll, which is time enough for a wrong deletion to lose it.
 func (c *chaos) letJobsRun() {
 	c.until("no job is new", func() bool {
-		return !slices.ContainsFunc(c.hub.Jobs(), func(job fake.Job) bool {
+		return !slices.ContainsFunc(c.hub.Jobs(), func(job fakegithub.Job) bool {
 			return job.Status == github.InProgress && time.Since(job.StartedAt) < syncPeriod
 		})
 	})

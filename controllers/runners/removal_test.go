@@ -14,8 +14,8 @@ import (
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
-	"github.com/crdlink/crdlink/internal/github"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/github"
 )
 
 // withSolo has a registered Runner.
@@ -36,11 +36,11 @@ func TestIdleRunnerIsUnregisteredBeforeItsPodIsDeleted(t *testing.T) {
 
 func TestRegistrationThatIsAlreadyGoneCountsOnlyIfTheScopeStillLists(t *testing.T) {
 	r := withSolo(t)
-	r.hub.Fail(fake.Failure{Route: fake.DeleteRunner, Status: http.StatusBadGateway, Applied: true, Times: 1})
-	r.hub.Fail(fake.Failure{Status: http.StatusNotFound})
+	r.hub.Fail(fakegithub.Failure{Route: fakegithub.DeleteRunner, Status: http.StatusBadGateway, Applied: true, Times: 1})
+	r.hub.Fail(fakegithub.Failure{Status: http.StatusNotFound})
 	r.Delete(runnerKind, "solo")
 	r.awaitReason(runnerKind, "solo", "ScopeNotFound")
-	r.awaitRequests(fake.DeleteRunner, 2)
+	r.awaitRequests(fakegithub.DeleteRunner, 2)
 	r.requireAlive("solo")
 
 	r.hub.ClearFailures()
@@ -49,11 +49,11 @@ func TestRegistrationThatIsAlreadyGoneCountsOnlyIfTheScopeStillLists(t *testing.
 
 func TestJobThatStartsAfterTheListingKeepsItsPodAcrossARestart(t *testing.T) {
 	r := withSolo(t)
-	r.hub.StartJobOnDelete(func(fake.Runner) bool { return true })
+	r.hub.StartJobOnDelete(func(fakegithub.Runner) bool { return true })
 	r.Delete(runnerKind, "solo")
 	r.awaitReason(runnerKind, "solo", "Draining", "waiting for its job")
 	r.hub.StartJobOnDelete(nil)
-	r.start().awaitRequests(fake.DeleteRunner, 2)
+	r.start().awaitRequests(fakegithub.DeleteRunner, 2)
 	r.requireAlive("solo")
 	assert.NotContains(t, r.controller.Log(), "Warning")
 
@@ -65,7 +65,7 @@ func TestJobThatStartsAfterTheListingKeepsItsPodAcrossARestart(t *testing.T) {
 func TestRunnerThatRegisteredAgainIsRemovedUnderItsNewID(t *testing.T) {
 	r := withSolo(t)
 	r.hub.FreezeListing(app)
-	_, err := r.hub.Register(fake.Runner{Scope: app, Name: "solo"})
+	_, err := r.hub.Register(fakegithub.Runner{Scope: app, Name: "solo"})
 	require.NoError(t, err)
 	finish := r.occupy("solo")
 	r.Delete(runnerKind, "solo")
@@ -86,7 +86,7 @@ func TestDeadRunnerThatGitHubCallsBusyLosesItsPodAndIsCleanedUpLater(t *testing.
 	r.awaitEvent("StillBusy", "cancel that job")
 	r.awaitCount(runnerKind, 2)
 
-	r.start().awaitRequests(fake.DeleteRunner, 2)
+	r.start().awaitRequests(fakegithub.DeleteRunner, 2)
 	finish()
 	r.awaitRemoved(dead)
 }
@@ -97,7 +97,7 @@ func TestRunnerThatNeverStartedGoesAtOnceWithAnyRegistrationOfItsName(t *testing
 		metadata: {name: imageless, annotations: {crdlink.dev/simulate-image-pull-failure: "true"}}}`)
 	for name, reason := range map[string]string{"unscheduled": "Unschedulable", "imageless": "ImagePullBackOff"} {
 		r.awaitReason(runnerKind, name, reason)
-		_, err := r.hub.Register(fake.Runner{Scope: app, Name: name})
+		_, err := r.hub.Register(fakegithub.Runner{Scope: app, Name: name})
 		require.NoError(t, err)
 		r.Delete(runnerKind, name)
 		r.awaitRemoved(name)
@@ -112,7 +112,7 @@ func TestRunnerThatMayBeRegisteringIsWaitedFor(t *testing.T) {
 		r.Delete(runnerKind, name)
 		r.awaitReason(runnerKind, name, "Draining", "waiting for the runner to register")
 	}
-	_, err := r.hub.Register(fake.Runner{Scope: app, Name: "late"})
+	_, err := r.hub.Register(fakegithub.Runner{Scope: app, Name: "late"})
 	require.NoError(t, err)
 	r.awaitRemoved("late")
 	r.requireAlive("never")
@@ -124,7 +124,7 @@ func TestRunnerThatMayBeRegisteringIsWaitedFor(t *testing.T) {
 
 func TestEarlierRegistrationOfTheNameDoesNotVouchForTheNewPod(t *testing.T) {
 	r := manual(t)
-	_, err := r.hub.Register(fake.Runner{Scope: app, Name: "solo"})
+	_, err := r.hub.Register(fakegithub.Runner{Scope: app, Name: "solo"})
 	require.NoError(t, err)
 	r.Apply(solo(inApp))
 	r.awaitReason(runnerKind, "solo", "Registering")
@@ -137,7 +137,7 @@ func TestEarlierRegistrationOfTheNameDoesNotVouchForTheNewPod(t *testing.T) {
 func TestRegistrationUnderAnEarlierIDIsRecognisedAndKeepsItsJob(t *testing.T) {
 	r := manual(t)
 	for _, name := range []string{"online", "offline"} {
-		_, err := r.hub.Register(fake.Runner{Scope: app, Name: name})
+		_, err := r.hub.Register(fakegithub.Runner{Scope: app, Name: name})
 		require.NoError(t, err)
 		r.Apply(object("Runner", name, inApp))
 		r.awaitReason(runnerKind, name, "Registering")
@@ -162,7 +162,7 @@ func TestFailuresOfGitHubKeepALivePod(t *testing.T) {
 	}{{429, "RateLimited"}, {503, "GitHubUnavailable"}, {0, "GitHubUnavailable"}, {401, "BadCredentials"}, {403, "Forbidden"}} {
 		t.Run(fmt.Sprint(c.status), func(t *testing.T) {
 			r := withSolo(t)
-			r.hub.Fail(fake.Failure{Status: c.status})
+			r.hub.Fail(fakegithub.Failure{Status: c.status})
 			r.Delete(runnerKind, "solo")
 			r.awaitReason(runnerKind, "solo", c.reason)
 			r.requireAlive("solo")
@@ -178,7 +178,7 @@ func TestFailuresOfGitHubKeepALivePod(t *testing.T) {
 
 func TestRefusedCredentialsReleaseARunnerOnceItsPodHasFinished(t *testing.T) {
 	r := withSolo(t)
-	r.hub.Fail(fake.Failure{Status: http.StatusUnauthorized})
+	r.hub.Fail(fakegithub.Failure{Status: http.StatusUnauthorized})
 	r.Delete(runnerKind, "solo")
 	r.awaitEvent("BadCredentials", "runner solo cannot be unregistered")
 	r.exit("solo", 0)
@@ -225,7 +225,7 @@ func TestNoCascadeDeletesAPodThatRunsAJob(t *testing.T) {
 				r.Await(runnerKind, busy, func(runner *unstructured.Unstructured) bool {
 					return runner.GetDeletionTimestamp() != nil && len(runner.GetFinalizers()) == 1
 				})
-				r.awaitRequests(fake.DeleteRunner, 2)
+				r.awaitRequests(fakegithub.DeleteRunner, 2)
 				r.requireAlive(busy)
 				finish()
 				r.awaitRemoved(busy)
@@ -242,7 +242,7 @@ func TestPodThatOutlivesItsRunnerIsDrained(t *testing.T) {
 	r.Delete(runnerKind, "solo")
 	r.awaitReason(runnerKind, "solo", "Draining", "waiting for its job")
 	r.Patch(runnerKind, "solo", `{"metadata": {"finalizers": null}}`)
-	r.start().awaitRequests(fake.DeleteRunner, 2)
+	r.start().awaitRequests(fakegithub.DeleteRunner, 2)
 	r.requireAlive("solo")
 	finish()
 	r.AwaitGone("Pod", "solo")
@@ -256,7 +256,7 @@ func TestPodThatOutlivesItsRunnerStaysUntilGitHubAnswers(t *testing.T) {
 	r.Delete(runnerKind, "solo")
 	r.exit("solo", 1)
 	r.until("the runner has exited", func() bool { return runnerpod.Inspect(r.pod("solo")).Stage == runnerpod.Failed })
-	r.hub.Fail(fake.Failure{Status: http.StatusBadGateway, Times: 2})
+	r.hub.Fail(fakegithub.Failure{Status: http.StatusBadGateway, Times: 2})
 	r.start().AwaitGone("Pod", "solo")
 	assert.False(t, r.registered("solo"), "the registration has leaked")
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/crdlink/crdlink/internal/github"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/github"
 )
 
 func emptySet(spec string) string {
@@ -26,14 +26,14 @@ func TestPoolsAtZeroTryTheirCredentialsAndLogEachChangeOnce(t *testing.T) {
 	bothSay("MissingCredentials")
 	r.Apply(secret("secret-wrong-token"))
 	bothSay("BadCredentials")
-	r.awaitRequests(fake.ListRunners, 3)
+	r.awaitRequests(fakegithub.ListRunners, 3)
 	r.Apply(secret(accessToken))
 	r.clock.skip(time.Minute)
 	bothSay("Available")
 
 	began := time.Now()
 	r.hub.ResetUsage()
-	r.awaitRequests(fake.ListRunners, 6)
+	r.awaitRequests(fakegithub.ListRunners, 6)
 	usage := r.hub.Usage()
 	assert.LessOrEqual(t, usage.Total(), int(time.Since(began)/syncPeriod)+2, "one listing for each poll")
 	assert.Zero(t, usage.Quota)
@@ -68,7 +68,7 @@ func TestScalingAndJobsThatFitNoPoolAreLoggedOnce(t *testing.T) {
 	r.Apply(pool(0, inApp), object("HorizontalRunnerAutoscaler", "pool", "scaleTargetRef: {name: pool}, minReplicas: 0, maxReplicas: 1, scaleUpTriggers: [{githubEvent: {workflowJob: {}}}]"))
 	r.start().simulate().awaitPool(0)
 	for i, labels := range [][]string{{"self-hosted", "linux"}, {"self-hosted", "linux"}, {"self-hosted"}} {
-		require.NoError(t, r.hub.Deliver(t.Context(), github.Queued, fake.Job{ID: int64(i + 1), Repository: app.Repository, Labels: labels}))
+		require.NoError(t, r.hub.Deliver(t.Context(), github.Queued, fakegithub.Job{ID: int64(i + 1), Repository: app.Repository, Labels: labels}))
 	}
 	r.awaitPool(1)
 	assert.Equal(t, 1, r.timesLogged("A job fits no pool"))

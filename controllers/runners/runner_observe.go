@@ -12,7 +12,7 @@ import (
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
-	"github.com/crdlink/crdlink/internal/github"
+	"github.com/crdlink/crdlink/internal/runners/github"
 )
 
 // ended reports whether the pod has had its day, and if so says why. It asks GitHub nothing.

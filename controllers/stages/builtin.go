@@ -9,7 +9,7 @@ import (
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/lifecycle"
-	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
 )
 
 // A built-in Stage with a negative weight loses to any Stage of the user's, even one that has no weight.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
-	"github.com/crdlink/crdlink/internal/readiness"
+	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
 // awaitVerdict returns the pod web once it has the verdict, with the given text in its explanation.

@@ -25,7 +25,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/kubelet"
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
-	"github.com/crdlink/crdlink/internal/printable"
+	"github.com/crdlink/crdlink/internal/kube/printable"
 )
 
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink paths=. output:rbac:dir=../../config/deploy/stages

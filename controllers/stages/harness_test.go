@@ -22,7 +22,7 @@ import (
 
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
-	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/testenv"
 )

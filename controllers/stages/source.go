@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
 )
 
 // kustomizeTimeout leaves room for fetching a remote base.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/github/fake"
-	"github.com/crdlink/crdlink/internal/github/fake/simulator"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub/simulator"
 	"github.com/crdlink/crdlink/internal/sandbox"
 )
 
@@ -34,7 +34,7 @@ spec: {scaleTargetRef: {name: pool}, minReplicas: %[1]d, maxReplicas: %[1]d, met
 
 type runnersTrial struct {
 	cluster *auditedCluster
-	hub     *fake.Server
+	hub     *fakegithub.Server
 }
 
 // benchRunners grows one pool, and at each size counts what the controllers ask of a fake GitHub while nothing changes.
@@ -45,7 +45,7 @@ func benchRunners(ctx context.Context, s settings) (targets []target, err error)
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, t.cluster.stop()) }()
-	if t.hub, err = fake.Start(fake.Options{Token: fakeToken}); err != nil {
+	if t.hub, err = fakegithub.Start(fakegithub.Options{Token: fakeToken}); err != nil {
 		return nil, err
 	}
 	defer t.hub.Close()
@@ -75,13 +75,13 @@ func benchRunners(ctx context.Context, s settings) (targets []target, err error)
 			return nil, err
 		}
 		fmt.Printf("%7d | %7.1fs %8d %5d | %5d %8d %8d %5d\n", size, toReady.Seconds(), growing.Total(), growing.Quota,
-			syncs, steady.Total(), steady.Requests[fake.ListRunners], steady.Quota)
+			syncs, steady.Total(), steady.Requests[fakegithub.ListRunners], steady.Quota)
 		pages := (size + pageSize - 1) / pageSize
 		targets = append(targets, target{
 			fmt.Sprintf("%d runners: GitHub requests a sync are at most %d", size, pages),
 			fmt.Sprintf("%.1f (%d in %d syncs)", float64(steady.Total())/syncs, steady.Total(), syncs),
 			// A controller that has stopped polling would be cheap too.
-			steady.Total() <= pages*syncs && steady.Requests[fake.ListRunners] >= pages*syncs/2,
+			steady.Total() <= pages*syncs && steady.Requests[fakegithub.ListRunners] >= pages*syncs/2,
 		}, target{
 			fmt.Sprintf("%d runners: no quota used while nothing changes", size),
 			fmt.Sprintf("%d (%d answers were 304)", steady.Quota, steady.NotModified),
@@ -104,7 +104,7 @@ func (t runnersTrial) grow(ctx context.Context, size int) error {
 }
 
 // observe counts the requests of a number of sync periods. It begins between two listings, so that none counts in part.
-func (t runnersTrial) observe(ctx context.Context) (fake.Usage, error) {
+func (t runnersTrial) observe(ctx context.Context) (fakegithub.Usage, error) {
 	pause := func(d time.Duration) {
 		select {
 		case <-ctx.Done():

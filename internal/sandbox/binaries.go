@@ -11,7 +11,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/crdlink/crdlink/internal/tools"
+	"github.com/crdlink/crdlink/internal/sandbox/tools"
 )
 
 // BinDirEnv names the variable that stands in for an empty Options.BinDir.

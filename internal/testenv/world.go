@@ -20,12 +20,12 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/sandbox"
 )
 
-// Patience bounds every wait of a test. It is generous, since only a failing test spends it.
-const Patience = 90 * time.Second
+// Timeout bounds every wait of a test. It is generous, since only a failing test spends it.
+const Timeout = 90 * time.Second
 
 // World is one test's share of a cluster: a namespace and an API group of its own.
 // In any text that it is given, "NAMESPACE" and "example.test" stand for those.
@@ -187,7 +187,7 @@ func (w *World) resource(kind schema.GroupVersionKind) dynamic.ResourceInterface
 // Until waits for a condition, in the test's own goroutine so that the condition may fail the test.
 func Until(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(Timeout)
 	for pause := 5 * time.Millisecond; !holds(); pause = min(2*pause, 100*time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)

@@ -5,15 +5,15 @@ import (
 	"errors"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/readiness"
-	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/link/readiness"
+	"github.com/crdlink/crdlink/internal/link/row"
 )
 
 // alert acts on failures and on the timeout. Under `tilt ci` it returns the first; under `tilt up` it never gives up.
 func (h *helper) alert(ctx context.Context, changed cluster.Signal) error {
 	deadline := row.Deadline{Timeout: h.timeout()}
-	recheck := time.AfterFunc(time.Hour, changed.Ring)
+	recheck := time.AfterFunc(time.Hour, changed.Notify)
 	defer recheck.Stop()
 	var shown, red, warned bool
 	for changed.Wait(ctx) {

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
 // api is the API server of a running Tilt.
@@ -114,8 +114,8 @@ func list[T any](ctx context.Context, a *api, query cluster.Query) ([]T, error) 
 	return all, nil
 }
 
-// watch mirrors the objects that query selects.
-func watch[T any](ctx context.Context, a *api, query cluster.Query, changed func()) *cluster.Mirror[T] {
+// watch caches the objects that query selects.
+func watch[T any](ctx context.Context, a *api, query cluster.Query, changed func()) *cluster.Cache[T] {
 	return cluster.Watch(ctx, a.Client, query, func(item cluster.Item) (one T, keep bool) {
 		keep = !item.Gone && item.Into(&one) == nil
 		return one, keep
@@ -125,10 +125,10 @@ func watch[T any](ctx context.Context, a *api, query cluster.Query, changed func
 // await returns once the named object, or its absence, satisfies done.
 func await[T any](ctx context.Context, a *api, resource cluster.Resource, name string, done func(one T, exists bool) bool) error {
 	changed := cluster.NewSignal()
-	mirror := watch[T](ctx, a, cluster.Query{Resource: resource, Fields: cluster.Named(name)}, changed.Ring)
-	defer mirror.Stop()
+	cache := watch[T](ctx, a, cluster.Query{Resource: resource, Fields: cluster.Named(name)}, changed.Notify)
+	defer cache.Stop()
 	for changed.Wait(ctx) {
-		if seen := mirror.Get("", name); seen.Err == nil && done(seen.Item, seen.Found) {
+		if seen := cache.Get("", name); seen.Err == nil && done(seen.Item, seen.Found) {
 			return nil
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/images"
-	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/images"
 )
 
 // source is one item of the yaml argument.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/junit"
+	"github.com/crdlink/crdlink/internal/tilt/ci/junit"
 )
 
 // RunCI runs `tilt ci` on this process's terminal, writes a JUnit file of its rows, and reports whether it passed.

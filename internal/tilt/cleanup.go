@@ -13,12 +13,12 @@ import (
 	"github.com/gofrs/flock"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/crdlink/crdlink/internal/apply"
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/inventory"
-	"github.com/crdlink/crdlink/internal/kinds"
-	"github.com/crdlink/crdlink/internal/teardown"
-	"github.com/crdlink/crdlink/internal/teardown/plan"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/link/apply"
+	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/teardown"
+	"github.com/crdlink/crdlink/internal/link/teardown/plan"
 )
 
 const cleanupRole = "cleanup"
@@ -186,7 +186,7 @@ func mayPass(ctx context.Context, client *cluster.Client, err error) bool {
 	if errors.Is(err, teardown.ErrStuck) {
 		return client.GetPath(ctx, "/version", nil) != nil
 	}
-	return !errors.As(err, new(*inventory.FormatError)) && apply.Classify(err).Curable
+	return !errors.As(err, new(*inventory.FormatError)) && apply.Classify(err).Retryable
 }
 
 func (a *api) cleanUp(ctx context.Context, client *cluster.Client, leaver inventory.Inventory, log func(string)) error {

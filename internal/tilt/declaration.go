@@ -15,11 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/crdlink/crdlink/internal/inventory"
-	"github.com/crdlink/crdlink/internal/kinds"
-	"github.com/crdlink/crdlink/internal/manifest"
-	"github.com/crdlink/crdlink/internal/row"
-	"github.com/crdlink/crdlink/internal/teardown/plan"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/row"
+	"github.com/crdlink/crdlink/internal/link/teardown/plan"
 )
 
 // maxRowBytes keeps clear of the 20 MiB at which a ConfigMap hangs Tilt's load.

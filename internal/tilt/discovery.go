@@ -9,8 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/pods"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/link/pods"
 )
 
 // clusterName is our own connection. Tilt makes "default" only for a Tiltfile with native
@@ -61,7 +61,7 @@ func (h *helper) showPods(ctx context.Context, changed cluster.Signal) {
 			lastError = err.Error()
 			h.log("warning: cannot show the pods in Tilt: " + lastError)
 		}
-		time.AfterFunc(time.Second, changed.Ring)
+		time.AfterFunc(time.Second, changed.Notify)
 	}
 }
 

@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/crdlink/crdlink/internal/manifest"
-	"github.com/crdlink/crdlink/internal/printable"
-	"github.com/crdlink/crdlink/internal/teardown"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/kube/printable"
+	"github.com/crdlink/crdlink/internal/link/teardown"
 )
 
 // `tilt down` ignores local resources, deletes the objects of k8s_yaml without waiting, and then runs delete commands. So:

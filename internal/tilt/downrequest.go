@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/kinds"
-	"github.com/crdlink/crdlink/internal/manifest"
-	"github.com/crdlink/crdlink/internal/teardown"
-	"github.com/crdlink/crdlink/internal/teardown/plan"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/teardown"
+	"github.com/crdlink/crdlink/internal/link/teardown/plan"
 )
 
 // defaultFinalizerTimeout is how long a finalizer gets in a row that sets no timeout.

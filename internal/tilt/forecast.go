@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/crdlink/crdlink/internal/kinds"
-	"github.com/crdlink/crdlink/internal/manifest"
-	"github.com/crdlink/crdlink/internal/row"
-	"github.com/crdlink/crdlink/internal/teardown/plan"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/row"
+	"github.com/crdlink/crdlink/internal/link/teardown/plan"
 )
 
 // forecast is what nested loads say of the rest of a Tiltfile. No row is deleted on its word alone.

@@ -13,10 +13,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/pods"
-	"github.com/crdlink/crdlink/internal/readiness"
-	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/link/pods"
+	"github.com/crdlink/crdlink/internal/link/readiness"
+	"github.com/crdlink/crdlink/internal/link/row"
 )
 
 // parseForwards reads 8080, "8080", "8080:80" and "host:8080:80".

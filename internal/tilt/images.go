@@ -13,12 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/images"
-	"github.com/crdlink/crdlink/internal/manifest"
-	"github.com/crdlink/crdlink/internal/pods"
-	"github.com/crdlink/crdlink/internal/readiness"
-	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/images"
+	"github.com/crdlink/crdlink/internal/link/pods"
+	"github.com/crdlink/crdlink/internal/link/readiness"
+	"github.com/crdlink/crdlink/internal/link/row"
 )
 
 // build is the latest build of an image.
@@ -31,8 +31,8 @@ type build struct {
 func (h *helper) runWithImages(ctx context.Context, options row.Options) error {
 	changed := cluster.NewSignal()
 	builder := imagesRow(h.Row)
-	applied := watch[kubernetesApply](ctx, h.tilt, cluster.Query{Resource: applies}, changed.Ring)
-	built := watch[imageMap](ctx, h.tilt, cluster.Query{Resource: imageMaps}, changed.Ring)
+	applied := watch[kubernetesApply](ctx, h.tilt, cluster.Query{Resource: applies}, changed.Notify)
+	built := watch[imageMap](ctx, h.tilt, cluster.Query{Resource: imageMaps}, changed.Notify)
 
 	var current map[string]build
 	stop := func() {}
@@ -68,7 +68,7 @@ func (h *helper) runWithImages(ctx context.Context, options row.Options) error {
 }
 
 // latestBuilds maps each image's selector to its build. It is nil until all have been built.
-func latestBuilds(builder string, applied *cluster.Mirror[kubernetesApply], built *cluster.Mirror[imageMap]) map[string]build {
+func latestBuilds(builder string, applied *cluster.Cache[kubernetesApply], built *cluster.Cache[imageMap]) map[string]build {
 	all, _ := applied.Items()
 	i := slices.IndexFunc(all, func(one kubernetesApply) bool { return one.resource() == builder })
 	if i < 0 {

@@ -7,8 +7,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/crdlink/crdlink/internal/manifest"
-	"github.com/crdlink/crdlink/internal/printable"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/kube/printable"
 )
 
 // call is what the extension sends for each of its functions.

@@ -6,7 +6,7 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
 // trimMemory gives back to the system what each burst of work took, since a row may then rest for hours.
@@ -15,7 +15,7 @@ func trimMemory(ctx context.Context) {
 	for cluster.Pause(ctx, 2*time.Second) {
 		debug.FreeOSMemory()
 		collected := cluster.NewSignal()
-		runtime.AddCleanup(new(*byte), cluster.Signal.Ring, collected)
+		runtime.AddCleanup(new(*byte), cluster.Signal.Notify, collected)
 		collected.Wait(ctx)
 	}
 }

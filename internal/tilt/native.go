@@ -12,12 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/kinds"
-	"github.com/crdlink/crdlink/internal/manifest"
-	"github.com/crdlink/crdlink/internal/pods"
-	"github.com/crdlink/crdlink/internal/readiness"
-	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/pods"
+	"github.com/crdlink/crdlink/internal/link/readiness"
+	"github.com/crdlink/crdlink/internal/link/row"
 )
 
 // missedAfter is how long Tilt gets to find a pod by itself.
@@ -44,10 +44,10 @@ type judgedResource struct {
 
 func (h *helper) watchNative(ctx context.Context) {
 	w := &nativeWatch{helper: h, changed: cluster.NewSignal(), judged: map[string]*judgedResource{}}
-	w.retrier = &retrier{tilt: h.tilt, row: h.Row, log: h.log, changed: w.changed.Ring, catalog: kinds.NewCatalog(ctx, h.cluster, w.changed.Ring)}
-	applied := watch[kubernetesApply](ctx, h.tilt, cluster.Query{Resource: applies}, w.changed.Ring)
-	shown := watch[uiResource](ctx, h.tilt, cluster.Query{Resource: uiResources}, w.changed.Ring)
-	found := watch[discovery](ctx, h.tilt, cluster.Query{Resource: discoveries}, w.changed.Ring)
+	w.retrier = &retrier{tilt: h.tilt, row: h.Row, log: h.log, changed: w.changed.Notify, catalog: kinds.NewCatalog(ctx, h.cluster, w.changed.Notify)}
+	applied := watch[kubernetesApply](ctx, h.tilt, cluster.Query{Resource: applies}, w.changed.Notify)
+	shown := watch[uiResource](ctx, h.tilt, cluster.Query{Resource: uiResources}, w.changed.Notify)
+	found := watch[discovery](ctx, h.tilt, cluster.Query{Resource: discoveries}, w.changed.Notify)
 	for w.changed.Wait(ctx) {
 		natives, applyErr := applied.Items()
 		resources, resourceErr := shown.Items()
@@ -150,7 +150,7 @@ func (w *nativeWatch) follow(ctx context.Context, native kubernetesApply) *judge
 	judged.state.Store(new(row.Starting()))
 	judged.stop = runRow(ctx, observer, func(state row.State) {
 		judged.state.Store(&state)
-		w.changed.Ring()
+		w.changed.Notify()
 	})
 	return judged
 }
@@ -187,7 +187,7 @@ func (w *nativeWatch) showMissedPods(ctx context.Context, judged *judgedResource
 		since, known := before[pod.UID]
 		if !known {
 			since = time.Now()
-			time.AfterFunc(missedAfter, w.changed.Ring)
+			time.AfterFunc(missedAfter, w.changed.Notify)
 		}
 		if judged.firstSeen[pod.UID] = since; !found.Has(pod.UID) && time.Since(since) >= missedAfter {
 			missed = append(missed, pod)

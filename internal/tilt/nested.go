@@ -16,7 +16,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/crdlink/crdlink/internal/manifest"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
 )
 
 // Tilt has no hook at the end of a load, so what the rest of a Tiltfile declares can be learnt only by loading it again.

@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/internal/link/row"
 )
 
 // A probe can make a row pending, but only a failed command makes it red. So the helper leaves a

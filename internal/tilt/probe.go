@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
 // Tilt runs a probe once a second at most. One that is already running, and ends at the moment of
@@ -40,8 +40,8 @@ func Probe(ctx context.Context, socket string) bool {
 	}
 }
 
-// beacon answers probes.
-type beacon struct {
+// probeServer answers probes.
+type probeServer struct {
 	listener net.Listener
 
 	mu       sync.Mutex
@@ -52,7 +52,7 @@ type beacon struct {
 	changed   chan struct{}
 }
 
-func newBeacon(socket string) (*beacon, error) {
+func newProbeServer(socket string) (*probeServer, error) {
 	if err := os.Remove(socket); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func newBeacon(socket string) (*beacon, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listening for Tilt's probe: %w", err)
 	}
-	b := &beacon{listener: listener, confirmed: true, changed: make(chan struct{})}
+	b := &probeServer{listener: listener, confirmed: true, changed: make(chan struct{})}
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -73,12 +73,12 @@ func newBeacon(socket string) (*beacon, error) {
 	return b, nil
 }
 
-func (b *beacon) close() {
+func (b *probeServer) close() {
 	b.set(false)
 	_ = b.listener.Close()
 }
 
-func (b *beacon) set(ready bool) {
+func (b *probeServer) set(ready bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if ready != b.ready {
@@ -87,7 +87,7 @@ func (b *beacon) set(ready bool) {
 	}
 }
 
-func (b *beacon) answer(conn net.Conn) {
+func (b *probeServer) answer(conn net.Conn) {
 	defer func() { _ = conn.Close() }()
 	b.mu.Lock()
 	news, changed, hold := b.ready != b.reported, b.changed, longestHold

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/inventory"
-	"github.com/crdlink/crdlink/internal/kinds"
-	"github.com/crdlink/crdlink/internal/manifest"
-	"github.com/crdlink/crdlink/internal/row"
-	"github.com/crdlink/crdlink/internal/teardown/plan"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/row"
+	"github.com/crdlink/crdlink/internal/link/teardown/plan"
 )
 
 var allOutlines = cluster.Query{Resource: configMaps, Labels: roleLabel + "=" + roleOutline}
@@ -23,8 +23,8 @@ type project struct {
 	self string
 
 	// The watches start when a kind is first found missing.
-	definers []*cluster.Mirror[definer]
-	switches map[string]*cluster.Mirror[configMap]
+	definers []*cluster.Cache[definer]
+	switches map[string]*cluster.Cache[configMap]
 }
 
 // definer is a row, or one of Tilt's own resources, that holds CRDs.
@@ -36,16 +36,16 @@ type definer struct {
 // Provider implements row.Others.
 func (p *project) Provider(ctx context.Context, kind kinds.Name, changed func()) (row.Provider, bool) {
 	if p.definers == nil {
-		p.switches = map[string]*cluster.Mirror[configMap]{}
-		p.definers = []*cluster.Mirror[definer]{
+		p.switches = map[string]*cluster.Cache[configMap]{}
+		p.definers = []*cluster.Cache[definer]{
 			cluster.Watch(ctx, p.tilt.Client, allOutlines, rowDefiner, changed),
 			cluster.Watch(ctx, p.tilt.Client, cluster.Query{Resource: applies}, nativeDefiner, changed),
 		}
 	}
 	var found []row.Provider
-	for _, mirror := range p.definers {
-		_ = mirror.Reach(ctx, "") // without an answer, the log merely names no row
-		definers, _ := mirror.Items()
+	for _, cache := range p.definers {
+		_ = cache.Reach(ctx, "") // without an answer, the log merely names no row
+		definers, _ := cache.Items()
 		for _, d := range definers {
 			if i := slices.IndexFunc(d.definitions, func(one kinds.Definition) bool { return one.Defines(kind) }); i >= 0 && d.name != p.self {
 				found = append(found, row.Provider{Row: d.name, Definition: d.definitions[i], Disabled: p.disabled(ctx, d.name, changed)})

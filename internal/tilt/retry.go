@@ -11,10 +11,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/kinds"
-	"github.com/crdlink/crdlink/internal/readiness"
-	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/link/readiness"
+	"github.com/crdlink/crdlink/internal/link/row"
 )
 
 // Tilt keeps only the text of an apply's error.

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/crdlink/crdlink/internal/cluster"
-	"github.com/crdlink/crdlink/internal/inventory"
-	"github.com/crdlink/crdlink/internal/printable"
-	"github.com/crdlink/crdlink/internal/readiness"
-	"github.com/crdlink/crdlink/internal/row"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/printable"
+	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/readiness"
+	"github.com/crdlink/crdlink/internal/link/row"
 )
 
 // helper is the process behind one row.
@@ -20,13 +20,13 @@ type helper struct {
 	declaration
 	tilt    *api
 	cluster *cluster.Client
-	beacon  *beacon
+	probes  *probeServer
 	log     func(string)
 
 	// Each reader of the state works at its own pace, and sees only the latest.
 	mu      sync.Mutex
 	state   row.State
-	journal row.Journal
+	changes row.ChangeLog
 	readers []cluster.Signal
 }
 
@@ -35,12 +35,12 @@ func Serve(ctx context.Context, session Session, name string, out io.Writer) err
 	h := &helper{state: row.Starting(), log: lineWriter(out)}
 	socket, err := session.runtimePath(name, ".sock")
 	if err == nil {
-		h.beacon, err = newBeacon(socket)
+		h.probes, err = newProbeServer(socket)
 	}
 	if err != nil {
 		return err
 	}
-	defer h.beacon.close()
+	defer h.probes.close()
 	if h.tilt, err = session.connect(ctx); err != nil {
 		return ignoreStop(ctx, err)
 	}
@@ -67,7 +67,7 @@ func Serve(ctx context.Context, session Session, name string, out io.Writer) err
 	if err := h.alert(running, h.subscribe()); err != nil {
 		stop(err)
 	}
-	h.beacon.close()
+	h.probes.close()
 	if ctx.Err() == nil {
 		return fmt.Errorf("%s %w", name, context.Cause(running))
 	}
@@ -119,14 +119,14 @@ func (h *helper) start(ctx context.Context, stop context.CancelCauseFunc, spec r
 func (h *helper) publish(state row.State) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, line := range h.journal.Lines(state) {
+	for _, line := range h.changes.Lines(state) {
 		h.log(line)
 	}
 	ready := state.Verdict() == readiness.Ready
 	h.state = state
-	h.beacon.set(ready)
+	h.probes.set(ready)
 	for _, reader := range h.readers {
-		reader.Ring()
+		reader.Notify()
 	}
 }
 
@@ -134,7 +134,7 @@ func (h *helper) subscribe() cluster.Signal {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	reader := cluster.NewSignal()
-	reader.Ring()
+	reader.Notify()
 	h.readers = append(h.readers, reader)
 	return reader
 }
@@ -148,10 +148,10 @@ func (h *helper) latest() row.State {
 // stopWithTilt ends a command if Tilt was killed and so could not.
 func (a *api) stopWithTilt(ctx context.Context, stop context.CancelCauseFunc) {
 	changed := cluster.NewSignal()
-	mirror := watch[struct{}](ctx, a, cluster.Query{Resource: sessions, Fields: cluster.Named("none")}, changed.Ring)
+	cache := watch[struct{}](ctx, a, cluster.Query{Resource: sessions, Fields: cluster.Named("none")}, changed.Notify)
 	go func() {
 		for changed.Wait(ctx) {
-			if _, err := mirror.Items(); errors.Is(err, syscall.ECONNREFUSED) {
+			if _, err := cache.Items(); errors.Is(err, syscall.ECONNREFUSED) {
 				stop(errors.New("stops, since the Tilt that started it has gone"))
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/junit"
+	"github.com/crdlink/crdlink/internal/tilt/ci/junit"
 )
 
 // causeLines is how much of a row's log stands for its cause.

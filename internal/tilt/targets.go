@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
 // lastEventWait bounds the wait for what Tilt sent just before it exited. A Tilt that was killed sent nothing.
@@ -62,14 +62,14 @@ func followTargets(ctx context.Context, session Session) (last func() []target) 
 			return
 		}
 		changed := cluster.NewSignal()
-		mirror := watch[struct{ Status sessionStatus }](ctx, a, cluster.Query{Resource: sessions, Fields: cluster.Named("Tiltfile")}, changed.Ring)
+		cache := watch[struct{ Status sessionStatus }](ctx, a, cluster.Query{Resource: sessions, Fields: cluster.Named("Tiltfile")}, changed.Notify)
 		for !status.Done && changed.Wait(ctx) {
 			// With an error, these are the last that were known.
-			if items, _ := mirror.Items(); len(items) == 1 {
+			if items, _ := cache.Items(); len(items) == 1 {
 				status = items[0].Status
 			}
 		}
-		mirror.Stop()
+		cache.Stop()
 	}()
 	return func() []target {
 		giveUp := time.AfterFunc(lastEventWait, stop)

@@ -106,7 +106,7 @@ func TestAProbeEndsAtEachChangeAndFailsWithItsHelper(t *testing.T) {
 	probe := func() { go func() { answers <- Probe(t.Context(), socket) }() }
 
 	probe() // before the helper listens
-	b, err := newBeacon(socket)
+	b, err := newProbeServer(socket)
 	require.NoError(t, err)
 	for _, ready := range []bool{true, false, true} {
 		b.set(ready)

@@ -4,7 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/crdlink/crdlink/internal/cluster"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
 // Tilt publishes no Go module of its API that can be imported, so this file holds the fields in use.

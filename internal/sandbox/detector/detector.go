@@ -21,7 +21,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/crdlink/crdlink/internal/nodecondition"
+	"github.com/crdlink/crdlink/internal/nodereadiness/nodecondition"
 )
 
 // heartbeat is the real detector's.

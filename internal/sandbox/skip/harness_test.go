@@ -62,7 +62,7 @@ func (w *world) tryConfigMap(name string, labels map[string]string) ([]string, e
 // run runs kubectl or Helm, which must succeed, and returns all that it printed.
 func (w *world) run(input, tool string, args ...string) string {
 	w.t.Helper()
-	ctx, cancel := context.WithTimeout(w.t.Context(), testenv.Patience)
+	ctx, cancel := context.WithTimeout(w.t.Context(), testenv.Timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, testenv.Tool(w.t, tool), args...)
 	cmd.Env = []string{"HOME=" + w.t.TempDir(), "KUBECONFIG=" + w.Kubeconfig}

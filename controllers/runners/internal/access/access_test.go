@@ -16,8 +16,8 @@ import (
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
-	"github.com/crdlink/crdlink/internal/github"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/github"
 	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
@@ -26,9 +26,9 @@ func secretNamed(name string) *v1alpha1.CredentialsSource {
 	return &v1alpha1.CredentialsSource{SecretRef: v1alpha1.SecretReference{Name: name}}
 }
 
-func startHub(t *testing.T) (*fake.Server, *github.Pool, *clocktesting.FakeClock) {
+func startHub(t *testing.T) (*fakegithub.Server, *github.Pool, *clocktesting.FakeClock) {
 	clock := clocktesting.NewFakeClock(time.Now())
-	hub, err := fake.Start(fake.Options{Token: "own", Clock: clock})
+	hub, err := fakegithub.Start(fakegithub.Options{Token: "own", Clock: clock})
 	require.NoError(t, err)
 	t.Cleanup(hub.Close)
 	return hub, github.NewPool(hub.APIURL(), clock), clock
@@ -105,7 +105,7 @@ func TestWithoutAnyCredentialsTheErrorSaysWhereToPutThem(t *testing.T) {
 func TestGitHubsAnswersAsReasons(t *testing.T) {
 	for status, want := range map[int]string{401: "BadCredentials", 403: "Forbidden", 404: "ScopeNotFound", 429: "RateLimited", 500: "GitHubUnavailable", 0: "GitHubUnavailable"} {
 		hub, pool, clock := startHub(t)
-		hub.Fail(fake.Failure{Status: status})
+		hub.Fail(fakegithub.Failure{Status: status})
 		gitHub, err := pool.Client(github.Credentials{Token: "own"})
 		require.NoError(t, err)
 		_, err = gitHub.Runners(t.Context(), github.Scope{Organization: "acme"}, 0)

@@ -30,8 +30,8 @@ import (
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
-	"github.com/crdlink/crdlink/internal/github"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/github"
 	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
@@ -61,7 +61,7 @@ func TestMain(m *testing.M) {
 // world is a namespace and a fake GitHub. Only the autoscaler runs there, so tests make the Runners themselves.
 type world struct {
 	*testenv.World
-	hub    *fake.Server
+	hub    *fakegithub.Server
 	client client.Client
 	// apiURL is where the controller finds GitHub.
 	apiURL string
@@ -88,7 +88,7 @@ func newWorld(t *testing.T) *world {
 				w.client.List(t.Context(), &v1alpha1.HorizontalRunnerAutoscalerList{})) == nil
 		})
 	})
-	w.hub, err = fake.Start(fake.Options{Token: token})
+	w.hub, err = fakegithub.Start(fakegithub.Options{Token: token})
 	require.NoError(t, err)
 	t.Cleanup(w.hub.Close)
 	w.apiURL = w.hub.APIURL()
@@ -174,7 +174,7 @@ func (w *world) awaitScaled(name string, replicas int32) (hra *autoscaler) {
 	return hra
 }
 
-func (w *world) queue(count int, job fake.Job) []fake.Job {
+func (w *world) queue(count int, job fakegithub.Job) []fakegithub.Job {
 	job.Repository = cmp.Or(job.Repository, app.Repository)
 	jobs, err := w.hub.QueueCopies(job, count)
 	require.NoError(w.T, err)
@@ -184,7 +184,7 @@ func (w *world) queue(count int, job fake.Job) []fake.Job {
 // occupy makes a pool's Runner that is busy in GitHub.
 func (w *world) occupy(pool, name string) {
 	w.Apply(object("Runner", fmt.Sprintf("name: %s, labels: {%s: %s}", name, v1alpha1.DeploymentNameLabel, pool), gpuPool))
-	_, err := w.hub.Register(fake.Runner{Scope: app, Name: name})
+	_, err := w.hub.Register(fakegithub.Runner{Scope: app, Name: name})
 	require.NoError(w.T, err)
 	_, err = w.hub.Occupy(app, name)
 	require.NoError(w.T, err)
@@ -193,7 +193,7 @@ func (w *world) occupy(pool, name string) {
 // deliver sends an event about a job for the gpu pool, and waits for the answer.
 func (w *world) deliver(action string, id int64) {
 	w.T.Helper()
-	assert.NoError(w.T, w.hub.Deliver(w.T.Context(), action, fake.Job{ID: id, Repository: app.Repository, Labels: []string{"self-hosted", "gpu"}}))
+	assert.NoError(w.T, w.hub.Deliver(w.T.Context(), action, fakegithub.Job{ID: id, Repository: app.Repository, Labels: []string{"self-hosted", "gpu"}}))
 }
 
 func (w *world) reservations(name string) (names []string) {

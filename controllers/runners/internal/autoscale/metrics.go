@@ -14,7 +14,7 @@ import (
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
-	"github.com/crdlink/crdlink/internal/github"
+	"github.com/crdlink/crdlink/internal/runners/github"
 )
 
 const (

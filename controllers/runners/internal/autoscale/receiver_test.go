@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/crdlink/crdlink/internal/github"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/github"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
@@ -37,13 +37,13 @@ func TestRepeatedAndReorderedDeliveriesAreHarmlessAcrossARestart(t *testing.T) {
 	stop := w.start(once)
 	w.deliver(github.Queued, 1)
 	w.deliver(github.Queued, 2)
-	w.deliver(fake.Completed, 2)
-	w.deliver(fake.Completed, 3)
+	w.deliver(fakegithub.Completed, 2)
+	w.deliver(fakegithub.Completed, 3)
 	stop()
 
 	w.start(once)
 	before := w.awaitScaled("pool", 1)
-	w.deliver(fake.Completed, 2)
+	w.deliver(fakegithub.Completed, 2)
 	for id := range int64(3) {
 		w.deliver(github.Queued, id+1)
 	}
@@ -103,16 +103,16 @@ func TestAJobGoesToOnePoolThatItsRepositoryMayUse(t *testing.T) {
 		w.applyPool(name, 0, template)
 		w.applyScaler(name, 0, 9, onJobs)
 	}
-	require.NoError(t, w.hub.SetGroup(fake.Group{Organization: "acme", Name: "Guarded", Repositories: []string{"vault"}}))
+	require.NoError(t, w.hub.SetGroup(fakegithub.Group{Organization: "acme", Name: "Guarded", Repositories: []string{"vault"}}))
 	w.start(once)
 	deliver := func(action string, id int64, repository string) {
-		require.NoError(t, w.hub.Deliver(t.Context(), action, fake.Job{ID: id, Repository: repository, Enterprise: "big", Labels: []string{"gpu"}}))
+		require.NoError(t, w.hub.Deliver(t.Context(), action, fakegithub.Job{ID: id, Repository: repository, Enterprise: "big", Labels: []string{"gpu"}}))
 	}
 	deliver(github.Queued, 1, "acme/app")
 	deliver(github.Queued, 2, "acme/vault")
 	deliver(github.Queued, 3, "acme/lib")
 	deliver(github.Queued, 4, "other/app")
-	w.hub.Fail(fake.Failure{Route: fake.ListGroups, Status: http.StatusBadGateway})
+	w.hub.Fail(fakegithub.Failure{Route: fakegithub.ListGroups, Status: http.StatusBadGateway})
 	deliver(github.Queued, 5, "acme/vault")
 	assert.Equal(t, []string{"job-1"}, w.reservations("own"))
 	assert.Equal(t, []string{"job-2", "job-5"}, w.reservations("guarded"))
@@ -120,6 +120,6 @@ func TestAJobGoesToOnePoolThatItsRepositoryMayUse(t *testing.T) {
 	assert.Equal(t, []string{"job-4"}, w.reservations("enterprise"))
 
 	w.awaitScaled("open", 1)
-	deliver(fake.Completed, 3, "acme/lib")
+	deliver(fakegithub.Completed, 3, "acme/lib")
 	assert.Empty(t, w.reservations("open"), "a completion finds its reservation without GitHub")
 }

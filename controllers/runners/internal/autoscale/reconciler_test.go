@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 
-	"github.com/crdlink/crdlink/internal/github"
-	"github.com/crdlink/crdlink/internal/github/fake"
+	"github.com/crdlink/crdlink/internal/runners/fakegithub"
+	"github.com/crdlink/crdlink/internal/runners/github"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
@@ -24,14 +24,14 @@ const (
 	noDelay         = "scaleDownDelaySecondsAfterScaleOut: 0, "
 )
 
-var gpuJob = fake.Job{Labels: []string{"self-hosted", "gpu"}}
+var gpuJob = fakegithub.Job{Labels: []string{"self-hosted", "gpu"}}
 
 func TestTheQueueMetricCountsTheJobsThatThePoolCanRun(t *testing.T) {
 	w := newWorld(t)
 	w.queue(3, gpuJob)
-	w.queue(4, fake.Job{Labels: []string{"ubuntu-latest"}})
-	for i, job := range w.queue(2, fake.Job{Labels: []string{"gpu"}}) {
-		runner, err := w.hub.Register(fake.Runner{Scope: app, Name: fmt.Sprint("runner-", i)})
+	w.queue(4, fakegithub.Job{Labels: []string{"ubuntu-latest"}})
+	for i, job := range w.queue(2, fakegithub.Job{Labels: []string{"gpu"}}) {
+		runner, err := w.hub.Register(fakegithub.Runner{Scope: app, Name: fmt.Sprint("runner-", i)})
 		require.NoError(t, err)
 		require.NoError(t, w.hub.StartJob(job.ID, app, runner.Name))
 	}
@@ -52,8 +52,8 @@ func TestTheQueueMetricMissesNeitherOlderRunsNorMatrixJobs(t *testing.T) {
 	for _, job := range w.queue(35, gpuJob) {
 		require.NoError(t, w.hub.FinishJob(job.ID))
 	}
-	w.queue(2, fake.Job{Repository: "acme/lib", Labels: []string{"GPU"}})
-	w.queue(7, fake.Job{Repository: "acme/unnamed", Labels: []string{"gpu"}})
+	w.queue(2, fakegithub.Job{Repository: "acme/lib", Labels: []string{"GPU"}})
+	w.queue(7, fakegithub.Job{Repository: "acme/unnamed", Labels: []string{"gpu"}})
 	w.applyPool("pool", 0, "organization: acme, labels: [gpu]")
 	w.applyScaler("pool", 0, 500, "metrics: [{type: TotalNumberOfQueuedAndInProgressWorkflowRuns, repositoryNames: [app, lib, App]}]")
 	w.start(once)
@@ -183,7 +183,7 @@ func TestAFailureHoldsTheLastResult(t *testing.T) {
 	w := newWorld(t)
 	w.applyPool("pool", 4, gpuPool)
 	w.applyScaler("pool", 1, 20, noDelay+byQueue)
-	w.hub.Fail(fake.Failure{Status: http.StatusBadGateway})
+	w.hub.Fail(fakegithub.Failure{Status: http.StatusBadGateway})
 	w.start(often)
 	w.awaitReason("pool", "GitHubUnavailable")
 	assert.EqualValues(t, 4, w.replicas("pool"), "with no result yet, the pool stays as it is")
@@ -191,18 +191,18 @@ func TestAFailureHoldsTheLastResult(t *testing.T) {
 	w.queue(6, gpuJob)
 	w.hub.ClearFailures()
 	settled := w.awaitScaled("pool", 6)
-	polls := w.hub.Usage().Requests[fake.ListRuns]
-	testenv.Until(t, "more polls have passed", func() bool { return w.hub.Usage().Requests[fake.ListRuns] > polls+6 })
+	polls := w.hub.Usage().Requests[fakegithub.ListRuns]
+	testenv.Until(t, "more polls have passed", func() bool { return w.hub.Usage().Requests[fakegithub.ListRuns] > polls+6 })
 	assert.Equal(t, settled.ResourceVersion, w.scaler("pool").ResourceVersion, "an unchanged status is not written")
 
 	for status, reason := range map[int]string{401: "BadCredentials", 403: "Forbidden", 404: "ScopeNotFound"} {
 		w.hub.ClearFailures()
-		w.hub.Fail(fake.Failure{Route: fake.ListRuns, Status: status})
+		w.hub.Fail(fakegithub.Failure{Route: fakegithub.ListRuns, Status: status})
 		_, message := w.awaitReason("pool", reason)
 		assert.NotContains(t, message, token)
 	}
 	w.hub.ClearFailures()
-	w.hub.Fail(fake.Failure{Status: http.StatusTooManyRequests, RetryAfter: time.Hour, Times: 1})
+	w.hub.Fail(fakegithub.Failure{Status: http.StatusTooManyRequests, RetryAfter: time.Hour, Times: 1})
 	w.awaitReason("pool", "RateLimited")
 	assert.EqualValues(t, 6, w.replicas("pool"))
 

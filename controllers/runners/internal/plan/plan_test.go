@@ -12,7 +12,7 @@ import (
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
-	"github.com/crdlink/crdlink/internal/github"
+	"github.com/crdlink/crdlink/internal/runners/github"
 )
 
 func TestRemoval(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
-	"github.com/crdlink/crdlink/internal/readiness"
+	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -1,0 +1,28 @@
+// Command install puts the pinned tools into a folder, for `make tools`.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"github.com/crdlink/crdlink/internal/sandbox/tools"
+)
+
+func main() {
+	dir := flag.String("dir", ".tools/bin", "folder to install into")
+	source := flag.String("source", string(tools.Auto), "auto, conda or releases")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := tools.Install(ctx, *dir, tools.All(runtime.GOOS, runtime.GOARCH), tools.Source(*source), os.Stderr)
+	stop()
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%v\nTo choose the source: make tools TOOLS_SOURCE=conda, or TOOLS_SOURCE=releases\n", err)
+		os.Exit(1)
+	}
+}

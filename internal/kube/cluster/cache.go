@@ -1,0 +1,140 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// ErrSyncing means that a cache is still reading the cluster, and that nothing is wrong.
+var ErrSyncing = errors.New("reading the cluster")
+
+// Cache keeps a summary of each object that a query selects, by watching.
+//
+// It stands in for an informer, which cannot say that its view has gone stale, and which
+// holds a whole list in memory before it can drop what is not wanted. A watch that is cut or
+// expires is replaced without an error, unless that takes more than a few seconds.
+type Cache[T any] struct {
+	client    *Client
+	query     Query
+	summarise func(Item) (T, bool)
+	changed   func()
+	stop      context.CancelFunc
+
+	mu       sync.Mutex
+	items    map[types.NamespacedName]T
+	version  string
+	err      error
+	advanced chan struct{}
+	restarts int
+}
+
+// Watch starts a cache. summarise returns what to keep of an item, or false to keep nothing; it
+// also sees the last state of a deleted object. changed is called after every change and every new watch, and must not block.
+func Watch[T any](ctx context.Context, client *Client, query Query, summarise func(Item) (T, bool), changed func()) *Cache[T] {
+	ctx, stop := context.WithCancel(ctx)
+	m := &Cache[T]{
+		client: client, query: query, summarise: summarise, changed: changed, stop: stop,
+		err: ErrSyncing, advanced: make(chan struct{}),
+	}
+	go newReflector(m).run(ctx)
+	return m
+}
+
+// Stop ends the watch.
+func (m *Cache[T]) Stop() { m.stop() }
+
+// Items returns the summaries in no order. With an error they are only the last that were known.
+func (m *Cache[T]) Items() ([]T, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.items)), m.err
+}
+
+// Lookup is the answer of a cache about one object.
+type Lookup[T any] struct {
+	Item  T
+	Found bool
+	// Version is the resource version up to which the cache has seen every change.
+	Version string
+	// Err is set while the cache is out of date.
+	Err error
+}
+
+// Get looks up one object.
+func (m *Cache[T]) Get(namespace, name string) Lookup[T] {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	item, found := m.items[types.NamespacedName{Namespace: namespace, Name: name}]
+	return Lookup[T]{item, found, m.version, m.err}
+}
+
+// Reach waits until the cache has seen a resource version, or any if it is empty.
+// It returns at once with the error of a cache that is failing.
+func (m *Cache[T]) Reach(ctx context.Context, version string) error {
+	for {
+		m.mu.Lock()
+		err, behind, advanced := m.err, Older(m.version, version), m.advanced
+		m.mu.Unlock()
+		if !errors.Is(err, ErrSyncing) && (err != nil || !behind) {
+			return err
+		}
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (m *Cache[T]) replace(items map[types.NamespacedName]T, version string) {
+	m.update(func() bool {
+		if m.items != nil {
+			m.restarts++
+		}
+		m.items, m.version, m.err = items, version, nil
+		return true
+	})
+}
+
+// restart records that a watch has ended. With an error, no other has taken over, and the cache is out of date.
+func (m *Cache[T]) restart(err error) {
+	m.update(func() bool {
+		m.restarts++
+		m.err = err
+		return true
+	})
+}
+
+func (m *Cache[T]) record(item Item) {
+	summary, keep := m.summarise(item)
+	m.update(func() bool {
+		m.version = item.ResourceVersion
+		_, had := m.items[keyOf(item)]
+		if keep {
+			m.items[keyOf(item)] = summary
+		} else {
+			delete(m.items, keyOf(item))
+		}
+		return keep || had
+	})
+}
+
+func (m *Cache[T]) update(change func() (matters bool)) {
+	m.mu.Lock()
+	matters := change()
+	close(m.advanced)
+	m.advanced = make(chan struct{})
+	m.mu.Unlock()
+	if matters {
+		m.changed()
+	}
+}
+
+func keyOf(item Item) types.NamespacedName {
+	return types.NamespacedName{Namespace: item.Namespace, Name: item.Name}
+}

@@ -1,0 +1,149 @@
+// Package cli runs a row from the command line, without Tilt.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/crdlink/crdlink/internal/interruptible"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/row"
+)
+
+// Request is the flags and arguments of one command.
+type Request struct {
+	Files     []string
+	Recursive bool
+	Selectors []string
+	Spec      row.Spec
+	Name      string
+	Timeout   time.Duration
+
+	Kubeconfig clientcmd.ClientConfig
+	// Context is the one given by flag, if any.
+	Context  string
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// With adds the objects that are named as arguments.
+func (r *Request) With(objects []string) *Request {
+	r.Spec.Attach = objects
+	return r
+}
+
+// flagNames turns the names of k8s_link's arguments, which a row's errors start with, into flags.
+var flagNames = map[string]string{
+	"namespace": "--namespace: ", "kinds": "--kind: ", "extra_pod_selectors": "--pod-selector: ",
+	"pod_namespaces": "--pod-namespace: ", "attach": "",
+}
+
+func asFlagError(err error) error {
+	argument, problem, _ := strings.Cut(err.Error(), ": ")
+	if flag, known := flagNames[argument]; known {
+		err = errors.New(flag + problem)
+	}
+	return BadInput(err)
+}
+
+// load reads and checks all input, before anything is sent to a cluster.
+func (r *Request) load(ctx context.Context) (row.Spec, error) {
+	spec := r.Spec
+	var err error
+	if spec.Objects, err = r.readFiles(ctx); err != nil {
+		return spec, err
+	}
+	// An empty pipe is most often a failed command before it, and must neither pass nor prune everything.
+	if len(spec.Objects) == 0 && len(r.Files) > 0 {
+		return spec, BadInput(fmt.Errorf("there are no objects in %s; check what wrote it", strings.Join(r.Files, ", ")))
+	}
+	for _, text := range r.Selectors {
+		selector, err := labels.ConvertSelectorToLabelsMap(text)
+		if err != nil {
+			return spec, BadInput(fmt.Errorf("--pod-selector: %w; write it as a=b,c=d", err))
+		}
+		spec.Selectors = append(spec.Selectors, selector)
+	}
+	if r.Timeout < 0 {
+		return spec, BadInput(errors.New("--timeout: cannot be negative"))
+	}
+	if len(r.Files)+len(spec.Attach)+len(spec.Kinds)+len(spec.Selectors) == 0 && r.Name == "" {
+		return spec, BadInput(errors.New("nothing to work on; give -f FILE, or see --help"))
+	}
+	if err := spec.Validate(); err != nil {
+		return spec, asFlagError(err)
+	}
+	return spec, nil
+}
+
+func (r *Request) readFiles(ctx context.Context) ([]manifest.Object, error) {
+	var objects []manifest.Object
+	err := interruptible.Run(ctx, func() (err error) {
+		objects, err = r.readAll()
+		return err
+	})
+	if ctx.Err() != nil {
+		return nil, errInterrupted
+	}
+	return objects, err
+}
+
+func (r *Request) readAll() ([]manifest.Object, error) {
+	var all []manifest.Object
+	for _, path := range r.Files {
+		objects, err := r.read(path)
+		if err != nil {
+			return nil, BadInput(err)
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+func (r *Request) read(path string) ([]manifest.Object, error) {
+	if path == "-" {
+		return manifest.ReadFrom("stdin", r.In)
+	}
+	objects, err := manifest.ReadPath(path)
+	if err != nil || !r.Recursive {
+		return objects, err
+	}
+	err = filepath.WalkDir(path, func(below string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || below == path {
+			return err
+		}
+		if strings.HasPrefix(entry.Name(), ".") {
+			return filepath.SkipDir
+		}
+		more, err := manifest.ReadPath(below)
+		objects = append(objects, more...)
+		return err
+	})
+	return objects, err
+}
+
+func (r *Request) connect(warn func(string)) (*cluster.Client, error) {
+	client, err := cluster.FromKubeconfig(r.Kubeconfig, warn)
+	if err != nil {
+		return nil, BadInput(err)
+	}
+	return client, nil
+}
+
+// project is what --name is relative to: the working folder plays the part of a Tiltfile.
+func project() (string, error) {
+	dir, err := os.Getwd()
+	return inventory.ProjectAt(dir), err
+}

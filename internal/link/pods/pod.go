@@ -1,0 +1,84 @@
+// Package pods links pods to a row, by ownership at any depth and by selector.
+package pods
+
+import (
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/readiness"
+)
+
+// Pod is a linked pod.
+type Pod struct {
+	Namespace, Name string
+	UID             types.UID
+	Created         time.Time
+	readiness.Result
+	Phase       corev1.PodPhase
+	Terminating bool
+	// Selected is set when one of the row's selectors matches the pod.
+	Selected bool
+	// Controlled is set when a controller owns the pod, and so would replace it.
+	Controlled bool
+	Labels     map[string]string
+	// Images says since when each image has run: after a change in place, that is later than Created.
+	Images map[string]time.Time
+	// Ports are the TCP ports that its containers declare.
+	Ports []int32
+}
+
+// Ref names the pod.
+func (p Pod) Ref() manifest.Ref {
+	return manifest.Ref{Kind: "Pod", Namespace: p.Namespace, Name: p.Name}
+}
+
+// Active reports whether the pod is neither finished nor terminating.
+func (p Pod) Active() bool {
+	return !p.Terminating && p.Phase != corev1.PodSucceeded && p.Phase != corev1.PodFailed
+}
+
+func summarise(item cluster.Item, selected bool) Pod {
+	summary := Pod{Namespace: item.Namespace, Name: item.Name, UID: item.UID, Terminating: item.DeletedAt != nil, Selected: selected}
+	var pod corev1.Pod
+	if err := item.Into(&pod); err != nil {
+		summary.Result = readiness.Result{Verdict: readiness.Unknown, Message: "cannot be decoded: " + err.Error()}
+		return summary
+	}
+	summary.Created, summary.Phase, summary.Result = pod.CreationTimestamp.Time, pod.Status.Phase, readiness.Pod(&pod)
+	summary.Controlled, summary.Labels = metav1.GetControllerOf(&pod) != nil, pod.Labels
+	summary.Images = map[string]time.Time{}
+	for _, container := range append(pod.Spec.Containers, pod.Spec.InitContainers...) {
+		since, runs := runningSince(&pod, container)
+		if other, shared := summary.Images[container.Image]; runs && (!shared || since.Before(other)) {
+			summary.Images[container.Image] = since
+		}
+		for _, port := range container.Ports {
+			if port.Protocol == "" || port.Protocol == corev1.ProtocolTCP {
+				summary.Ports = append(summary.Ports, port.ContainerPort)
+			}
+		}
+	}
+	return summary
+}
+
+// runningSince reports false for an image that was put in place, and that its container has yet to start.
+func runningSince(pod *corev1.Pod, container corev1.Container) (time.Time, bool) {
+	for _, status := range pod.Status.ContainerStatuses {
+		running := status.State.Running
+		switch {
+		case status.Name != container.Name:
+		// A runtime may report the image with its default registry in front.
+		case pod.Generation > 1 && (running == nil || !strings.HasSuffix(status.Image, container.Image)):
+			return time.Time{}, false
+		case running != nil && status.RestartCount > 0:
+			return running.StartedAt.Time, true
+		}
+	}
+	return pod.CreationTimestamp.Time, true
+}

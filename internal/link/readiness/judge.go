@@ -1,0 +1,85 @@
+package readiness
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+)
+
+// Judge gives verdicts. It is safe for concurrent use, and the zero value has no expressions.
+type Judge struct {
+	ready, failed *expression
+	withoutRules  bool
+}
+
+// NewJudge compiles a row's jq expressions, either of which may be empty. They apply to custom
+// resources only: ready replaces the built-in judgement, and failed adds a terminal failure.
+func NewJudge(ready, failed string) (*Judge, error) {
+	var (
+		j   Judge
+		err error
+	)
+	if j.ready, err = compileExpression("ready", ready); err != nil {
+		return nil, err
+	}
+	if j.failed, err = compileExpression("failed", failed); err != nil {
+		return nil, err
+	}
+	return &j, nil
+}
+
+// WithoutRules returns a judge that treats every operator as one it has never seen, to measure the generic rules.
+func (j *Judge) WithoutRules() *Judge {
+	return &Judge{ready: j.ready, failed: j.failed, withoutRules: true}
+}
+
+// Object judges obj, which it does not change. contract is nil for built-in kinds and when no CRD is at hand.
+func (j *Judge) Object(obj *unstructured.Unstructured, contract *Contract) Result {
+	if obj == nil {
+		return verdict(Unknown, "no object")
+	}
+	root := fields(obj.Object)
+	if metadata := root.child("metadata"); !blank(metadata["deletionTimestamp"]) {
+		return deleting(metadata.texts("finalizers"))
+	}
+	kind := obj.GroupVersionKind().GroupKind()
+	seen := observe(root)
+	result := j.asItStands(kind, root, contract)
+	if result.Message == "" {
+		result.Message = verdict(result.Verdict, "the status is "+sketch(root.child("status"))).Message
+	}
+	switch {
+	case seen.stale() && (result.Verdict == Ready || result.Verdict == Unknown || manifest.BuiltIn(kind.Group)):
+		return seen.waiting()
+	case seen.stale():
+		// Some operators move observedGeneration only on success, so the old status holds the cause.
+		return verdict(Waiting, seen.waiting().Message+"; last seen", result.Message)
+	case manifest.BuiltIn(kind.Group):
+		return result
+	}
+	result = j.applyExpressions(root, result)
+	result.Unversioned = !seen.known && !blank(root["status"])
+	return result
+}
+
+// asItStands judges the status without asking which generation it describes.
+func (j *Judge) asItStands(kind schema.GroupKind, root fields, contract *Contract) Result {
+	if manifest.BuiltIn(kind.Group) {
+		return builtIn(kind, root)
+	}
+	awaited := contract != nil && contract.shown && blank(root["status"])
+	if !j.withoutRules && !awaited {
+		if result, decided := operatorRules.judge(kind, root); decided {
+			return result
+		}
+	}
+	return generic(root, contract)
+}
+
+func deleting(finalizers []string) Result {
+	if len(finalizers) == 0 {
+		return verdict(Waiting, "being deleted")
+	}
+	return verdict(Waiting, "being deleted; waiting for finalizers "+list(finalizers))
+}

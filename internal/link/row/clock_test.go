@@ -1,0 +1,101 @@
+package row
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crdlink/crdlink/internal/link/readiness"
+)
+
+func at(seconds int) time.Time { return time.Unix(1e9+int64(seconds), 0) }
+
+func stateOf(verdicts ...readiness.Verdict) State {
+	var state State
+	for i, verdict := range verdicts {
+		state.Items = append(state.Items, Item{Subject: string(rune('a' + i)), Verdict: verdict, Message: "because"})
+	}
+	return state
+}
+
+func TestDeadline(t *testing.T) {
+	const ready, waiting, failing, failed = readiness.Ready, readiness.Waiting, readiness.Failing, readiness.Failed
+	type step struct {
+		second int
+		state  State
+	}
+	for name, c := range map[string]struct {
+		steps []step
+		want  string
+	}{
+		"a terminal failure ends at once":      {[]step{{0, stateOf(waiting, failed)}}, "failed:\n  b: because"},
+		"a failure has 30 s to pass":           {[]step{{0, stateOf(failing)}, {29, stateOf(failing)}, {30, stateOf(failing)}}, "failed, and has not recovered in 30s:\n  a: because"},
+		"a crash loop does not start afresh":   {[]step{{0, stateOf(failing)}, {20, stateOf(waiting)}, {31, stateOf(waiting)}, {35, stateOf(failing)}}, "failed, and has not recovered in 30s:\n  a: because"},
+		"readiness clears a failure":           {[]step{{0, stateOf(failing, waiting)}, {20, stateOf(ready, waiting)}, {35, stateOf(failing, waiting)}}, ""},
+		"the timeout names all that is left":   {[]step{{0, stateOf(waiting)}, {60, stateOf(waiting, ready, readiness.Unknown)}}, "not ready after 1m0s:\n  c: because\n  a: because"},
+		"the timeout counts from a regression": {[]step{{0, stateOf(waiting)}, {50, stateOf(ready)}, {70, stateOf(waiting)}, {120, stateOf(waiting)}}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			deadline, got := Deadline{Timeout: time.Minute}, ""
+			for _, step := range c.steps {
+				require.Empty(t, got, "gave up too soon")
+				if _, err := deadline.Check(step.state, at(step.second)); err != nil {
+					got = err.Error()
+				}
+			}
+			assert.Equal(t, c.want, got)
+		})
+	}
+}
+
+func TestDeadlineSaysWhenToLookAgain(t *testing.T) {
+	deadline := Deadline{Timeout: time.Minute}
+	next, _ := deadline.Check(stateOf(readiness.Waiting), at(0))
+	assert.Equal(t, time.Minute, next)
+	next, _ = deadline.Check(stateOf(readiness.Failing), at(10))
+	assert.Equal(t, 30*time.Second, next)
+}
+
+func TestAStatusWithoutAGenerationIsDistrustedAfterAnEdit(t *testing.T) {
+	seen := func(generation int64, spec, status byte, specAt, statusAt int) sighting {
+		return sighting{
+			Result: readiness.Result{Verdict: readiness.Ready, Unversioned: true},
+			uid:    "u", generation: generation, spec: [32]byte{spec}, status: [32]byte{status}, specAt: at(specAt), statusAt: at(statusAt),
+		}
+	}
+	for name, c := range map[string]struct {
+		sightings []sighting
+		doubted   bool
+	}{
+		"a first generation":           {[]sighting{seen(1, 1, 1, 0, 0)}, false},
+		"an edit":                      {[]sighting{seen(1, 1, 1, 0, 0), seen(2, 2, 1, 9, 0)}, true},
+		"an edit, then a new status":   {[]sighting{seen(2, 2, 1, 9, 0), seen(2, 2, 2, 9, 9)}, false},
+		"an edit before the row began": {[]sighting{seen(2, 2, 1, 9, 0)}, true},
+		"both in one second, unseen":   {[]sighting{seen(1, 1, 1, 0, 0), seen(2, 2, 2, 9, 9)}, true},
+		"a status later than the edit": {[]sighting{seen(2, 2, 1, 0, 9)}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var h history
+			for _, s := range c.sightings {
+				h.observe(s, at(10))
+			}
+			early, _ := h.result(at(14), false)
+			late, _ := h.result(at(15), false)
+			assert.Equal(t, c.doubted, early.Verdict == readiness.Waiting)
+			assert.Equal(t, readiness.Ready, late.Verdict)
+			assert.Equal(t, c.doubted, late.Message != "", "says that the status may be old")
+		})
+	}
+}
+
+func TestTheChangeLogHasOneLineForEachChange(t *testing.T) {
+	var changes ChangeLog
+	assert.Empty(t, changes.Lines(Starting()))
+	assert.Equal(t, []string{"a: waiting: because", "b: ready: because"}, changes.Lines(stateOf(readiness.Waiting, readiness.Ready)))
+	assert.Empty(t, changes.Lines(stateOf(readiness.Waiting, readiness.Ready)))
+	assert.Equal(t, []string{"a: ready: because", "Ready: 2 kinds"}, changes.Lines(stateOf(readiness.Ready, readiness.Ready)))
+	assert.Empty(t, changes.Lines(Starting()), "a watch that starts afresh")
+	assert.Empty(t, changes.Lines(stateOf(readiness.Ready, readiness.Ready)))
+}

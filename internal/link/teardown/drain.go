@@ -1,0 +1,104 @@
+package teardown
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/teardown/plan"
+)
+
+// drain deletes what needs an operator, and waits for it and for the custom resources that it owned.
+func (p *pass) drain(ctx context.Context) error {
+	decided := plan.Decide(p.input)
+	// Once an owner is gone, nothing ties what it owned to this teardown.
+	owned, err := p.descendants(ctx, decided.Going())
+	if err != nil {
+		return err
+	}
+	needsOperators := len(owned) > 0 || len(decided.Rounds) > 0 && decided.Rounds[0].Step <= plan.Finalized
+	if needsOperators && p.StartOperators != nil {
+		stop, err := p.StartOperators()
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	if err := p.removeSteps(ctx, plan.CustomResources, plan.CustomResources); err != nil {
+		return err
+	}
+	if err := p.collect(ctx, p.deleted); err != nil {
+		return err
+	}
+	going := map[types.UID]bool{}
+	awaited := slices.DeleteFunc(owned, func(object plan.Object) bool { return !deletedByTilt(object) && !p.ownersGone(ctx, object, going) })
+	theirs, err := p.leavingAlongside(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.await(ctx, append(awaited, theirs...)); err != nil {
+		return err
+	}
+	return p.removeSteps(ctx, plan.Finalized, plan.Finalized)
+}
+
+// leavingAlongside returns the custom resources that other commands are about to delete.
+func (p *pass) leavingAlongside(ctx context.Context) ([]plan.Object, error) {
+	var groups []plan.Group
+	for _, other := range p.alongside {
+		groups = append(groups, plan.Group{Objects: manifest.Custom(other.Objects)})
+	}
+	theirs, err := p.survey(ctx, groups)
+	return plan.Decide(plan.Input{Objects: theirs, Ownership: p.input.Ownership}).Going(), err
+}
+
+// descendants returns the custom resources with finalizers that the going ones own at any depth, in the API groups being torn down.
+// It adds the instances of going CRDs that are on their way out already, as after an attempt that timed out.
+func (p *pass) descendants(ctx context.Context, going []plan.Object) ([]plan.Object, error) {
+	groups, crds, roots := sets.New[string](), sets.New[string](), sets.New[types.UID]()
+	for _, object := range going {
+		if object.Ref.GroupKind() == manifest.CRDKind {
+			_, group, _ := strings.Cut(object.Ref.Name, ".")
+			groups.Insert(group)
+			crds.Insert(object.Ref.Name)
+		} else if !manifest.BuiltIn(object.Ref.Group) {
+			groups.Insert(object.Ref.Group)
+			roots.Insert(object.Meta.UID)
+		}
+	}
+	var found []plan.Object
+	owners := map[types.UID][]metav1.OwnerReference{}
+	for _, group := range sets.List(groups) {
+		served, err := p.Catalog.InGroup(ctx, group)
+		if err != nil {
+			return nil, err
+		}
+		for _, kind := range served {
+			instances, err := p.instances(ctx, kind, "")
+			if err != nil && !apierrors.IsForbidden(err) {
+				return nil, err
+			}
+			for _, instance := range instances {
+				if len(instance.Meta.Finalizers) == 0 {
+					continue
+				}
+				leaving := crds.Has(kind.Plural+"."+group) && (deletedByTilt(instance) || p.orphanedIn(ctx, instance, groups))
+				if leaving || roots.HasAny(p.ancestors(ctx, instance, owners)...) {
+					found = append(found, instance)
+				}
+			}
+		}
+	}
+	return found, nil
+}
+
+// deletedByTilt holds for an object of k8s_yaml that is terminating. Tilt does not wait for it.
+func deletedByTilt(object plan.Object) bool {
+	return object.Meta.DeletionTimestamp != nil && object.Meta.Labels["app.kubernetes.io/managed-by"] == "tilt"
+}

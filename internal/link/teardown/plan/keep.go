@@ -1,0 +1,122 @@
+package plan
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/inventory"
+)
+
+// maxNamedFields bounds the line about a released object.
+const maxNamedFields = 3
+
+// Keeps says why an object must stay, whatever becomes of the others.
+func (in Input) Keeps(object Object) (Kept, bool) {
+	keep := func(cause Cause, reason string) (Kept, bool) {
+		return Kept{Object: object, Cause: cause, Reason: reason}, true
+	}
+	if object.Ref.GroupKind() == manifest.CRDKind && !in.CRDs {
+		return keep(OutOfScope, "deleting a CRD would take all its objects along")
+	}
+	owner := object.Meta.Annotations[inventory.OwnerAnnotation]
+	claimed, isClaimed := in.claimOn(object)
+	if isClaimed && claimed.Cause != Abandoned {
+		return claimed, true
+	}
+	if policy := keepPolicy(object.Meta.Annotations); policy != "" {
+		return keep(ByPolicy, "it is annotated "+policy)
+	}
+	if !object.Unmarked {
+		ours := in.Owners.Has(owner) || slices.ContainsFunc(claimed.Claimants, func(row inventory.Inventory) bool { return row.Owner.ID() == owner })
+		tool := takenOverBy(&object.Meta)
+		switch {
+		case owner == "":
+			return keep(TakenOver, "something else applied it last")
+		case !ours:
+			return keep(TakenOver, "another row or project has taken it over")
+		case tool != "":
+			return keep(TakenOver, tool+" has applied it since")
+		case len(object.Foreign) > 0:
+			return keep(Released, "it existed before the row, and holds what the row never declared ("+firstOf(object.Foreign)+"), so it is released")
+		}
+	}
+	return claimed, isClaimed
+}
+
+func firstOf(fields []string) string {
+	if len(fields) > maxNamedFields {
+		fields = append(fields[:maxNamedFields:maxNamedFields], "and more")
+	}
+	return strings.Join(fields, ", ")
+}
+
+// keepPolicy returns the annotation that asks for an object to be kept, or nothing.
+func keepPolicy(annotations map[string]string) string {
+	if annotations["tilt.dev/down-policy"] == "keep" {
+		return "tilt.dev/down-policy: keep"
+	}
+	// Helm reads its own in any letter case.
+	if strings.EqualFold(strings.TrimSpace(annotations["helm.sh/resource-policy"]), "keep") {
+		return "helm.sh/resource-policy: keep"
+	}
+	return ""
+}
+
+// KeepRequest is an object whose YAML asks that it be kept, whether or not that YAML has been applied.
+type KeepRequest struct {
+	Ref    manifest.Ref `json:"ref"`
+	Policy string       `json:"policy"`
+}
+
+// KeepRequests finds those among objects.
+func KeepRequests(objects []manifest.Object) []KeepRequest {
+	var requests []KeepRequest
+	for _, obj := range objects {
+		if policy := keepPolicy(obj.GetAnnotations()); policy != "" {
+			requests = append(requests, KeepRequest{manifest.RefOf(obj.Unstructured), policy})
+		}
+	}
+	return requests
+}
+
+// deployMarks are the annotations and labels that deployment tools write with each apply.
+var deployMarks = []string{
+	"kubectl.kubernetes.io/last-applied-configuration", "meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id", "kustomize.toolkit.fluxcd.io/name",
+}
+
+// takenOverBy names a deployment tool that applied the object after crdlink did. Such a tool leaves
+// crdlink's annotation in place. Controllers and one-off edits do not count: they own fields, not the object.
+func takenOverBy(live *metav1.ObjectMeta) string {
+	var ours metav1.Time
+	for _, entry := range live.ManagedFields {
+		if entry.Manager == cluster.FieldManager && entry.Time != nil && ours.Before(entry.Time) {
+			ours = *entry.Time
+		}
+	}
+	for _, entry := range live.ManagedFields {
+		if entry.Manager == cluster.FieldManager || entry.Subresource != "" || entry.FieldsV1 == nil || entry.Time.Before(&ours) {
+			continue
+		}
+		fields := entry.FieldsV1.GetRawBytes()
+		marked := slices.ContainsFunc(deployMarks, func(mark string) bool { return bytes.Contains(fields, []byte(`"f:`+mark+`"`)) })
+		if marked || entry.Manager == "tilt" || entry.Manager == "kubectl" && entry.Operation == metav1.ManagedFieldsOperationApply {
+			return entry.Manager
+		}
+	}
+	return ""
+}
+
+// NeedsOperator reports whether any finalizer is one that Kubernetes does not remove by itself.
+func NeedsOperator(finalizers []string) bool {
+	return slices.ContainsFunc(finalizers, func(finalizer string) bool {
+		domain, _, _ := strings.Cut(finalizer, "/")
+		builtIn := finalizer == metav1.FinalizerOrphanDependents || finalizer == metav1.FinalizerDeleteDependents ||
+			domain == "kubernetes.io" || strings.HasSuffix(domain, ".kubernetes.io")
+		return !builtIn
+	})
+}
