@@ -8,6 +8,7 @@ export RAPID_SEED ?= 1
 TOOLS_SOURCE ?= auto
 # Most tests wait on a cluster, so two cores carry more than two at a time.
 TEST_FLAGS ?= -p 2 -parallel 4 -timeout 15m
+SHORT_TEST_FLAGS ?= -p 4 -timeout 5m
 PACKAGES ?= ./...
 # Empty means Linux and macOS, on amd64 and arm64.
 PLATFORMS ?=
@@ -16,7 +17,7 @@ DIST_FLAGS ?= -dir dist
 FREE_PORT = go run ./hack/freeport
 CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -path ./bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort
 
-.PHONY: help tools build dist demo up test test-long bench score lint generate
+.PHONY: help tools build dist demo up test test-short test-long bench score lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s%s\n", $$1, $$2 }' Makefile
@@ -39,6 +40,9 @@ up: tools build ## Run the demo under `tilt up`, in a sandbox
 # Go's test cache does not see the programs and tools that tests run, hence -count=1.
 test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
 	go test -count=1 $(TEST_FLAGS) $(PACKAGES)
+
+test-short: build ## Run the quick tests, which need no cluster and no Tilt
+	go test -count=1 -short $(SHORT_TEST_FLAGS) $(PACKAGES)
 
 # Each case has a cluster of its own, and installs a whole operator.
 test-long: tools build ## Run the long tests: other projects' installs, in the sandbox

@@ -38,6 +38,7 @@ func toolsDir() string {
 // Tool returns the path of a pinned tool, such as "tilt" or "kubectl".
 func Tool(t testing.TB, name string) string {
 	t.Helper()
+	SkipIfShort(t, "needs "+name)
 	path, err := exec.LookPath(filepath.Join(toolsDir(), name))
 	if err != nil {
 		t.Fatalf("%s is not in %s: run `make tools`", name, toolsDir())

@@ -16,6 +16,7 @@ import (
 // dies. Prefer PackageSandbox, unless the test disturbs the whole cluster.
 func Sandbox(t testing.TB, opts sandbox.Options) *sandbox.Cluster {
 	t.Helper()
+	SkipIfShort(t, "needs a cluster")
 	cluster, err := start(opts)
 	if err != nil {
 		t.Fatal(err)
@@ -47,6 +48,7 @@ type PackageSandbox struct {
 // Cluster returns the shared cluster, or fails the test if it is not running.
 func (s *PackageSandbox) Cluster(t testing.TB) *sandbox.Cluster {
 	t.Helper()
+	SkipIfShort(t, "needs a cluster")
 	s.once.Do(func() { s.cluster, s.err = start(s.Options) })
 	if s.err != nil {
 		t.Fatal(s.err)
