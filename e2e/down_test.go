@@ -19,7 +19,8 @@ func (p *project) paste(output string) *testenv.Process {
 	p.t.Helper()
 	var script []string
 	for line := range strings.Lines(output) {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "kubectl ") {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "kubectl ") {
 			script = append(script, line)
 		}
 	}

@@ -77,7 +77,9 @@ func (n *newcomer) try(argv ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), buildTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/usr/bin/env", argv...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = n.home, n.env, 5*time.Second
+	cmd.Dir = n.home
+	cmd.Env = n.env
+	cmd.WaitDelay = 5 * time.Second
 	output, err := cmd.CombinedOutput()
 	return string(output), err
 }

@@ -53,7 +53,8 @@ func TestStrimzisOwnFilesComeUpInEitherOrder(t *testing.T) {
 			p := strimziProject(t, "strimzi")
 			p.write("kafka.yaml", sharedText(t, "strimzi/kafka-single-node.yaml"))
 			p.env = append(p.env, "REVERSED="+reversed)
-			tilt, kafka := p.ci(), p.In("kafka")
+			tilt := p.ci()
+			kafka := p.In("kafka")
 
 			kafka.Report(kafkaKind, "my-cluster", "NotReady=True", "creating the brokers")
 			tilt.AwaitOutput("cluster │", "NotReady=True", "creating the brokers")

@@ -88,7 +88,8 @@ func listCluster(t *testing.T, config *rest.Config) (listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, objects := metadata.NewForConfigOrDie(config), listing{}
+	client := metadata.NewForConfigOrDie(config)
+	objects := listing{}
 	for _, group := range groups {
 		version, err := schema.ParseGroupVersion(group.GroupVersion)
 		if err != nil {
@@ -135,7 +136,8 @@ func keptObjects(t *testing.T, install string, installed listing) listing {
 }
 
 func leftovers(before, after, kept listing) (names []string) {
-	keptUIDs, keptGroups := map[types.UID]bool{}, map[string]bool{}
+	keptUIDs := map[types.UID]bool{}
+	keptGroups := map[string]bool{}
 	for ref, obj := range kept {
 		keptUIDs[obj.UID] = true
 		if ref.GroupKind() == manifest.CRDKind {

@@ -271,7 +271,8 @@ func TestTwoRowsRenamedAtOnceDoNotWaitForEachOther(t *testing.T) {
 	p.Apply(testenv.WidgetCRD)
 	rows := func(prefix string, extra bool) {
 		for _, name := range []string{"w", "x"} {
-			if p.write(prefix+name+".yaml", testenv.Widget(name, 1)); extra {
+			p.write(prefix+name+".yaml", testenv.Widget(name, 1))
+			if extra {
 				p.write(prefix+name+".yaml", testenv.Widget(name, 1), testenv.ConfigMap(name))
 			}
 		}

@@ -27,7 +27,8 @@ func queueCommand(at *fakegithub.Remote) *cobra.Command {
 		Short: "Queue jobs",
 		RunE: func(command *cobra.Command, _ []string) error {
 			for label := range strings.SplitSeq(labels, ",") {
-				if label = strings.TrimSpace(label); label != "" {
+				label = strings.TrimSpace(label)
+				if label != "" {
 					job.Labels = append(job.Labels, label)
 				}
 			}

@@ -53,7 +53,8 @@ func complete(at *fakegithub.Remote) error {
 	if at.Address == "" {
 		return errors.New("--address is required, such as --address 127.0.0.1:8080")
 	}
-	if at.Token = strings.TrimSpace(os.Getenv("GITHUB_TOKEN")); at.Token == "" {
+	at.Token = strings.TrimSpace(os.Getenv("GITHUB_TOKEN"))
+	if at.Token == "" {
 		return errors.New("GITHUB_TOKEN is not set; make one up, and give the same one to the fake and to its clients")
 	}
 	return nil

@@ -58,7 +58,8 @@ type shared struct {
 // Setup adds the controller to a manager that is running, and returns once it has listed its objects.
 // The manager's scheme must have the v1alpha1 types.
 func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
-	node, rule := &corev1.Node{}, &v1alpha1.NodeReadinessRule{}
+	node := &corev1.Node{}
+	rule := &v1alpha1.NodeReadinessRule{}
 	c, err := reconciling.StartCache(ctx, mgr, cache.Options{ByObject: map[client.Object]cache.ByObject{node: {Transform: slim}}}, node, rule)
 	if err != nil {
 		return fmt.Errorf("watching nodes and rules: %w", err)
@@ -76,7 +77,8 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 		return source.Kind(c.GetCache(), kind, h, only...)
 	}
 	itself := &handler.EnqueueRequestForObject{}
-	everyNode, everyRule := s.every(&corev1.NodeList{}, 0), s.every(&v1alpha1.NodeReadinessRuleList{}, statusBatch)
+	everyNode := s.every(&corev1.NodeList{}, 0)
+	everyRule := s.every(&v1alpha1.NodeReadinessRuleList{}, statusBatch)
 	return errors.Join(
 		reconciling.Add(ctx, mgr, "node", &nodeReconciler{s}, watch(node, itself, nodeChanged), watch(rule, everyNode, ruleChanged)),
 		reconciling.Add(ctx, mgr, "nodereadinessrule", &ruleReconciler{shared: s},
@@ -88,7 +90,8 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 // slim leaves out the bulk of a node, which no rule reads.
 func slim(object any) (any, error) {
 	if node, ok := object.(*corev1.Node); ok {
-		node.ManagedFields, node.Status = nil, corev1.NodeStatus{Conditions: node.Status.Conditions}
+		node.ManagedFields = nil
+		node.Status = corev1.NodeStatus{Conditions: node.Status.Conditions}
 	}
 	return object, nil
 }

@@ -12,7 +12,9 @@ import (
 func TestEveryChangeButAHeartbeatIsLookedAt(t *testing.T) {
 	node := gatetest.Node("n", "A=True")
 	beaten := node.DeepCopy()
-	beaten.ResourceVersion, beaten.Status.Conditions[0].LastHeartbeatTime, beaten.Status.Conditions[0].Message = "2", metav1.Now(), "still fine"
+	beaten.ResourceVersion = "2"
+	beaten.Status.Conditions[0].LastHeartbeatTime = metav1.Now()
+	beaten.Status.Conditions[0].Message = "still fine"
 	assert.False(t, differ(node, beaten))
 	for _, edit := range []string{"A=False", "A=", "A= B=True", "pool=b", "+gate", "done:r"} {
 		assert.True(t, differ(node, gatetest.Node("n", "A=True "+edit)), edit)

@@ -52,7 +52,8 @@ func TestAContinuousRuleSpendsOnePatchOnAChangeAndNoneOnAHeartbeat(t *testing.T)
 func TestStatusWritesAreBatched(t *testing.T) {
 	r := started(t)
 	r.enforce("r")
-	began, before := time.Now(), r.statuses.Load()
+	began := time.Now()
+	before := r.statuses.Load()
 	for i := range 150 {
 		r.addNode(fmt.Sprint("n", i), "A=True")
 	}

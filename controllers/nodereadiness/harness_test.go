@@ -134,7 +134,8 @@ func (r *rig) edit(name, edits string) {
 	require.NoError(r.T, retry.RetryOnConflict(wait.Backoff{Steps: 50}, func() error {
 		node := r.node(name)
 		before := slices.Clone(node.Status.Conditions)
-		if gatetest.Edit(node, edits); slices.Equal(before, node.Status.Conditions) {
+		gatetest.Edit(node, edits)
+		if slices.Equal(before, node.Status.Conditions) {
 			return r.client.Update(ctx, node)
 		}
 		return r.client.Status().Update(ctx, node)

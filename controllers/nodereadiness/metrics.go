@@ -75,19 +75,19 @@ func (m *metrics) evaluate(rules []gate.Rule, node *corev1.Node) {
 	}
 }
 
-func (m *metrics) countDeed(deed gate.Deed, node *corev1.Node) {
-	rule := deed.Rule
+func (m *metrics) countAction(taken gate.RuleAction, node *corev1.Node) {
+	rule := taken.Rule
 	if rule == nil {
 		return
 	}
 	transition := rule.Evaluate(node).LastTransition
-	if operation := map[gate.Action]string{gate.TaintAdded: "add", gate.TaintRemoved: "remove"}[deed.Action]; operation != "" {
+	if operation := map[gate.Action]string{gate.TaintAdded: "add", gate.TaintRemoved: "remove"}[taken.Action]; operation != "" {
 		m.operations.WithLabelValues(rule.Name, operation).Inc()
 		if !transition.IsZero() && rule.Governs(node) {
 			m.latency.WithLabelValues(rule.Name, operation+"_taint").Observe(max(0, time.Since(transition.Time).Seconds()))
 		}
 	}
-	if deed.Action == gate.Completed {
+	if taken.Action == gate.Completed {
 		m.bootstraps.WithLabelValues(rule.Name).Inc()
 		if created := node.CreationTimestamp; !transition.IsZero() && !created.Before(&rule.CreationTimestamp) {
 			m.bootstrapTime.WithLabelValues(rule.Name).Observe(max(0, transition.Sub(created.Time).Seconds()))
@@ -98,11 +98,11 @@ func (m *metrics) countDeed(deed gate.Deed, node *corev1.Node) {
 // countFailure counts once for each rule, by the first thing that was to be done for it.
 func (m *metrics) countFailure(decision gate.Decision) {
 	counted := map[*gate.Rule]bool{nil: true}
-	for _, deed := range decision.Deeds {
-		if !counted[deed.Rule] {
-			counted[deed.Rule] = true
-			reason := map[gate.Action]string{gate.TaintAdded: "AddTaintError", gate.TaintRemoved: "RemoveTaintError"}[deed.Action]
-			m.failures.WithLabelValues(deed.Rule.Name, cmp.Or(reason, reasonEvaluationError)).Inc()
+	for _, taken := range decision.Actions {
+		if !counted[taken.Rule] {
+			counted[taken.Rule] = true
+			reason := map[gate.Action]string{gate.TaintAdded: "AddTaintError", gate.TaintRemoved: "RemoveTaintError"}[taken.Action]
+			m.failures.WithLabelValues(taken.Rule.Name, cmp.Or(reason, reasonEvaluationError)).Inc()
 		}
 	}
 }

@@ -26,7 +26,8 @@ func (r *nodeReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 	if err == nil {
 		err = r.enforce(ctx, node)
 	}
-	if err = client.IgnoreNotFound(err); !apierrors.IsConflict(err) {
+	err = client.IgnoreNotFound(err)
+	if !apierrors.IsConflict(err) {
 		r.passes.record(request.Name, err)
 	}
 	return reconcile.Result{}, err
@@ -44,7 +45,7 @@ func (r *nodeReconciler) enforce(ctx context.Context, node *corev1.Node) error {
 	}
 	r.metrics.evaluate(rules, node)
 	decision := gate.Decide(rules, node, time.Now())
-	if len(decision.Deeds) == 0 {
+	if len(decision.Actions) == 0 {
 		return nil
 	}
 	wanted := node.DeepCopy()
@@ -56,23 +57,24 @@ func (r *nodeReconciler) enforce(ctx context.Context, node *corev1.Node) error {
 		r.metrics.countFailure(decision)
 		return fmt.Errorf("changing the node's taints: %w", err)
 	}
-	for _, deed := range decision.Deeds {
-		r.metrics.countDeed(deed, node)
-		r.announce(ctx, node, deed)
+	for _, taken := range decision.Actions {
+		r.metrics.countAction(taken, node)
+		r.announce(ctx, node, taken)
 	}
 	return nil
 }
 
-func (r *nodeReconciler) announce(ctx context.Context, node *corev1.Node, deed gate.Deed) {
-	verb, announced := map[gate.Action]string{gate.TaintAdded: "Added", gate.TaintAdopted: "Adopted", gate.TaintRemoved: "Removed"}[deed.Action]
+func (r *nodeReconciler) announce(ctx context.Context, node *corev1.Node, taken gate.RuleAction) {
+	verb, announced := map[gate.Action]string{gate.TaintAdded: "Added", gate.TaintAdopted: "Adopted", gate.TaintRemoved: "Removed"}[taken.Action]
 	if !announced {
 		return
 	}
 	var related runtime.Object
-	message := fmt.Sprintf("%s the taint %s, whose rule no longer exists", verb, deed.Taint)
-	if deed.Rule != nil {
-		related, message = deed.Rule.NodeReadinessRule, fmt.Sprintf("%s the taint %s for rule %s", verb, deed.Taint, deed.Rule.Name)
+	message := fmt.Sprintf("%s the taint %s, whose rule no longer exists", verb, taken.Taint)
+	if taken.Rule != nil {
+		related = taken.Rule.NodeReadinessRule
+		message = fmt.Sprintf("%s the taint %s for rule %s", verb, taken.Taint, taken.Rule.Name)
 	}
 	logr.FromContextOrDiscard(ctx).Info(message)
-	r.events.Eventf(node, related, corev1.EventTypeNormal, string(deed.Action), "Enforce", "%s", message)
+	r.events.Eventf(node, related, corev1.EventTypeNormal, string(taken.Action), "Enforce", "%s", message)
 }

@@ -28,7 +28,7 @@ func TestTaintsSurviveAnyOrderOfChangesAndRestarts(t *testing.T) {
 		r := started(testenv.Case(t, draw))
 		nodes, rules := r.follow(&corev1.NodeList{}), r.follow(&v1alpha1.NodeReadinessRuleList{})
 		for _, name := range nodeNames {
-			r.addNode(name, gatetest.Bystanders)
+			r.addNode(name, gatetest.UnrelatedTaints)
 		}
 		var names []string
 		create := func() {
@@ -86,7 +86,8 @@ func (r *rig) follow(kind client.ObjectList) func(deletions int) []watch.Event {
 		for deletions > 0 {
 			event := <-queue
 			require.Implements(r.T, (*client.Object)(nil), event.Object, "the watch broke off")
-			if events = append(events, event); event.Type == watch.Deleted {
+			events = append(events, event)
+			if event.Type == watch.Deleted {
 				deletions--
 			}
 		}
@@ -102,7 +103,8 @@ func (r *rig) replay(events []watch.Event) {
 		return n
 	}
 	slices.SortFunc(events, func(a, b watch.Event) int { return cmp.Compare(version(a), version(b)) })
-	inForce, nodes := map[string]v1alpha1.NodeReadinessRule{}, map[string]*corev1.Node{}
+	inForce := map[string]v1alpha1.NodeReadinessRule{}
+	nodes := map[string]*corev1.Node{}
 	for _, event := range events {
 		switch object := event.Object.(type) {
 		case *v1alpha1.NodeReadinessRule:

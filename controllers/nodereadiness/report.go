@@ -41,14 +41,15 @@ func newReport(rule gate.Rule, rules []gate.Rule, nodes []corev1.Node, failures 
 	r.status = v1alpha1.RuleStatus{ObservedGeneration: rule.Generation, Conditions: slices.Clone(rule.Status.Conditions)}
 	slices.SortFunc(nodes, func(a, b corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	if rule.Spec.DryRun && !rule.Deleting() {
-		r.rehearse(rules, nodes)
+		r.dryRun(rules, nodes)
 	} else {
 		for i := range nodes {
 			r.add(&nodes[i], rules, failures[nodes[i].Name])
 		}
 	}
 	ready := r.readyCondition()
-	ready.Type, ready.ObservedGeneration = v1alpha1.ConditionReady, rule.Generation
+	ready.Type = v1alpha1.ConditionReady
+	ready.ObservedGeneration = rule.Generation
 	meta.SetStatusCondition(&r.status.Conditions, ready)
 	r.status.AppliedNodes = capped(r.status.AppliedNodes, maxListBytes/4)
 	r.status.NodeEvaluations = capped(r.status.NodeEvaluations, maxListBytes)
@@ -59,7 +60,8 @@ func newReport(rule gate.Rule, rules []gate.Rule, nodes []corev1.Node, failures 
 func capped[T any](list []T, budget int) []T {
 	for i, item := range list {
 		text, _ := json.Marshal(item) // plain fields
-		if budget -= len(text) + len(","); budget < 0 || i == maxListed {
+		budget -= len(text) + len(",")
+		if budget < 0 || i == maxListed {
 			return list[:i]
 		}
 	}
@@ -76,7 +78,7 @@ func entry[T any](list []T, node string, name func(T) string) (found T, ok bool)
 
 func (r *report) add(node *corev1.Node, rules []gate.Rule, failure error) {
 	matches := r.rule.Matches(node)
-	if !matches && !r.rule.HasLeftTrace(node.ObjectMeta) {
+	if !matches && !r.rule.HasAnnotated(node.ObjectMeta) {
 		return
 	}
 	pending := gate.Decide(rules, node, r.now.Time).Concerns(r.rule)
@@ -107,7 +109,8 @@ func (r *report) addEvaluation(node *corev1.Node, evaluation gate.Evaluation, pe
 	if pending || known && last.TaintStatus == current.TaintStatus && slices.Equal(last.ConditionResults, current.ConditionResults) {
 		current = last
 	}
-	r.status.AppliedNodes, r.status.NodeEvaluations = append(r.status.AppliedNodes, node.Name), append(r.status.NodeEvaluations, current)
+	r.status.AppliedNodes = append(r.status.AppliedNodes, node.Name)
+	r.status.NodeEvaluations = append(r.status.NodeEvaluations, current)
 }
 
 func count(holds bool) int {
@@ -131,8 +134,8 @@ func (r *report) addFailure(node string, failure error) (added bool) {
 	return true
 }
 
-// rehearse decides each node as if the rule were enforced.
-func (r *report) rehearse(rules []gate.Rule, nodes []corev1.Node) {
+// dryRun decides each node as if the rule were enforced.
+func (r *report) dryRun(rules []gate.Rule, nodes []corev1.Node) {
 	rules = slices.Clone(rules)
 	enforced := &rules[slices.IndexFunc(rules, func(other gate.Rule) bool { return other.UID == r.rule.UID })]
 	enforced.NodeReadinessRule = &v1alpha1.NodeReadinessRule{ObjectMeta: r.rule.ObjectMeta, Spec: r.rule.Spec}
@@ -145,9 +148,9 @@ func (r *report) rehearse(rules []gate.Rule, nodes []corev1.Node) {
 			results.RiskyOperations += int32(count(r.rule.Evaluate(&nodes[i]).Lacking))
 		}
 		// A node that no longer matches may still have a frozen taint to lose.
-		for _, deed := range gate.Decide(rules, &nodes[i], r.now.Time).Deeds {
-			results.TaintsToAdd += int32(count(deed.Rule == enforced && deed.Action == gate.TaintAdded))
-			results.TaintsToRemove += int32(count(deed.Rule == enforced && deed.Action == gate.TaintRemoved))
+		for _, taken := range gate.Decide(rules, &nodes[i], r.now.Time).Actions {
+			results.TaintsToAdd += int32(count(taken.Rule == enforced && taken.Action == gate.TaintAdded))
+			results.TaintsToRemove += int32(count(taken.Rule == enforced && taken.Action == gate.TaintRemoved))
 		}
 	}
 	results.Summary = fmt.Sprintf("would add %d taints and remove %d; %d of %d matching nodes lack a condition",

@@ -57,7 +57,7 @@ func (r *ruleReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 	if err := r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency); err != nil {
 		return reconcile.Result{}, err
 	}
-	if rule.Deleting() && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return rule.HasLeftTrace(node.ObjectMeta) }) {
+	if rule.Deleting() && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return rule.HasAnnotated(node.ObjectMeta) }) {
 		return reconcile.Result{}, r.finalize(ctx, rule)
 	}
 	r.warn(ctx, rule, rules)
@@ -79,7 +79,7 @@ func (r *ruleReconciler) finalize(ctx context.Context, rule gate.Rule) error {
 	if err := r.live.List(ctx, &nodes); err != nil {
 		return fmt.Errorf("checking that no node is left with the rule's taint: %w", err)
 	}
-	if slices.ContainsFunc(nodes.Items, func(node metav1.PartialObjectMetadata) bool { return rule.HasLeftTrace(node.ObjectMeta) }) {
+	if slices.ContainsFunc(nodes.Items, func(node metav1.PartialObjectMetadata) bool { return rule.HasAnnotated(node.ObjectMeta) }) {
 		return nil // that node's events bring the rule back here
 	}
 	r.metrics.forget(rule.Name)

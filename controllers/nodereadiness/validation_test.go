@@ -29,7 +29,8 @@ func written(t *testing.T, fields string) *unstructured.Unstructured {
 }
 
 func TestAnInvalidRuleIsRefusedByItsField(t *testing.T) {
-	r, x := newRig(t), func(n int) string { return strings.Repeat("x", n) }
+	r := newRig(t)
+	x := func(n int) string { return strings.Repeat("x", n) }
 	conditions := func(n int) string {
 		list := ""
 		for i := range n {

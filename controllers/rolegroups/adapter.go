@@ -80,7 +80,8 @@ func (r *reconciler) settleRole(ctx context.Context, group *rbg.RoleBasedGroup, 
 	}
 	for _, a := range adapters {
 		status := boundStatus(group, role)
-		if status.LastScaleTime = a.Status.LastScaleTime; scaled {
+		status.LastScaleTime = a.Status.LastScaleTime
+		if scaled {
 			status.LastScaleTime = new(metav1.Now())
 		}
 		if err := r.writeAdapterStatus(ctx, a, status); err != nil {
@@ -93,7 +94,8 @@ func (r *reconciler) settleRole(ctx context.Context, group *rbg.RoleBasedGroup, 
 // wantedReplicas prefers a request that has not been seen. Otherwise, with enable set the adapters beat the role, and without it the role wins.
 func wantedReplicas(role rbg.Role, adapters []*adapter) int32 {
 	current := ptr.Deref(role.Replicas, 1)
-	standing, granted := current, false
+	standing := current
+	granted := false
 	for _, a := range adapters {
 		switch {
 		case !bound(a) || a.Spec.Replicas == nil:
@@ -132,7 +134,8 @@ func boundStatus(group *rbg.RoleBasedGroup, role rbg.Role) rbg.AdapterStatus {
 }
 
 func (r *reconciler) writeAdapterStatus(ctx context.Context, a *adapter, status rbg.AdapterStatus) error {
-	if status.ObservedGeneration = a.Generation; equality.Semantic.DeepEqual(status, a.Status) {
+	status.ObservedGeneration = a.Generation
+	if equality.Semantic.DeepEqual(status, a.Status) {
 		return nil
 	}
 	a.Status = status

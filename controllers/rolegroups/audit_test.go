@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
 type version[T client.Object] struct {
@@ -86,7 +86,9 @@ func ownStatus(group *rbg.RoleBasedGroup) rbg.RoleBasedGroupStatus {
 func (r *rig) auditStatuses() {
 	last := map[types.UID]rbg.RoleBasedGroupStatus{}
 	for _, v := range r.groups.all() {
-		group, before, status := v.object, last[v.object.UID], ownStatus(v.object)
+		group := v.object
+		before := last[v.object.UID]
+		status := ownStatus(v.object)
 		last[group.UID] = status
 		if equality.Semantic.DeepEqual(status, before) || equality.Semantic.DeepEqual(status, rbg.RoleBasedGroupStatus{}) {
 			continue
@@ -108,7 +110,7 @@ func (r *rig) auditStatuses() {
 
 // auditReady reads the pods as they were when the status was stored.
 func (r *rig) auditReady(group *rbg.RoleBasedGroup, where string) {
-	wanted, err := blueprint.Draw(group)
+	wanted, err := desired.Build(group)
 	require.NoError(r.T, err, where)
 	require.Len(r.T, group.Status.RoleStatuses, len(wanted.Roles), where)
 	then := &corev1.PodList{}

@@ -25,8 +25,8 @@ import (
 
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink paths=. output:rbac:dir=../../config/deploy/rolegroups
 
-// gathering lets a burst of pod events share one pass, whose cost grows with the group.
-const gathering = 25 * time.Millisecond
+// batchDelay lets a burst of pod events share one pass, whose cost grows with the group.
+const batchDelay = 25 * time.Millisecond
 
 // Setup adds the controller to a manager that is running, and returns once it has listed its objects.
 // The manager's scheme must have the v1alpha2 types. An empty namespace means all.
@@ -35,8 +35,12 @@ func Setup(ctx context.Context, mgr manager.Manager, namespace string) error {
 	if err != nil {
 		return err
 	}
-	group, adapter := &rbg.RoleBasedGroup{}, &rbg.RoleBasedGroupScalingAdapter{}
-	pod, configMap, revision, service := &corev1.Pod{}, &corev1.ConfigMap{}, &appsv1.ControllerRevision{}, &corev1.Service{}
+	group := &rbg.RoleBasedGroup{}
+	adapter := &rbg.RoleBasedGroupScalingAdapter{}
+	pod := &corev1.Pod{}
+	configMap := &corev1.ConfigMap{}
+	revision := &appsv1.ControllerRevision{}
+	service := &corev1.Service{}
 	options := cache.Options{
 		DefaultNamespaces: map[string]cache.Config{namespace: {}},
 		ByObject:          map[client.Object]cache.ByObject{pod: {Label: ours}, configMap: {Label: ours}, revision: {Label: ours}},
@@ -61,7 +65,7 @@ func byGroupLabel() handler.EventHandler {
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	add := func(q queue, object client.Object) {
 		if name := object.GetLabels()[rbg.GroupNameLabel]; name != "" {
-			q.AddAfter(requestFor(object.GetNamespace(), name), gathering)
+			q.AddAfter(requestFor(object.GetNamespace(), name), batchDelay)
 		}
 	}
 	return handler.Funcs{

@@ -16,7 +16,7 @@ import (
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/plan"
 )
 
@@ -72,7 +72,7 @@ func (p *pass) run(ctx context.Context) error {
 	if unreadable := p.readRevisions(); unreadable != nil {
 		return p.writeStatus(ctx, p.haltedStatus(rbg.ReasonRoleNotReady, unreadable))
 	}
-	wanted, invalid := blueprint.Draw(p.group)
+	wanted, invalid := desired.Build(p.group)
 	if invalid == nil {
 		p.recogniseRevisions(wanted)
 		invalid = p.checkNewPods(ctx, wanted)
@@ -100,7 +100,7 @@ func (p *pass) run(ctx context.Context) error {
 	return cmp.Or(p.writeStatus(ctx, p.status(wanted)), errors.Join(slices.Collect(maps.Values(p.problems))...))
 }
 
-func (p *pass) plan(wanted *blueprint.Group) {
+func (p *pass) plan(wanted *desired.Group) {
 	for _, role := range wanted.StartOrder {
 		p.outcomes[role.Name] = plan.Role(plan.Input{
 			Role: role, Revisions: p.readable[role.Name], Records: recordsOf(p.group.Status, role.Name), Pods: p.pods[role.Name], Now: p.now,
@@ -110,7 +110,7 @@ func (p *pass) plan(wanted *blueprint.Group) {
 }
 
 // awaited names the role's dependencies that are not ready.
-func (p *pass) awaited(role *blueprint.Role) []string {
+func (p *pass) awaited(role *desired.Role) []string {
 	return slices.DeleteFunc(slices.Clone(role.Dependencies), func(name string) bool { return p.outcomes[name].Serving })
 }
 

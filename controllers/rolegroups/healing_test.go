@@ -58,7 +58,8 @@ func TestASecondCrashWaitsOutItsBackOffAcrossARestart(t *testing.T) {
 
 func TestNoPodIsDeletedBeforeTheDecisionIsStored(t *testing.T) {
 	r := running(t, pairs("web", 1, one))
-	before, writes := r.uids("Pod"), r.controller.Writes.Load()
+	before := r.uids("Pod")
+	writes := r.controller.Writes.Load()
 	mend := r.failRequests(func(request *http.Request) bool { return strings.HasSuffix(request.URL.Path, "/app/status") })
 	r.Apply(app(pairs("web", 1, two, rolling("type: RecreatePod"))))
 	r.until("the controller has tried several times", func() bool { return r.controller.Writes.Load() > writes+8 })
@@ -70,7 +71,8 @@ func TestNoPodIsDeletedBeforeTheDecisionIsStored(t *testing.T) {
 func TestLostStatusIsRebuiltFromThePods(t *testing.T) {
 	recreating := rolling("type: RecreatePod, partition: 1")
 	r := running(t, pairs("web", 2, one, recreating))
-	was, before := r.rollOut(pairs("web", 2, two, recreating)), r.uids("Pod")
+	was := r.rollOut(pairs("web", 2, two, recreating))
+	before := r.uids("Pod")
 	r.Patch(groupKind, "app", `{"status": null}`, "status")
 	assert.Equal(t, was.Status.RoleStatuses, r.awaitSettled("app").Status.RoleStatuses)
 	assert.Empty(t, r.replacedSince(before))
@@ -112,7 +114,8 @@ func TestAPodWhoseLabelsWereSpoiltIsTakenBackOrReplaced(t *testing.T) {
 func TestSupportingObjectsComeBack(t *testing.T) {
 	r := running(t, standalone("web", 1, one, enabled))
 	before := r.uids("Pod")
-	file, selector := get[corev1.ConfigMap](r, "app").Data, get[corev1.Service](r, "s-app-web").Spec.Selector
+	file := get[corev1.ConfigMap](r, "app").Data
+	selector := get[corev1.Service](r, "s-app-web").Spec.Selector
 	for _, kind := range []string{"ConfigMap", "Service", revisionKind, adapterKind} {
 		name := r.names(kind)[0]
 		r.Patch(kind, name, `{"metadata": {"labels": null}}`)

@@ -17,7 +17,7 @@ import (
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
 // owned is what a group controls. The objects are the cache's own, and must not be changed.
@@ -25,7 +25,7 @@ type owned struct {
 	// These are keyed by role. revisions is oldest first.
 	pods      map[string][]*corev1.Pod
 	revisions map[string][]*appsv1.ControllerRevision
-	readable  map[string]map[string]*blueprint.Revision
+	readable  map[string]map[string]*desired.Revision
 
 	services corev1.ServiceList
 	adapters rbg.RoleBasedGroupScalingAdapterList
@@ -40,9 +40,11 @@ func (p *pass) listOwned(ctx context.Context) error {
 			return err
 		}
 	}
-	p.pods, p.revisions = map[string][]*corev1.Pod{}, map[string][]*appsv1.ControllerRevision{}
+	p.pods = map[string][]*corev1.Pod{}
+	p.revisions = map[string][]*appsv1.ControllerRevision{}
 	for i := range pods.Items {
-		pod, role := &pods.Items[i], ""
+		pod := &pods.Items[i]
+		role := ""
 		// A pod that bears another group's name is in no role, and so is replaced.
 		if pod.Labels[rbg.GroupNameLabel] == p.group.Name {
 			role = pod.Labels[rbg.RoleNameLabel]
@@ -89,7 +91,8 @@ func (p *pass) confirmAlive(ctx context.Context) error {
 	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.group), live); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if p.alive = live.UID == p.group.UID && live.DeletionTimestamp == nil; !p.alive {
+	p.alive = live.UID == p.group.UID && live.DeletionTimestamp == nil
+	if !p.alive {
 		return errGroupGone
 	}
 	return nil
@@ -105,7 +108,8 @@ func (p *pass) create(ctx context.Context, kind string, wanted client.Object) er
 		live := &metav1.PartialObjectMetadata{}
 		gvk, _ := p.client.GroupVersionKindFor(wanted) // Create has just resolved it
 		live.SetGroupVersionKind(gvk)
-		if err = p.live.Get(ctx, client.ObjectKeyFromObject(wanted), live); err == nil && !metav1.IsControlledBy(live, p.group) {
+		err = p.live.Get(ctx, client.ObjectKeyFromObject(wanted), live)
+		if err == nil && !metav1.IsControlledBy(live, p.group) {
 			return p.inTheWay(kind, live)
 		}
 		if err == nil && live.Labels[rbg.GroupNameLabel] == "" {
@@ -120,7 +124,8 @@ func (p *pass) create(ctx context.Context, kind string, wanted client.Object) er
 
 // restoreLabels claims no revision for a pod, which may run an older one. A pod without one is replaced.
 func (p *pass) restoreLabels(ctx context.Context, live *metav1.PartialObjectMetadata, wanted client.Object) error {
-	before, lost := live.DeepCopy(), maps.Clone(wanted.GetLabels())
+	before := live.DeepCopy()
+	lost := maps.Clone(wanted.GetLabels())
 	if _, isPod := wanted.(*corev1.Pod); isPod {
 		delete(lost, appsv1.ControllerRevisionHashLabelKey)
 	}

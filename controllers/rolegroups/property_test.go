@@ -92,7 +92,8 @@ func (c *chaos) crashPod() { c.mends = append(c.mends, c.crash(c.victim())) }
 
 // letItAct ends after a drawn number of the controller's writes, or a moment, so that the next step finds work half done.
 func (c *chaos) letItAct() {
-	writes, began := c.controller.Writes.Load()+rapid.Int64Range(0, 30).Draw(c.draw, "writes"), time.Now()
+	writes := c.controller.Writes.Load() + rapid.Int64Range(0, 30).Draw(c.draw, "writes")
+	began := time.Now()
 	c.until("the controller has acted", func() bool { return c.controller.Writes.Load() >= writes || time.Since(began) > 200*time.Millisecond })
 }
 
@@ -133,7 +134,8 @@ func (c *chaos) judge(v version[*corev1.Pod]) {
 	if c.instances[instance] == nil {
 		c.instances[instance] = map[string]*corev1.Pod{}
 	}
-	if c.instances[instance][pod.Name] = pod; v.deleted {
+	c.instances[instance][pod.Name] = pod
+	if v.deleted {
 		delete(c.instances[instance], pod.Name)
 	}
 	c.excused[instance] = c.excused[instance] || c.harmed[pod.UID] && !serves(pod)

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/plan"
 )
 
@@ -27,11 +27,11 @@ func hashOf(stored *appsv1.ControllerRevision) string {
 }
 
 func (p *pass) readRevisions() error {
-	p.readable = map[string]map[string]*blueprint.Revision{}
+	p.readable = map[string]map[string]*desired.Revision{}
 	for _, role := range slices.Sorted(maps.Keys(p.revisions)) {
-		p.readable[role] = map[string]*blueprint.Revision{}
+		p.readable[role] = map[string]*desired.Revision{}
 		for _, stored := range p.revisions[role] {
-			revision, err := blueprint.ReadRevision(stored)
+			revision, err := desired.ReadRevision(stored)
 			if err != nil {
 				return err
 			}
@@ -42,13 +42,13 @@ func (p *pass) readRevisions() error {
 }
 
 // recogniseRevisions gives a spec the hash under which it was stored, whatever it would hash to now.
-func (p *pass) recogniseRevisions(wanted *blueprint.Group) {
+func (p *pass) recogniseRevisions(wanted *desired.Group) {
 	for _, role := range wanted.Roles {
 		if p.readable[role.Name][role.Newest.Hash] != nil {
 			continue
 		}
 		for _, stored := range p.revisions[role.Name] {
-			if revision := p.readable[role.Name][hashOf(stored)]; blueprint.Compare(revision, role.Newest) == blueprint.Same {
+			if revision := p.readable[role.Name][hashOf(stored)]; desired.Compare(revision, role.Newest) == desired.Same {
 				role.Newest = revision
 			}
 		}
@@ -56,7 +56,7 @@ func (p *pass) recogniseRevisions(wanted *blueprint.Group) {
 }
 
 // checkNewPods has the API server judge a new template before any running pod is given up for it.
-func (p *pass) checkNewPods(ctx context.Context, wanted *blueprint.Group) error {
+func (p *pass) checkNewPods(ctx context.Context, wanted *desired.Group) error {
 	for _, role := range wanted.Roles {
 		if p.readable[role.Name][role.Newest.Hash] != nil {
 			continue
@@ -87,7 +87,7 @@ func faultsIn(malformed error) string {
 }
 
 // storeRevision also moves a revision that has come back to the end of the history.
-func (p *pass) storeRevision(ctx context.Context, role *blueprint.Role) error {
+func (p *pass) storeRevision(ctx context.Context, role *desired.Role) error {
 	number := int64(1)
 	if history := p.revisions[role.Name]; len(history) > 0 {
 		last := history[len(history)-1]
@@ -99,11 +99,13 @@ func (p *pass) storeRevision(ctx context.Context, role *blueprint.Role) error {
 	return ensure(ctx, p, "ControllerRevision", role.ControllerRevision(number), func(live *appsv1.ControllerRevision) { live.Revision = number })
 }
 
-func (p *pass) pruneRevisions(ctx context.Context, wanted *blueprint.Group) {
+func (p *pass) pruneRevisions(ctx context.Context, wanted *desired.Group) {
 	for name, history := range p.revisions {
-		used, spare := plan.RevisionsInUse(recordsOf(p.group.Status, name), p.pods[name]), 0
+		used := plan.RevisionsInUse(recordsOf(p.group.Status, name), p.pods[name])
+		spare := 0
 		if role := wanted.Role(name); role != nil {
-			used[role.Newest.Hash], spare = true, spareRevisions
+			used[role.Newest.Hash] = true
+			spare = spareRevisions
 		}
 		for _, stored := range slices.Backward(history) {
 			if used[hashOf(stored)] {

@@ -51,7 +51,8 @@ func TestPartitionPauseAndInPlaceOnlyHoldARollout(t *testing.T) {
 	r.awaitReplaced(before, "app-web-0")
 	assert.Equal(t, []string{"one", "one", "two"}, r.images())
 
-	before, withArgs := r.uids("Pod"), template("image: two, args: [new]")
+	before = r.uids("Pod")
+	withArgs := template("image: two, args: [new]")
 	r.Apply(app(standalone("web", 3, withArgs, rolling("type: InPlaceOnly"))))
 	r.awaitReason(rbg.ReasonUpdateBlocked, "role web", "use InPlaceIfPossible")
 	assert.Empty(t, r.replacedSince(before))
@@ -124,7 +125,9 @@ func TestARevisionOfALaterFormatHaltsTheGroupAndSaysSo(t *testing.T) {
 	r := running(t, standalone("web", 1, one))
 	before := r.uids("Pod")
 	later := get[appsv1.ControllerRevision](r, r.names(revisionKind)[0])
-	later.Name, later.ResourceVersion, later.Data.Raw = "later", "", []byte(`{"format": 99}`)
+	later.Name = "later"
+	later.ResourceVersion = ""
+	later.Data.Raw = []byte(`{"format": 99}`)
 	assert.NoError(t, r.client.Create(t.Context(), later))
 	r.awaitReason(rbg.ReasonRoleNotReady, "upgrade the controller")
 	r.Apply(app(standalone("web", 0, one)))

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/plan"
 )
 
@@ -24,10 +24,14 @@ const maxMessage = 4000
 // withConditions is the only maker of a status, so none lacks the generation that this pass has read.
 func (p *pass) withConditions(roles []rbg.RoleStatus, ready, rollout metav1.Condition) rbg.RoleBasedGroupStatus {
 	status := rbg.RoleBasedGroupStatus{ObservedGeneration: p.group.Generation, RoleStatuses: roles, Conditions: slices.Clone(p.group.Status.Conditions)}
-	ready.Type, ready.Status = rbg.ConditionReady, conditionStatus[ready.Reason == rbg.ReasonAllRolesReady]
-	rollout.Type, rollout.Status = rbg.ConditionRollingUpdateInProgress, conditionStatus[rollout.Reason != rbg.ReasonUpToDate]
+	ready.Type = rbg.ConditionReady
+	ready.Status = conditionStatus[ready.Reason == rbg.ReasonAllRolesReady]
+	rollout.Type = rbg.ConditionRollingUpdateInProgress
+	rollout.Status = conditionStatus[rollout.Reason != rbg.ReasonUpToDate]
 	for _, c := range []metav1.Condition{ready, rollout} {
-		c.ObservedGeneration, c.LastTransitionTime, c.Message = p.group.Generation, metav1.NewTime(p.now), fmt.Sprintf("%.*s", maxMessage, c.Message)
+		c.ObservedGeneration = p.group.Generation
+		c.LastTransitionTime = metav1.NewTime(p.now)
+		c.Message = fmt.Sprintf("%.*s", maxMessage, c.Message)
 		meta.SetStatusCondition(&status.Conditions, c)
 	}
 	return status
@@ -35,7 +39,7 @@ func (p *pass) withConditions(roles []rbg.RoleStatus, ready, rollout metav1.Cond
 
 var conditionStatus = map[bool]metav1.ConditionStatus{true: metav1.ConditionTrue, false: metav1.ConditionFalse}
 
-func (p *pass) status(wanted *blueprint.Group) rbg.RoleBasedGroupStatus {
+func (p *pass) status(wanted *desired.Group) rbg.RoleBasedGroupStatus {
 	var roles []rbg.RoleStatus
 	for _, role := range wanted.Roles {
 		roles = append(roles, p.outcomes[role.Name].Status)
@@ -43,7 +47,7 @@ func (p *pass) status(wanted *blueprint.Group) rbg.RoleBasedGroupStatus {
 	return p.withConditions(roles, p.readyCondition(wanted), p.rolloutCondition(wanted))
 }
 
-func (p *pass) readyCondition(wanted *blueprint.Group) metav1.Condition {
+func (p *pass) readyCondition(wanted *desired.Group) metav1.Condition {
 	var causes []string
 	if problem := p.problems[""]; problem != nil {
 		causes = append(causes, problem.Error())
@@ -80,7 +84,7 @@ func (p *pass) readyCondition(wanted *blueprint.Group) metav1.Condition {
 // rolloutReasons is in rising order of what needs the user's attention.
 var rolloutReasons = []string{rbg.ReasonUpToDate, rbg.ReasonUpdating, rbg.ReasonPaused, rbg.ReasonUpdateBlocked}
 
-func (p *pass) rolloutCondition(wanted *blueprint.Group) metav1.Condition {
+func (p *pass) rolloutCondition(wanted *desired.Group) metav1.Condition {
 	gravest := 0
 	var accounts []string
 	for _, role := range wanted.Roles {
@@ -130,7 +134,8 @@ func (p *pass) writeStatus(ctx context.Context, status rbg.RoleBasedGroupStatus)
 			p.warn(ctx, "Unsupported", warning)
 		}
 	}
-	ready, was := meta.FindStatusCondition(status.Conditions, rbg.ConditionReady), meta.FindStatusCondition(before.Conditions, rbg.ConditionReady)
+	ready := meta.FindStatusCondition(status.Conditions, rbg.ConditionReady)
+	was := meta.FindStatusCondition(before.Conditions, rbg.ConditionReady)
 	if (ready.Reason == rbg.ReasonInvalidSpec || ready.Reason == rbg.ReasonNameConflict) && (edited || was == nil || was.Reason != ready.Reason) {
 		p.warn(ctx, ready.Reason, ready.Message)
 	}

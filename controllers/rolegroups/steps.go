@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/plan"
 )
 
@@ -24,7 +24,7 @@ const (
 	maxRefusals = 16
 )
 
-func (p *pass) takeSteps(ctx context.Context, wanted *blueprint.Group) {
+func (p *pass) takeSteps(ctx context.Context, wanted *desired.Group) {
 	for name, pods := range p.pods {
 		if wanted.Role(name) == nil {
 			var steps []plan.Step
@@ -60,7 +60,8 @@ func (p *pass) takeAll(ctx context.Context, steps []plan.Step) error {
 			continue
 		}
 		workers.Go(func() error {
-			if results[i] = p.take(ctx, step); results[i] != nil && creates(step) {
+			results[i] = p.take(ctx, step)
+			if results[i] != nil && creates(step) {
 				refusals.Add(1)
 			}
 			return nil

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
 // +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;patch;delete
@@ -20,7 +20,7 @@ import (
 // +kubebuilder:rbac:groups=workloads.x-k8s.io,resources=rolebasedgroupscalingadapters,verbs=create;delete
 
 // support keeps the objects that pods rely on. A role that lacks one starts nothing.
-func (p *pass) support(ctx context.Context, wanted *blueprint.Group) {
+func (p *pass) support(ctx context.Context, wanted *desired.Group) {
 	file := wanted.ConfigMap()
 	p.note("", ensure(ctx, p, "ConfigMap", file, func(live *corev1.ConfigMap) { live.Data = labels.Merge(live.Data, file.Data) }))
 	for _, role := range wanted.Roles {
@@ -50,7 +50,8 @@ func ensure[T any, P interface {
 	}
 	before := live.DeepCopyObject().(P)
 	live.SetLabels(labels.Merge(live.GetLabels(), wanted.GetLabels()))
-	if correct(live); equality.Semantic.DeepEqual(before, live) {
+	correct(live)
+	if equality.Semantic.DeepEqual(before, live) {
 		return nil
 	}
 	if err := p.client.Patch(ctx, live, lockedMergeFrom(before)); err != nil {
@@ -69,7 +70,8 @@ func (p *pass) ensureService(ctx context.Context, wanted *corev1.Service) error 
 		return nil
 	}
 	return ensure(ctx, p, "Service", wanted, func(live *corev1.Service) {
-		live.Spec.Selector, live.Spec.PublishNotReadyAddresses = wanted.Spec.Selector, true
+		live.Spec.Selector = wanted.Spec.Selector
+		live.Spec.PublishNotReadyAddresses = true
 	})
 }
 
@@ -85,7 +87,7 @@ func (p *pass) ensureAdapter(ctx context.Context, wanted *rbg.RoleBasedGroupScal
 }
 
 // prune deletes what the spec no longer asks for.
-func (p *pass) prune(ctx context.Context, wanted *blueprint.Group) {
+func (p *pass) prune(ctx context.Context, wanted *desired.Group) {
 	for _, service := range p.services.Items {
 		if name, ours := service.Labels[rbg.RoleNameLabel]; ours && wanted.Role(name) == nil {
 			p.note("", p.remove(ctx, "Service", &service))

@@ -78,7 +78,9 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	owned := func(kind, owner client.Object) source.Source {
 		return source.Kind(c.GetCache(), kind, handler.EnqueueRequestForOwner(c.GetScheme(), c.GetRESTMapper(), owner, handler.OnlyControllerOwner()))
 	}
-	runner, set, deployment := &v1alpha1.Runner{}, &v1alpha1.RunnerReplicaSet{}, &v1alpha1.RunnerDeployment{}
+	runner := &v1alpha1.Runner{}
+	set := &v1alpha1.RunnerReplicaSet{}
+	deployment := &v1alpha1.RunnerDeployment{}
 	return errors.Join(
 		// A pod has its runner's name. A Runner's own status is no reason to ask GitHub again.
 		reconciling.Add(ctx, mgr, "runner", runners, itself(runner, predicate.GenerationChangedPredicate{}), itself(&corev1.Pod{})),

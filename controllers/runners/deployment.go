@@ -41,7 +41,8 @@ func (r *deploymentReconciler) Reconcile(ctx context.Context, request reconcile.
 	} else if rollout.Current != nil {
 		err = r.advance(ctx, deployment, rollout)
 	} else if refused := r.createFor(ctx, deployment, plan.NewSet(deployment), "replica set"); refused != nil {
-		rollout.Verdict, wait = refusal(refused), retryRefused
+		rollout.Verdict = refusal(refused)
+		wait = retryRefused
 	}
 	template := &deployment.Spec.Template.Spec
 	if rollout.Verdict.Ready && plan.Replicas(&deployment.Spec) == 0 {
@@ -61,7 +62,7 @@ func (r *deploymentReconciler) Reconcile(ctx context.Context, request reconcile.
 	}
 	statusErr := r.client.Status().Update(ctx, deployment)
 	if statusErr == nil {
-		r.tell(ctx, deployment, before.Status.Observation, deployment.Status.Observation, warnings)
+		r.logAndWarn(ctx, deployment, before.Status.Observation, deployment.Status.Observation, warnings)
 	}
 	return reconcile.Result{RequeueAfter: wait}, errors.Join(err, client.IgnoreNotFound(statusErr))
 }

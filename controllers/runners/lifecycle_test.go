@@ -43,7 +43,9 @@ func TestEveryScopeRegistersUnderTheRunnersName(t *testing.T) {
 		name, _, _ := strings.Cut(spec, ":")
 		r.Apply(object("Runner", name, spec+", labels: [gpu], containers: [{name: runner, image: own, env: [{name: A, value: b}]}], ephemeralContainers: [{name: debug}]"))
 		r.awaitReason(runnerKind, name, "Online")
-		registered, runner, pod := r.hub.Runners(scope)[0], r.runner(name), r.pod(name)
+		registered := r.hub.Runners(scope)[0]
+		runner := r.runner(name)
+		pod := r.pod(name)
 		assert.Equal(t, []any{name, []string{"gpu"}}, []any{registered.Name, registered.Labels})
 		assert.Equal(t, fmt.Sprint(registered.ID), pod.Annotations["actions-runner/id"])
 		assert.True(t, metav1.IsControlledBy(pod, runner))
@@ -63,10 +65,12 @@ func TestAtRestOneListingServesAllAndNothingIsWritten(t *testing.T) {
 	r.awaitPool(12)
 	r.awaitRequests(fakegithub.ListRunners, 4)
 
-	writes, began := r.controller.Writes.Load(), time.Now()
+	writes := r.controller.Writes.Load()
+	began := time.Now()
 	r.hub.ResetUsage()
 	r.awaitRequests(fakegithub.ListRunners, 10)
-	usage, polls := r.hub.Usage(), int(time.Since(began)/syncPeriod)+2
+	usage := r.hub.Usage()
+	polls := int(time.Since(began)/syncPeriod) + 2
 	assert.LessOrEqual(t, usage.Total(), 2*polls, "two pages for each poll")
 	assert.Equal(t, usage.Total(), usage.Requests[fakegithub.ListRunners])
 	assert.Zero(t, usage.Quota)
@@ -82,7 +86,8 @@ func TestTokensAreRenewedEarlyAndTheirExpiryRestartsNothing(t *testing.T) {
 		r.awaitReason(runnerKind, name, "Online")
 		return tokenIn(r.pod(name))
 	}
-	token, first := tokenOfNew("first"), r.pod("first")
+	token := tokenOfNew("first")
+	first := r.pod("first")
 	assert.Equal(t, token, tokenOfNew("second"))
 	r.clock.skip(31 * time.Minute)
 	// By this clock a new pod is already past its time for registering, so only its token is looked at.
@@ -234,7 +239,9 @@ func TestRunnerThatStaysOfflineIsReplacedUnlessItHasAJob(t *testing.T) {
 	r := manual(t)
 	r.Apply(pool(3, lasting))
 	names := r.awaitCount(runnerKind, 3)
-	idle, busy, back := names[0], names[1], names[2]
+	idle := names[0]
+	busy := names[1]
+	back := names[2]
 	for _, name := range names {
 		r.register(name)
 	}

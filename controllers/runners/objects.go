@@ -58,10 +58,10 @@ func (e env) announce(ctx context.Context, owner, child client.Object, verb, wha
 	e.events.Eventf(owner, child, corev1.EventTypeNormal, verb, "Reconcile", "%s %s", verb, what)
 }
 
-// tell follows the writing of a status. It logs a change of trouble, and warns of what the message has newly taken up.
-func (e env) tell(ctx context.Context, object client.Object, before, after v1alpha1.Observation, warnings []string) {
-	if news := plan.News(before, after); news != "" {
-		logr.FromContextOrDiscard(ctx).Info(news)
+// logAndWarn follows the writing of a status. It logs a change of trouble, and warns of what the message has newly taken up.
+func (e env) logAndWarn(ctx context.Context, object client.Object, before, after v1alpha1.Observation, warnings []string) {
+	if change := plan.ChangeToLog(before, after); change != "" {
+		logr.FromContextOrDiscard(ctx).Info(change)
 	}
 	for _, warning := range warnings {
 		if strings.Contains(plan.Recorded(after).Message, warning) && !strings.Contains(plan.Recorded(before).Message, warning) {

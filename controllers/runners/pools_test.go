@@ -94,7 +94,8 @@ func TestRolloutWaitsForTheNewSetAndThenForOldJobs(t *testing.T) {
 func TestBrokenTemplateLeavesOldRunnersServingAndARevertReusesTheirSet(t *testing.T) {
 	r := simulated(t)
 	r.Apply(pool(2, inApp))
-	runners, sets := r.awaitPool(2), r.names(setKind)
+	runners := r.awaitPool(2)
+	sets := r.names(setKind)
 	r.Apply(pool(2, inApp, `crdlink.dev/simulate-image-pull-failure: "true"`))
 	r.awaitReason(deploymentKind, "pool", "ImagePullBackOff", "0 of 2", "container runner cannot start")
 	r.awaitRequests(fakegithub.ListRunners, 2)

@@ -20,8 +20,8 @@ type chaos struct {
 	*rig
 	draw               *rapid.T
 	replicas, template int
-	// ambushes is how many of the next DELETEs find that a job has just started.
-	ambushes atomic.Int32
+	// jobsOnDelete is how many of the next DELETEs find that a job has just started.
+	jobsOnDelete atomic.Int32
 }
 
 var templates = []string{inApp, lasting, lasting + ", dockerEnabled: false", "organization: acme"}
@@ -29,12 +29,12 @@ var templates = []string{inApp, lasting, lasting + ", dockerEnabled: false", "or
 func TestNoJobIsLostAndNoRegistrationLeaks(t *testing.T) {
 	testenv.CostlyProperty(t, 4, func(draw *rapid.T) {
 		c := &chaos{rig: newRig(testenv.Case(t, draw)), draw: draw, replicas: 3, template: rapid.IntRange(0, len(templates)-1).Draw(draw, "template")}
-		c.hub.StartJobOnDelete(func(fakegithub.Runner) bool { return c.ambushes.Add(-1) >= 0 })
+		c.hub.StartJobOnDelete(func(fakegithub.Runner) bool { return c.jobsOnDelete.Add(-1) >= 0 })
 		c.start().simulate()
 		c.apply()
 		c.awaitPool(c.replicas)
 		// Every case has every kind of step, twice, in an order of its own.
-		steps := []func(){c.scale, c.roll, c.queue, c.finishJobs, c.ambush, c.breakGitHub, func() { c.start() }, c.deleteRunner}
+		steps := []func(){c.scale, c.roll, c.queue, c.finishJobs, c.startJobsOnDelete, c.breakGitHub, func() { c.start() }, c.deleteRunner}
 		for _, step := range rapid.Permutation(slices.Concat(steps, steps)).Draw(draw, "steps") {
 			step()
 			c.letItAct()
@@ -43,7 +43,7 @@ func TestNoJobIsLostAndNoRegistrationLeaks(t *testing.T) {
 
 		c.hub.ClearFailures()
 		c.settle()
-		c.ambush()
+		c.startJobsOnDelete()
 		c.replicas = 0
 		c.apply()
 		c.settle()
@@ -76,7 +76,9 @@ func (c *chaos) finishJobs() {
 	}
 }
 
-func (c *chaos) ambush() { c.ambushes.Store(rapid.Int32Range(1, 3).Draw(c.draw, "ambushes")) }
+func (c *chaos) startJobsOnDelete() {
+	c.jobsOnDelete.Store(rapid.Int32Range(1, 3).Draw(c.draw, "jobsOnDelete"))
+}
 
 // breakGitHub leaves out refused credentials, with which a finished runner's registration is given up by design.
 func (c *chaos) breakGitHub() {
@@ -98,7 +100,8 @@ func (c *chaos) deleteRunner() {
 
 // letItAct ends after a drawn number of the controller's writes, or a poll, so that the next step finds work half done.
 func (c *chaos) letItAct() {
-	writes, began := c.controller.Writes.Load()+rapid.Int64Range(0, 30).Draw(c.draw, "writes"), time.Now()
+	writes := c.controller.Writes.Load() + rapid.Int64Range(0, 30).Draw(c.draw, "writes")
+	began := time.Now()
 	c.until("the controller has acted", func() bool { return c.controller.Writes.Load() >= writes || time.Since(began) > syncPeriod })
 }
 

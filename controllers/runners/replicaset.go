@@ -48,12 +48,14 @@ func (r *setReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	scaling := plan.Scale(&set.Spec, runners.Items, wait == 0)
 	if err := plan.ValidateSet(set); err != nil {
 		// It can still shrink, or no rollout could get rid of it.
-		verdict, scaling.Create = plan.Invalid(err), 0
+		verdict = plan.Invalid(err)
+		scaling.Create = 0
 	}
 	deleteErr := r.deleteRunners(ctx, set, scaling.Delete)
 	createErr := r.createRunners(ctx, set, min(scaling.Create, createBurst))
 	if createErr != nil {
-		verdict, wait = refusal(createErr), retryRefused
+		verdict = refusal(createErr)
+		wait = retryRefused
 	}
 	if standsAlone(set) && verdict.Ready && plan.Replicas(&set.Spec) == 0 {
 		verdict, wait = r.checkAccess(ctx, set.Namespace, &set.Spec.Template.Spec, verdict)
@@ -78,7 +80,7 @@ func (r *setReconciler) report(ctx context.Context, set *v1alpha1.RunnerReplicaS
 	}
 	err := r.client.Status().Update(ctx, set)
 	if err == nil && standsAlone(set) {
-		r.tell(ctx, set, before.Observation, set.Status.Observation, warnings)
+		r.logAndWarn(ctx, set, before.Observation, set.Status.Observation, warnings)
 	}
 	return client.IgnoreNotFound(err)
 }

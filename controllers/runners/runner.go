@@ -158,7 +158,7 @@ func (p *pass) save(ctx context.Context) error {
 	}
 	// Removal gives its own warnings, and a pool speaks for its runners until they fail.
 	if !p.registration.Draining && (!p.pooled() || p.runner.Status.State == v1alpha1.RunnerFailed) {
-		p.tell(ctx, p.runner, p.saved.Observation, p.runner.Status.Observation, p.warnings())
+		p.logAndWarn(ctx, p.runner, p.saved.Observation, p.runner.Status.Observation, p.warnings())
 	}
 	p.saved = p.runner.Status.DeepCopy()
 	return nil

@@ -31,7 +31,8 @@ func (p *pass) ended() bool {
 	default:
 		state := v1alpha1.RunnerFinished
 		if early := min(shortestLife, p.syncPeriod) - p.clock.Since(p.pod.CreationTimestamp.Time); early > 0 && p.registration.ID == 0 {
-			state, p.wait = v1alpha1.RunnerPending, early
+			state = v1alpha1.RunnerPending
+			p.wait = early
 		}
 		p.report(state, plan.Verdict{Reason: string(v1alpha1.RunnerFinished), Message: "the runner has exited"})
 	}
@@ -42,7 +43,8 @@ func (p *pass) ended() bool {
 func (p *pass) observe(ctx context.Context) {
 	if p.progress.Stage != runnerpod.Running {
 		p.report(v1alpha1.RunnerPending, plan.Verdict{Reason: cmp.Or(p.progress.Reason, plan.ReasonStarting), Message: cmp.Or(p.progress.Message, "the pod is starting")})
-		if p.wait = p.untilTimeout(); p.wait > 0 {
+		p.wait = p.untilTimeout()
+		if p.wait > 0 {
 			return
 		}
 	}
@@ -59,7 +61,7 @@ func (p *pass) observe(ctx context.Context) {
 		p.reportGitHub(unchanged, err)
 		return
 	}
-	p.report(plan.Judge(plan.Sighting{
+	p.report(plan.Judge(plan.ObservedRunner{
 		Pod: p.progress, Listed: listed, Scope: p.scope(), WasListed: p.registration.ID != 0, TimedOut: p.untilTimeout() <= 0,
 		OfflineFor: p.timeOffline(listed),
 	}))
@@ -80,7 +82,8 @@ func (p *pass) timeOffline(listed github.Runner) time.Duration {
 // lookUp finds the runner in the shared listing, notes its ID, and sets the wait for the next listing. Once the
 // timeout has passed, an absence is confirmed, as pages can shift. The result is zero if the runner is not there.
 func (p *pass) lookUp(ctx context.Context, gitHub *github.Client) (github.Runner, error) {
-	timedOut, period := p.untilTimeout() <= 0, p.syncPeriod
+	timedOut := p.untilTimeout() <= 0
+	period := p.syncPeriod
 	if !timedOut && (p.registration.ID == 0 || p.runner.Status.State == v1alpha1.RunnerOffline) {
 		period = min(period, eagerPoll)
 	}
@@ -90,7 +93,8 @@ func (p *pass) lookUp(ctx context.Context, gitHub *github.Client) (github.Runner
 	}
 	listed := listing.ByName[p.runner.Name]
 	if timedOut && !p.isOurs(listed) {
-		if listed, _, err = gitHub.FindRunner(ctx, p.scope(), p.runner.Name); err != nil {
+		listed, _, err = gitHub.FindRunner(ctx, p.scope(), p.runner.Name)
+		if err != nil {
 			return github.Runner{}, fmt.Errorf("confirming that the runner is not registered: %w", err)
 		}
 	}

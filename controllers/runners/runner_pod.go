@@ -21,9 +21,9 @@ import (
 	"github.com/crdlink/crdlink/internal/runners/github"
 )
 
-// anchorName is the ConfigMap that Kubernetes keeps in every namespace. It is each pod's second owner, because the
+// coOwnerName is the ConfigMap that Kubernetes keeps in every namespace. It is each pod's second owner, because the
 // garbage collector, in a foreground deletion, takes a pod that has no other owner in spite of the Runner's finalizer.
-const anchorName = "kube-root-ca.crt"
+const coOwnerName = "kube-root-ca.crt"
 
 // +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=kube-root-ca.crt,verbs=get
 
@@ -58,19 +58,25 @@ func madeForRunner(pod *corev1.Pod) bool {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		return owner.Kind == "Runner" && owner.APIVersion == v1alpha1.GroupVersion.String() && owner.Name == pod.Name
 	}
-	return anchored(pod)
+	return hasCoOwner(pod)
 }
 
-func anchored(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "ConfigMap" && owner.Name == anchorName })
+func hasCoOwner(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "ConfigMap" && owner.Name == coOwnerName })
 }
 
 func (p *pass) setPod(pod *corev1.Pod) {
-	p.pod, p.progress = pod, runnerpod.Inspect(pod)
+	p.pod = pod
+	p.progress = runnerpod.Inspect(pod)
 	status := &p.runner.Status
-	status.Phase, status.Reason, status.Message, status.Ready = "", "", "", p.progress.Ready
+	status.Phase = ""
+	status.Reason = ""
+	status.Message = ""
+	status.Ready = p.progress.Ready
 	if pod != nil {
-		status.Phase, status.Reason, status.Message = string(cmp.Or(pod.Status.Phase, corev1.PodPending)), pod.Status.Reason, pod.Status.Message
+		status.Phase = string(cmp.Or(pod.Status.Phase, corev1.PodPending))
+		status.Reason = pod.Status.Reason
+		status.Message = pod.Status.Message
 	}
 }
 
@@ -81,14 +87,14 @@ func (p *pass) adopt() {
 	p.registration.Draining = !metav1.IsControlledBy(p.pod, p.runner)
 }
 
-// markPod gives the pod its label, its ID and its anchor, where it lacks them.
+// markPod gives the pod its label, its ID and its second owner, where it lacks them.
 func (p *pass) markPod(ctx context.Context) error {
 	pod := p.pod.DeepCopy()
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, runnerpod.Label, "")
 	if id := p.registration.ID; id != 0 {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, runnerpod.IDAnnotation, strconv.FormatInt(id, 10))
 	}
-	if err := p.anchor(ctx, pod); err != nil || equality.Semantic.DeepEqual(pod.ObjectMeta, p.pod.ObjectMeta) {
+	if err := p.addCoOwner(ctx, pod); err != nil || equality.Semantic.DeepEqual(pod.ObjectMeta, p.pod.ObjectMeta) {
 		return err
 	}
 	if err := p.client.Patch(ctx, pod, patchFrom(p.pod)); err != nil {
@@ -98,16 +104,16 @@ func (p *pass) markPod(ctx context.Context) error {
 	return nil
 }
 
-// anchor does nothing in a namespace that has no anchor yet.
-func (p *pass) anchor(ctx context.Context, pod *corev1.Pod) error {
-	if anchored(pod) {
+// addCoOwner does nothing in a namespace that lacks the ConfigMap as yet.
+func (p *pass) addCoOwner(ctx context.Context, pod *corev1.Pod) error {
+	if hasCoOwner(pod) {
 		return nil
 	}
-	var anchor corev1.ConfigMap
-	if err := p.live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: anchorName}, &anchor); err != nil {
+	var coOwner corev1.ConfigMap
+	if err := p.live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: coOwnerName}, &coOwner); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("reading the pod's second owner: %w", err))
 	}
-	pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: anchorName, UID: anchor.UID})
+	pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: coOwnerName, UID: coOwner.UID})
 	return nil
 }
 
@@ -131,7 +137,8 @@ func (p *pass) start(ctx context.Context) error {
 	}
 	pod := runnerpod.Build(p.runner, token.Value, p.defaults)
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(p.runner, v1alpha1.GroupVersion.WithKind("Runner"))}
-	if err = p.anchor(ctx, pod); err == nil {
+	err = p.addCoOwner(ctx, pod)
+	if err == nil {
 		err = p.createFor(ctx, p.runner, pod, "pod")
 	}
 	if err != nil {

@@ -42,12 +42,14 @@ type auditedCluster struct {
 
 func startCluster(ctx context.Context, s settings, options sandbox.Options, auditRules ...string) (_ *auditedCluster, err error) {
 	c := &auditedCluster{tools: s.tools}
-	if c.scratch, err = os.MkdirTemp("", "crdlink-bench-"); err != nil {
+	c.scratch, err = os.MkdirTemp("", "crdlink-bench-")
+	if err != nil {
 		return nil, err
 	}
 	policy := filepath.Join(c.scratch, "audit.yaml")
 	options.APIServerFlags = append(options.APIServerFlags, "--audit-policy-file="+policy, "--audit-log-path="+c.auditLog(), "--audit-log-maxsize=10000")
-	if options.BinDir, err = filepath.Abs(s.tools); err == nil {
+	options.BinDir, err = filepath.Abs(s.tools)
+	if err == nil {
 		err = os.WriteFile(policy, []byte(auditPolicy+strings.Join(auditRules, "\n")), 0o600)
 	}
 	if err == nil {
@@ -57,8 +59,10 @@ func startCluster(ctx context.Context, s settings, options sandbox.Options, audi
 		return nil, errors.Join(err, os.RemoveAll(c.scratch))
 	}
 	config := rest.CopyConfig(c.Config)
-	config.UserAgent, config.ContentType = userAgent, runtime.ContentTypeProtobuf
-	if c.client, err = kubernetes.NewForConfig(config); err != nil {
+	config.UserAgent = userAgent
+	config.ContentType = runtime.ContentTypeProtobuf
+	c.client, err = kubernetes.NewForConfig(config)
+	if err != nil {
 		return nil, errors.Join(err, c.stop())
 	}
 	return c, nil

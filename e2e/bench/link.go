@@ -68,7 +68,8 @@ func (measure linkMeasure) run(ctx context.Context, s settings) (_ []target, err
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	defer cancel()
 	c := &linkCluster{settings: s}
-	if c.auditedCluster, err = startCluster(ctx, s, sandbox.Options{}, auditTheRest); err != nil {
+	c.auditedCluster, err = startCluster(ctx, s, sandbox.Options{}, auditTheRest)
+	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, c.stop()) }()
@@ -117,7 +118,8 @@ func (c *linkCluster) operate(ctx context.Context) context.Context {
 func (c *linkCluster) awaitRequests(ctx context.Context, count int, matches func(auditEvent) bool) error {
 	for {
 		more, err := c.count(matches)
-		if count -= more; err != nil || count <= 0 {
+		count -= more
+		if err != nil || count <= 0 {
 			return err
 		}
 		if err := pause(ctx, 20*time.Millisecond); err != nil {

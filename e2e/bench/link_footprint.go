@@ -43,14 +43,17 @@ func (t *tiltRun) footprint() (footprint, error) {
 
 // processTable returns, by pid, each process's children, and the CPU time of itself and of those it has waited for.
 func processTable() (children map[string][]string, own, reaped map[string]time.Duration) {
-	children, own, reaped = map[string][]string{}, map[string]time.Duration{}, map[string]time.Duration{}
+	children = map[string][]string{}
+	own = map[string]time.Duration{}
+	reaped = map[string]time.Duration{}
 	paths, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is valid
 	for _, path := range paths {
 		stat, err := os.ReadFile(path)
 		if err != nil {
 			continue // it has just ended
 		}
-		pid, afterName := filepath.Base(filepath.Dir(path)), strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		pid := filepath.Base(filepath.Dir(path))
+		afterName := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 		children[afterName[1]] = append(children[afterName[1]], pid)
 		own[pid], reaped[pid] = sumOfTicks(afterName[11:13]), sumOfTicks(afterName[13:15])
 	}

@@ -48,7 +48,8 @@ func (c *linkCluster) readyToDependent(ctx context.Context) ([]target, error) {
 	if err := c.kubectl(ctx, strings.Join(documents, "---\n"), "apply", "--server-side", "-f", "-"); err != nil {
 		return nil, err
 	}
-	took, phase := make([][]time.Duration, len(waiters)), phases(samples)
+	took := make([][]time.Duration, len(waiters))
+	phase := phases(samples)
 	if err := c.withTilt(ctx, metav1.NamespaceDefault, calls, func(ctx context.Context, t *tiltRun) error {
 		for turn := range turns {
 			i := whose(turn)
@@ -129,7 +130,8 @@ func (c *linkCluster) establishedToApplied(ctx context.Context) ([]target, error
 
 // timeApply creates a CRD. Its clock runs from when a watch shows it Established to when the audit log says that its object was created.
 func (c *linkCluster) timeApply(ctx context.Context, group string, asBareClient bool) (time.Duration, error) {
-	crd, widget := &unstructured.Unstructured{}, &unstructured.Unstructured{}
+	crd := &unstructured.Unstructured{}
+	widget := &unstructured.Unstructured{}
 	if err := errors.Join(
 		yaml.Unmarshal([]byte(inGroup(group, testenv.WidgetCRD)), crd),
 		yaml.Unmarshal([]byte(inGroup(group, testenv.Widget("w", 1))), widget),

@@ -21,8 +21,8 @@ const (
 	restingRows = 20
 	// restWindow is as long as a helper holds a probe, so that the start of each row's next probe is in it.
 	restWindow, probedWindow = 100 * time.Second, 10 * time.Second
-	// comeToRest outlasts the probe that confirms a change.
-	comeToRest = 4 * time.Second
+	// settleTime outlasts the probe that confirms a change.
+	settleTime = 4 * time.Second
 
 	// Few rows share the helper's code among few processes, which is the harder case.
 	memoryRows, mibPerRow        = 5, 20
@@ -39,7 +39,7 @@ func (c *linkCluster) atRest(ctx context.Context, function string, rows int, use
 		if _, err := t.awaitDependent(ctx); err != nil {
 			return err
 		}
-		if err := pause(ctx, comeToRest); err != nil {
+		if err := pause(ctx, settleTime); err != nil {
 			return err
 		}
 		return use(ctx, t)

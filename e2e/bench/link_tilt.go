@@ -73,7 +73,8 @@ func (c *linkCluster) withTilt(ctx context.Context, namespace string, calls []st
 	}
 	t.began = time.Now()
 	// Tilt is asked to stop rather than killed, so that it takes its children with it.
-	if t.process, err = startProcess(context.WithoutCancel(ctx), t.home, t.tilt("up", "--stream", "--file", filepath.Join(t.home, "project", "Tiltfile"))...); err != nil {
+	t.process, err = startProcess(context.WithoutCancel(ctx), t.home, t.tilt("up", "--stream", "--file", filepath.Join(t.home, "project", "Tiltfile"))...)
+	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -89,7 +90,8 @@ func (c *linkCluster) withTilt(ctx context.Context, namespace string, calls []st
 }
 
 func (t *tiltRun) prepare(c *linkCluster, namespace string, calls []string) (err error) {
-	if t.home, err = os.MkdirTemp(c.scratch, ""); err != nil {
+	t.home, err = os.MkdirTemp(c.scratch, "")
+	if err != nil {
 		return err
 	}
 	tools, toolsErr := filepath.Abs(c.tools)

@@ -118,19 +118,24 @@ func (f *fleet) measure(ctx context.Context) (r readinessResult, err error) {
 	if err := f.report(ctx, f.names, corev1.ConditionTrue); err != nil {
 		return r, err
 	}
-	if r.onBeats, err = f.writes(); err != nil {
+	r.onBeats, err = f.writes()
+	if err != nil {
 		return r, err
 	}
 	times := make([]time.Duration, singleChanges)
 	for i := range times {
 		// Each node gains its taint and loses it again.
-		if times[i], err = f.change(ctx, f.names[i/2:][:1], i%2 == 0); err != nil {
+		times[i], err = f.change(ctx, f.names[i/2:][:1], i%2 == 0)
+		if err != nil {
 			return r, err
 		}
 	}
 	slices.Sort(times)
-	r.median, r.p95, r.changes = times[len(times)/2], times[len(times)*95/100], singleChanges+len(f.names)
-	if r.allAtOnce, err = f.change(ctx, f.names, true); err != nil {
+	r.median = times[len(times)/2]
+	r.p95 = times[len(times)*95/100]
+	r.changes = singleChanges + len(f.names)
+	r.allAtOnce, err = f.change(ctx, f.names, true)
+	if err != nil {
 		return r, err
 	}
 	r.onChanges, err = f.writes()
@@ -190,7 +195,8 @@ func (f *fleet) await(ctx context.Context, names []string, tainted bool) error {
 
 // change takes the time from before the first condition is sent until the watch has shown the last change of taint.
 func (f *fleet) change(ctx context.Context, names []string, tainted bool) (time.Duration, error) {
-	began, status := time.Now(), corev1.ConditionTrue
+	began := time.Now()
+	status := corev1.ConditionTrue
 	if tainted {
 		status = corev1.ConditionFalse
 	}
@@ -203,7 +209,7 @@ func (f *fleet) change(ctx context.Context, names []string, tainted bool) (time.
 
 // writes counts those since the last count, after a pause that is longer than a batch of status.
 func (f *fleet) writes() (w readinessWrites, err error) {
-	time.Sleep(2 * afterglow)
+	time.Sleep(2 * lateWorkWindow)
 	w.all, err = f.count(func(e auditEvent) bool {
 		ours := strings.HasPrefix(e.UserAgent, "crdlink-controllers") && e.Verb != "get"
 		if toNode := ours && e.ObjectRef.Resource == "nodes"; toNode && e.ResponseStatus.Code == http.StatusConflict {

@@ -23,7 +23,9 @@ type process struct {
 func startProcess(ctx context.Context, home string, command ...string) (*process, error) {
 	var output bytes.Buffer
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"HOME=" + home}, &output, &output
+	cmd.Env = []string{"HOME=" + home}
+	cmd.Stdout = &output
+	cmd.Stderr = &output
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

@@ -116,7 +116,7 @@ func measureGroup(ctx context.Context, cluster *auditedCluster, controller *proc
 	if err := bringUp(ctx, cluster, "warm-up", 2*instanceSize); err != nil {
 		return r, err
 	}
-	_, countErr := writesAfter(afterglow)
+	_, countErr := writesAfter(lateWorkWindow)
 	idle, err := controller.usage()
 	if err := errors.Join(countErr, err); err != nil {
 		return r, err
@@ -125,8 +125,10 @@ func measureGroup(ctx context.Context, cluster *auditedCluster, controller *proc
 	if err := bringUp(ctx, cluster, "model", pods); err != nil {
 		return r, err
 	}
-	r.pods, r.toReady = pods, time.Since(began)
-	if r.writes, err = writesAfter(afterglow); err != nil {
+	r.pods = pods
+	r.toReady = time.Since(began)
+	r.writes, err = writesAfter(lateWorkWindow)
+	if err != nil {
 		return r, err
 	}
 	if r.writes < pods {
@@ -134,7 +136,8 @@ func measureGroup(ctx context.Context, cluster *auditedCluster, controller *proc
 	}
 	r.writesAtRest, countErr = writesAfter(atRest)
 	end, err := controller.usage()
-	r.cpu, r.peakMiB = end.cpu-idle.cpu, end.peakMiB
+	r.cpu = end.cpu - idle.cpu
+	r.peakMiB = end.peakMiB
 	return r, errors.Join(countErr, err)
 }
 

@@ -41,11 +41,13 @@ type runnersTrial struct {
 // These are counts rather than times, so there is one round.
 func benchRunners(ctx context.Context, s settings) (targets []target, err error) {
 	var t runnersTrial
-	if t.cluster, err = startCluster(ctx, s, sandbox.Options{}); err != nil {
+	t.cluster, err = startCluster(ctx, s, sandbox.Options{})
+	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, t.cluster.stop()) }()
-	if t.hub, err = fakegithub.Start(fakegithub.Options{Token: fakeToken}); err != nil {
+	t.hub, err = fakegithub.Start(fakegithub.Options{Token: fakeToken})
+	if err != nil {
 		return nil, err
 	}
 	defer t.hub.Close()
@@ -69,7 +71,8 @@ func benchRunners(ctx context.Context, s settings) (targets []target, err error)
 		if err := t.grow(ctx, size); err != nil {
 			return nil, errors.Join(context.Cause(ctx), err)
 		}
-		toReady, growing := time.Since(began), t.hub.Usage()
+		toReady := time.Since(began)
+		growing := t.hub.Usage()
 		steady, err := t.observe(ctx)
 		if err != nil {
 			return nil, err
@@ -114,7 +117,8 @@ func (t runnersTrial) observe(ctx context.Context) (fakegithub.Usage, error) {
 	const quiet = syncPeriod / 4
 	for range 4 * syncs {
 		t.hub.ResetUsage()
-		if pause(quiet); t.hub.Usage().Total() == 0 {
+		pause(quiet)
+		if t.hub.Usage().Total() == 0 {
 			break
 		}
 	}

@@ -48,7 +48,8 @@ func benchSandbox(ctx context.Context, s settings) ([]target, error) {
 func timeSandbox(ctx context.Context, s settings, home string) (time.Duration, error) {
 	var messages strings.Builder
 	cmd := exec.CommandContext(ctx, filepath.Join(s.bin, "crdlink-sandbox"), "run", "--bin-dir", s.tools, "--", "/bin/echo")
-	cmd.Env, cmd.Stderr = []string{"HOME=" + home, "TMPDIR=" + home}, &messages
+	cmd.Env = []string{"HOME=" + home, "TMPDIR=" + home}
+	cmd.Stderr = &messages
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	output, err := cmd.StdoutPipe()
 	began := time.Now()
@@ -114,8 +115,12 @@ func timeBareAPIServer(ctx context.Context, s settings, home string) (time.Durat
 
 func startEtcd(home string, address url.URL) (*embed.Etcd, error) {
 	config := embed.NewConfig()
-	config.Dir, config.UnsafeNoFsync, config.TickMs, config.ElectionMs = filepath.Join(home, "etcd"), true, 20, 100
-	config.ListenPeerUrls, config.ListenClientUrls = nil, []url.URL{address}
+	config.Dir = filepath.Join(home, "etcd")
+	config.UnsafeNoFsync = true
+	config.TickMs = 20
+	config.ElectionMs = 100
+	config.ListenPeerUrls = nil
+	config.ListenClientUrls = []url.URL{address}
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 	etcd, err := embed.StartEtcd(config)
 	if err != nil {

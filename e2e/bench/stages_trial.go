@@ -20,8 +20,8 @@ import (
 
 const (
 	nodeCount = 50
-	// afterglow lets late work, such as a repeated request, be counted too.
-	afterglow = time.Second
+	// lateWorkWindow lets late work, such as a repeated request, be counted too.
+	lateWorkWindow = time.Second
 )
 
 // podLoad is a number of pods that are bound to the nodes from the start, so that the scheduler plays no part.
@@ -63,7 +63,8 @@ func (t podTrial) run(ctx context.Context, cluster *auditedCluster) (podResult, 
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
 	// Fresh names, because a controller would wait for its predecessor's Leases.
-	prefix, core := rand.String(6), cluster.client.CoreV1()
+	prefix := rand.String(6)
+	core := cluster.client.CoreV1()
 	err := inParallel(nodeCount, func(i int) error {
 		_, err := core.Nodes().Create(ctx, &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(prefix, "-", i)},
@@ -119,8 +120,9 @@ func (t podTrial) measure(ctx context.Context, cluster *auditedCluster, prefix s
 		if err := awaitReady(ctx, cluster, "nodes", &corev1.Node{}, nodeCount); err != nil {
 			return r, err
 		}
-		time.Sleep(afterglow)
-		if r.idle, err = controller.usage(); err != nil {
+		time.Sleep(lateWorkWindow)
+		r.idle, err = controller.usage()
+		if err != nil {
 			return r, err
 		}
 		began = time.Now()
@@ -134,8 +136,9 @@ func (t podTrial) measure(ctx context.Context, cluster *auditedCluster, prefix s
 		return r, err
 	}
 	r.toReady = time.Since(began)
-	time.Sleep(afterglow)
-	if r.end, err = controller.usage(); err != nil {
+	time.Sleep(lateWorkWindow)
+	r.end, err = controller.usage()
+	if err != nil {
 		return r, err
 	}
 	r.requests, err = cluster.requests()

@@ -40,7 +40,8 @@ func pack(dir, name string, trees []tree) ([]byte, error) {
 			err = errors.Join(err, t.add(archive, name, root))
 		}
 	}
-	if err = errors.Join(err, archive.Close(), zipped.Close(), out.Close()); err != nil {
+	err = errors.Join(err, archive.Close(), zipped.Close(), out.Close())
+	if err != nil {
 		return nil, errors.Join(err, os.Remove(out.Name()))
 	}
 	return hash.Sum(nil), nil

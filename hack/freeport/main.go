@@ -25,7 +25,8 @@ func pick(port int) (_ int, err error) {
 	for range 100 {
 		if port != 0 {
 			var listener net.Listener
-			if listener, err = net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
+			listener, err = net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+			if err == nil {
 				return port, listener.Close()
 			}
 		}

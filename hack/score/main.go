@@ -14,6 +14,7 @@ import (
 	"os"
 	"text/tabwriter"
 
+	"golang.org/x/text/encoding/unicode"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/crdlink/crdlink/internal/link/readiness"
@@ -57,7 +58,8 @@ func run(args []string, out io.Writer) error {
 				continue
 			}
 			result := judge.Object(obj, nil)
-			healthy, ready := c.Label == "Healthy", result.Verdict == readiness.Ready
+			healthy := c.Label == "Healthy"
+			ready := result.Verdict == readiness.Ready
 			tallies[all].add(healthy, ready)
 			tallies[part].add(healthy, ready)
 			if healthy != ready {
@@ -105,8 +107,9 @@ func readCases(path string) ([]labelled, error) {
 	if err != nil {
 		return nil, err
 	}
+	decoder := json.NewDecoder(unicode.UTF8BOM.NewDecoder().Reader(bytes.NewReader(text)))
 	var cases []labelled
-	for decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff")))); ; {
+	for {
 		c := labelled{number: len(cases) + 1}
 		switch err := decoder.Decode(&c); {
 		case errors.Is(err, io.EOF) && len(cases) > 0:

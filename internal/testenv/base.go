@@ -37,7 +37,8 @@ func (w *World) Deploy(controller string) string {
 		CreateToken(context.Background(), name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	require.NoError(w.T, err)
 	return w.editedKubeconfig(func(context *clientcmdapi.Context, user *clientcmdapi.AuthInfo) {
-		context.Namespace, *user = name, clientcmdapi.AuthInfo{Token: granted.Status.Token}
+		context.Namespace = name
+		*user = clientcmdapi.AuthInfo{Token: granted.Status.Token}
 	})
 }
 

@@ -6,8 +6,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"testing"
+
+	"github.com/gofrs/flock"
 )
 
 // builds maps a command's name to its func() error, which builds at most once.
@@ -33,14 +34,11 @@ func build(name, path string) error {
 		return err
 	}
 	// Test processes take turns, and all but the first find the binary current.
-	lock, err := os.Create(filepath.Join(work, name+".lock"))
-	if err != nil {
+	lock := flock.New(filepath.Join(work, name+".lock"))
+	if err := lock.Lock(); err != nil {
 		return err
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return err
-	}
 
 	// A version stamp would make every commit or edited document a reason to link again.
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/"+name)

@@ -29,7 +29,8 @@ type Process struct {
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: cmd, done: make(chan struct{})}
-	cmd.Stderr, cmd.WaitDelay = p, 5*time.Second
+	cmd.Stderr = p
+	cmd.WaitDelay = 5 * time.Second
 	if cmd.Stdout == nil {
 		cmd.Stdout = p
 	}
@@ -71,9 +72,11 @@ func (p *Process) LastLines(n int) string {
 func (p *Process) AwaitOutput(parts ...string) {
 	p.t.Helper()
 	Until(p.t, "the output has "+strings.Join(parts, " … "), func() bool {
-		exited, end := p.Exited(), p.read
+		exited := p.Exited()
+		end := p.read
 		for line := range strings.Lines(p.Output()[p.read:]) {
-			if end += len(line); containsAll(line, parts) {
+			end += len(line)
+			if containsAll(line, parts) {
 				p.read = end
 				return true
 			}

@@ -38,7 +38,10 @@ func StartCache(ctx context.Context, mgr manager.Manager, options cache.Options,
 	// The API server repeats a warning, such as one about a finalizer's name, for every object.
 	config.WarningHandlerWithContext = ctrllog.NewKubeAPIWarningLogger(ctrllog.KubeAPIWarningLoggerOptions{Deduplicate: true})
 	c, err := cluster.New(config, func(o *cluster.Options) {
-		o.Scheme, o.HTTPClient, o.Logger, o.Cache = mgr.GetScheme(), mgr.GetHTTPClient(), mgr.GetLogger(), options
+		o.Scheme = mgr.GetScheme()
+		o.HTTPClient = mgr.GetHTTPClient()
+		o.Logger = mgr.GetLogger()
+		o.Cache = options
 		o.Cache.DefaultTransform = cache.TransformStripManagedFields()
 		o.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
 	})

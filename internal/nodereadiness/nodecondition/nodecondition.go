@@ -25,7 +25,8 @@ func Publish(ctx context.Context, nodes corev1client.NodeInterface, name string,
 		if err != nil {
 			return err
 		}
-		if written = set(node, wanted, time.Now(), heartbeat); written {
+		written = set(node, wanted, time.Now(), heartbeat)
+		if written {
 			_, err = nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{})
 		}
 		return err

@@ -28,7 +28,8 @@ type reporter struct {
 // Run reports until ctx ends, and leaves the condition as it is. It serves /healthz and /metrics on listener.
 func Run(ctx context.Context, s Settings, config *rest.Config, listener net.Listener, version string, log *slog.Logger) error {
 	config = rest.CopyConfig(config)
-	config.Timeout, config.QPS = apiTimeout, -1 // the interval sets the pace
+	config.Timeout = apiTimeout
+	config.QPS = -1 // the interval sets the pace
 	if s.impersonate {
 		// Constrained impersonation of a node takes no groups: the API server adds system:nodes.
 		config.Impersonate = rest.ImpersonationConfig{UserName: "system:node:" + s.node}

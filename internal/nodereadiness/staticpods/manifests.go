@@ -39,7 +39,8 @@ func expected(path, node string, notes io.Writer) (sets.Set[string], error) {
 	if err := corev1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	decoder, names := serializer.NewCodecFactory(scheme).UniversalDeserializer(), sets.New[string]()
+	decoder := serializer.NewCodecFactory(scheme).UniversalDeserializer()
+	names := sets.New[string]()
 	for _, file := range files {
 		pod, err := readPod(file, decoder)
 		if why, isSkipped := errors.AsType[skipped](err); isSkipped {
@@ -80,7 +81,8 @@ func readPod(path string, decoder runtime.Decoder) (*corev1.Pod, error) {
 		return nil, err
 	}
 	// A stream splitter would see documents that the kubelet does not.
-	if text, err = yaml.ToJSON(text); err != nil {
+	text, err = yaml.ToJSON(text)
+	if err != nil {
 		return nil, skipped("it is not YAML")
 	}
 	// The decoder's errors can quote the whole file, secrets and all.

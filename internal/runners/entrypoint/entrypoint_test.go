@@ -193,7 +193,8 @@ func TestAStopIsForwardedAndNeverRelaunches(t *testing.T) {
 
 func TestAListenerThatIgnoresTheStopIsKilled(t *testing.T) {
 	s := newScripted(t, nil, "trap '' INT; echo '2026-01-01 00:00:00Z: Running job: endless'; "+idleLoop)
-	s.jobGrace, s.killAfter = 10*time.Millisecond, 10*time.Millisecond
+	s.jobGrace = 10 * time.Millisecond
+	s.killAfter = 10 * time.Millisecond
 	stop, result := s.start()
 	s.awaitPrinted("Listening")
 	stop()

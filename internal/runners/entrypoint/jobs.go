@@ -38,7 +38,8 @@ func (t *jobTracker) Write(output []byte) (int, error) {
 			continue
 		}
 		if !t.running && jobStarted.Match(t.line) {
-			t.running, t.done = true, make(chan struct{})
+			t.running = true
+			t.done = make(chan struct{})
 		} else if t.running && jobEnded.Match(t.line) {
 			t.running = false
 			close(t.done)

@@ -89,7 +89,8 @@ func (r runner) waitForDocker(ctx context.Context) error {
 // command runs without the token in its environment, and in a process group that is killed when ctx ends.
 func (r runner) command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Dir, cmd.SysProcAttr = r.home, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Dir = r.home
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool { return strings.HasPrefix(entry, tokenVariable+"=") })
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	// A daemon that a job left behind may keep the output open for ever.

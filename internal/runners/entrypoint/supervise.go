@@ -54,7 +54,8 @@ func (r runner) listen(ctx context.Context) (*os.ProcessState, error) {
 		args = append([]string{"tini", "-s", "--"}, args...)
 	}
 	cmd := r.command(life, args[0], args[1:]...)
-	cmd.Stdout, cmd.Stderr = io.MultiWriter(jobs, r.out), r.out
+	cmd.Stdout = io.MultiWriter(jobs, r.out)
+	cmd.Stderr = r.out
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting the listener: %w", err)
 	}

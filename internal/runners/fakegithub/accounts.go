@@ -19,8 +19,8 @@ import (
 
 const (
 	tokenLife = time.Hour
-	// proofLife is the furthest ahead that an App's JWT may expire.
-	proofLife = 10 * time.Minute
+	// maxJWTLifetime is the furthest ahead that an App's JWT may expire.
+	maxJWTLifetime = 10 * time.Minute
 )
 
 // accounts are the credentials that the API accepts.
@@ -115,7 +115,7 @@ func (s *Server) exchange(r *http.Request, _ github.Scope) answer {
 		}
 		return keys, nil
 	}, jwt.WithValidMethods([]string{"RS256"}), jwt.WithTimeFunc(s.now), jwt.WithExpirationRequired(), jwt.WithIssuedAt())
-	if err != nil || claims.IssuedAt == nil || claims.ExpiresAt.After(s.now().Add(proofLife)) {
+	if err != nil || claims.IssuedAt == nil || claims.ExpiresAt.After(s.now().Add(maxJWTLifetime)) {
 		return refuse(http.StatusUnauthorized, "A JSON web token could not be decoded")
 	}
 	id := pathID(r)

@@ -80,7 +80,8 @@ func paged[T any](r *http.Request, key string, total int, items []T, show func(T
 		}
 		return fallback
 	}
-	page, size := number("page", 1), min(number("per_page", defaultPageSize), maxPageSize)
+	page := number("page", 1)
+	size := min(number("per_page", defaultPageSize), maxPageSize)
 	shown := []object{}
 	for _, item := range items[min((page-1)*size, len(items)):min(page*size, len(items))] {
 		shown = append(shown, show(item))

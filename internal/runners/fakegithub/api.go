@@ -55,7 +55,7 @@ func (s *Server) serveAPI(r *http.Request, route Route, serve endpoint) answer {
 	s.mu.Lock()
 	defer s.unlock()
 	s.meter.count(route)
-	return s.trouble.disturb(route, scope, func() answer {
+	return s.faults.disturb(route, scope, func() answer {
 		if route == InstallationToken {
 			return serve(r, scope)
 		}
@@ -64,7 +64,7 @@ func (s *Server) serveAPI(r *http.Request, route Route, serve endpoint) answer {
 			return refuse(http.StatusUnauthorized, "Bad credentials")
 		}
 		return s.meter.limit(who, r.Method, s.now(), func() answer {
-			if intercept := s.trouble.intercept; intercept != nil {
+			if intercept := s.faults.intercept; intercept != nil {
 				s.unlocked(func() { intercept(route) })
 			}
 			if who.installation != 0 && scope.Enterprise != "" {

@@ -21,7 +21,7 @@ func (s *Server) listRunners(r *http.Request, scope github.Scope) answer {
 	runners := s.runners(scope)
 	if query := r.URL.Query(); query.Has("name") {
 		runners = slices.DeleteFunc(runners, func(runner Runner) bool { return runner.Name != query.Get("name") })
-	} else if stale, frozen := s.trouble.frozen[scope]; frozen {
+	} else if stale, frozen := s.faults.frozen[scope]; frozen {
 		runners = stale
 	}
 	return paged(r, "runners", len(runners), runners, showRunner)

@@ -32,7 +32,9 @@ type rig struct {
 
 func start(t *testing.T, options Options) *rig {
 	r := &rig{t: t, clock: clocktesting.NewFakeClock(epoch)}
-	options.Token, options.Clock, options.Log = "test", r.clock, func(line string) { r.lines.Store(line, true) }
+	options.Token = "test"
+	options.Clock = r.clock
+	options.Log = func(line string) { r.lines.Store(line, true) }
 	var err error
 	r.Server, err = Start(options)
 	require.NoError(t, err)

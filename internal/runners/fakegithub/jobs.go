@@ -124,7 +124,10 @@ func (s *Server) idleRunner(scope github.Scope, name string) (*Runner, error) {
 }
 
 func (s *Server) start(job *Job, runner *Runner) {
-	job.Status, job.Runner, job.StartedAt, runner.Job = github.InProgress, runner.Name, s.now(), job.ID
+	job.Status = github.InProgress
+	job.Runner = runner.Name
+	job.StartedAt = s.now()
+	runner.Job = job.ID
 	s.record("job %d started on %s", job.ID, runner.Name)
 	s.announce(*job)
 }

@@ -68,7 +68,8 @@ func (w *window) renew(now time.Time, length time.Duration) {
 func (s *Server) SetLimits(limits Limits) {
 	s.mu.Lock()
 	defer s.unlock()
-	s.meter.limits, s.meter.budgets = limits, map[caller]*budget{}
+	s.meter.limits = limits
+	s.meter.budgets = map[caller]*budget{}
 }
 
 // Usage returns the counts since the start or ResetUsage.

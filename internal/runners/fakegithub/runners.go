@@ -62,8 +62,11 @@ func (s *Server) register(runner Runner) (Runner, error) {
 			s.finish(job)
 		}
 	}
-	runner.Scope, runner.Labels = runner.Scope.Folded(), slices.Clone(runner.Labels)
-	runner.ID, runner.Online, runner.Job = s.state.nextID(), true, 0
+	runner.Scope = runner.Scope.Folded()
+	runner.Labels = slices.Clone(runner.Labels)
+	runner.ID = s.state.nextID()
+	runner.Online = true
+	runner.Job = 0
 	if runner.Scope.Repository != "" {
 		runner.Group = ""
 	}

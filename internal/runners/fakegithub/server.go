@@ -66,7 +66,7 @@ type Server struct {
 	dirty    bool
 	accounts accounts
 	meter    meter
-	trouble  trouble
+	faults   faults
 }
 
 // Start serves until Close.
@@ -90,7 +90,8 @@ func Start(options Options) (*Server, error) {
 	s.webhook.pending = make(chan delivery, maxPendingDeliveries)
 	s.accounts = accounts{tokens: map[string]bool{digest(options.Token): true}, installations: map[int64]app{}}
 	s.SetLimits(options.Limits)
-	if err = s.SetWebhook(options.WebhookURL, options.WebhookSecret); err == nil {
+	err = s.SetWebhook(options.WebhookURL, options.WebhookSecret)
+	if err == nil {
 		s.state, err = openState(options.StateFile)
 	}
 	if err != nil {

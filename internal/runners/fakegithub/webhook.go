@@ -21,9 +21,9 @@ const (
 	// requestTimeout is how long GitHub waits for a webhook's answer.
 	requestTimeout       = 10 * time.Second
 	maxPendingDeliveries = 3 * maxActiveJobs
-	// deliveryPatience is how long a delivery waits for a receiver that is not up. GitHub would not wait at all.
-	deliveryPatience = time.Minute
-	deliveryPause    = 200 * time.Millisecond
+	// deliveryTimeout is how long a delivery waits for a receiver that is not up. GitHub would not wait at all.
+	deliveryTimeout = time.Minute
+	deliveryPause   = 200 * time.Millisecond
 )
 
 type webhook struct {
@@ -67,7 +67,7 @@ func (s *Server) announce(job Job) {
 		return
 	}
 	select {
-	case s.webhook.pending <- delivery{job: job, expires: time.Now().Add(deliveryPatience)}:
+	case s.webhook.pending <- delivery{job: job, expires: time.Now().Add(deliveryTimeout)}:
 	default:
 		s.Logf("warning: the %s event of job %d is dropped: %d are waiting", job.Status, job.ID, maxPendingDeliveries)
 	}
@@ -79,14 +79,14 @@ func (s *Server) deliverPending(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case d := <-s.webhook.pending:
-			if err := s.deliverPatiently(ctx, d); err != nil && ctx.Err() == nil {
+			if err := s.deliverWithRetries(ctx, d); err != nil && ctx.Err() == nil {
 				s.Logf("warning: the %s event of job %d is dropped: %v", d.job.Status, d.job.ID, err)
 			}
 		}
 	}
 }
 
-func (s *Server) deliverPatiently(ctx context.Context, d delivery) error {
+func (s *Server) deliverWithRetries(ctx context.Context, d delivery) error {
 	err := errors.New("the webhook was down or too slow for a minute")
 	for attempt := 0; time.Now().Before(d.expires); attempt++ {
 		err = s.Deliver(ctx, d.job.Status, d.job)

@@ -16,15 +16,18 @@ func Bases(enterpriseURL, apiURL, webURL string) (api, web string, err error) {
 		if err != nil {
 			return "", "", fmt.Errorf("the GitHub Enterprise URL %w", err)
 		}
-		api, web = server.String(), strings.TrimSuffix(server.String(), "api/v3/")
+		api = server.String()
+		web = strings.TrimSuffix(server.String(), "api/v3/")
 		if !strings.HasPrefix(server.Host, "api.") && !strings.Contains(server.Host, ".api.") {
 			api = web + "api/v3/"
 		}
 	}
-	if api, err = baseOr(apiURL, api); err != nil {
+	api, err = baseOr(apiURL, api)
+	if err != nil {
 		return "", "", fmt.Errorf("GitHub's API URL %w", err)
 	}
-	if web, err = baseOr(webURL, web); err != nil {
+	web, err = baseOr(webURL, web)
+	if err != nil {
 		return "", "", fmt.Errorf("the runners' GitHub URL %w", err)
 	}
 	return api, web, nil

@@ -48,7 +48,8 @@ func (p *Pool) Client(credentials Credentials) (*Client, error) {
 	client, known := p.clients[identity]
 	if !known {
 		var err error
-		if client, err = newClient(p.apiURL, c, p.clock); err != nil {
+		client, err = newClient(p.apiURL, c, p.clock)
+		if err != nil {
 			return nil, err
 		}
 		maps.DeleteFunc(p.clients, func(_ [sha256.Size]byte, old *Client) bool { return p.clock.Since(old.handedOut) > forgetAfter })
@@ -82,7 +83,8 @@ func newClient(apiURL string, credentials Credentials, clock clock.PassiveClock)
 		CheckRedirect: checkRedirect,
 	})
 	api.UserAgent = "crdlink"
-	if api.BaseURL, err = parseBase(apiURL); err != nil {
+	api.BaseURL, err = parseBase(apiURL)
+	if err != nil {
 		return nil, fmt.Errorf("GitHub's API URL %w", err)
 	}
 	c := &Client{api: api, clock: clock, token: credentials.Token}
@@ -121,7 +123,8 @@ func (c *Client) call(ctx context.Context, method string, scope Scope, path stri
 		return response, err
 	}
 	// The token was revoked before its time.
-	if token, err = c.installationToken(ctx, token); err != nil {
+	token, err = c.installationToken(ctx, token)
+	if err != nil {
 		return nil, err
 	}
 	return c.send(ctx, token, method, path, result)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/golang-jwt/jwt/v5"
+	"golang.org/x/text/encoding/unicode"
 )
 
 const redacted = "[redacted]"
@@ -33,7 +34,10 @@ func (c Credentials) IsZero() bool {
 // CredentialsFromSecret reads github_token, or else github_app_id, github_app_installation_id and
 // github_app_private_key. Its errors are ErrBadCredentials.
 func CredentialsFromSecret(data map[string][]byte) (Credentials, error) {
-	value := func(key string) []byte { return bytes.TrimSpace(bytes.TrimPrefix(data[key], []byte("\ufeff"))) }
+	value := func(key string) []byte {
+		text, _ := unicode.UTF8BOM.NewDecoder().Bytes(data[key]) // it replaces bad bytes, and never fails
+		return bytes.TrimSpace(text)
+	}
 	if token := value("github_token"); len(token) > 0 {
 		return Credentials{Token: string(token)}, nil
 	}

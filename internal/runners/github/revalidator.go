@@ -49,13 +49,15 @@ func (r *revalidator) RoundTrip(request *http.Request) (*http.Response, error) {
 	case response.StatusCode == http.StatusOK && etag != "":
 		defer response.Body.Close()
 		stored = storedPage{etag: etag, link: response.Header.Get("Link")}
-		if stored.body, err = io.ReadAll(response.Body); err != nil {
+		stored.body, err = io.ReadAll(response.Body)
+		if err != nil {
 			return nil, err
 		}
 		r.pages.Add(key, stored)
 	default:
 		return response, nil
 	}
-	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(stored.body)), int64(len(stored.body))
+	response.Body = io.NopCloser(bytes.NewReader(stored.body))
+	response.ContentLength = int64(len(stored.body))
 	return response, nil
 }

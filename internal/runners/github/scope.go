@@ -44,11 +44,14 @@ func (s Scope) path() (string, error) {
 	switch s {
 	case Scope{Repository: s.Repository}:
 		owner, name, _ := strings.Cut(s.Repository, "/")
-		path, names = "repos", []string{owner, name}
+		path = "repos"
+		names = []string{owner, name}
 	case Scope{Organization: s.Organization}:
-		path, names = "orgs", []string{s.Organization}
+		path = "orgs"
+		names = []string{s.Organization}
 	case Scope{Enterprise: s.Enterprise}:
-		path, names = "enterprises", []string{s.Enterprise}
+		path = "enterprises"
+		names = []string{s.Enterprise}
 	default:
 		return "", fmt.Errorf("%w: set exactly one of enterprise, organization and repository", ErrNotFound)
 	}

@@ -66,7 +66,8 @@ func (s *shared[K, V]) get(ctx context.Context, clock clock.PassiveClock, key K,
 		return value, nil
 	}
 	if ctx.Err() == nil {
-		e.failure, e.failedAt = err, clock.Now()
+		e.failure = err
+		e.failedAt = clock.Now()
 	}
 	return none, err
 }

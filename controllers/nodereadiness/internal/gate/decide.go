@@ -27,28 +27,28 @@ const (
 	Tidied Action = "Tidied"
 )
 
-// Deed is an action, and the rule for which it is taken. That is nil for a mark whose rule no longer exists.
-type Deed struct {
+// RuleAction is an action, and the rule for which it is taken. That is nil for a mark whose rule no longer exists.
+type RuleAction struct {
 	Action Action
 	Rule   *Rule
 	// Taint is its key:effect.
 	Taint string
 }
 
-// Decision is a node's taints and annotations as they should be. Without deeds, they are so already.
+// Decision is a node's taints and annotations as they should be. Without actions, they are so already.
 type Decision struct {
 	Taints      []corev1.Taint
 	Annotations map[string]string
-	Deeds       []Deed
+	Actions     []RuleAction
 
 	node *corev1.Node
 }
 
-// Concerns reports whether a rule waits for the decision: it has a deed in it, or another rule's deed changes its taint for it.
+// Concerns reports whether a rule waits for the decision: it has an action in it, or another rule's action changes its taint for it.
 func (d Decision) Concerns(rule Rule) bool {
-	return slices.ContainsFunc(d.Deeds, func(deed Deed) bool {
-		changesTaint := (deed.Action == TaintAdded || deed.Action == TaintRemoved) && identity(deed.Taint) == rule.identity()
-		return deed.Rule != nil && deed.Rule.UID == rule.UID || changesTaint && rule.Governs(d.node)
+	return slices.ContainsFunc(d.Actions, func(taken RuleAction) bool {
+		changesTaint := (taken.Action == TaintAdded || taken.Action == TaintRemoved) && identity(taken.Taint) == rule.identity()
+		return taken.Rule != nil && taken.Rule.UID == rule.UID || changesTaint && rule.Governs(d.node)
 	})
 }
 
@@ -63,7 +63,8 @@ type decider struct {
 // Decide weighs all rules together, so that a taint which any of them holds never comes off in between.
 func Decide(rules []Rule, node *corev1.Node, now time.Time) Decision {
 	d := &decider{Decision: Decision{node: node}, held: sets.Set[identity]{}, frozen: sets.Set[identity]{}, promised: sets.Set[identity]{}}
-	d.Taints, d.Annotations = slices.Clone(node.Spec.Taints), map[string]string{}
+	d.Taints = slices.Clone(node.Spec.Taints)
+	d.Annotations = map[string]string{}
 	maps.Copy(d.Annotations, node.Annotations)
 
 	var satisfied, leaving []*Rule
@@ -110,11 +111,12 @@ func OrphanedMarks(rules []Rule, node *corev1.Node) (keys []string) {
 }
 
 func (d *decider) do(action Action, rule *Rule, id identity) {
-	d.Deeds = append(d.Deeds, Deed{action, rule, string(id)})
+	d.Actions = append(d.Actions, RuleAction{action, rule, string(id)})
 }
 
 func (d *decider) hold(rule *Rule, now time.Time) {
-	id, wanted := rule.identity(), rule.Spec.Taint
+	id := rule.identity()
+	wanted := rule.Spec.Taint
 	switch {
 	case !id.on(d.node) && !d.held.Has(id):
 		taint := corev1.Taint{Key: wanted.Key, Value: wanted.Value, Effect: wanted.Effect}

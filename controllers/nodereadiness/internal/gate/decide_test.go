@@ -21,7 +21,7 @@ func decide(rules string, node *corev1.Node) gate.Decision {
 
 func TestDecide(t *testing.T) {
 	const held = "+gate marked:r=gate"
-	for _, c := range []struct{ name, rules, node, want, deeds string }{
+	for _, c := range []struct{ name, rules, node, want, actions string }{
 		{"unsatisfied and absent adds", "r +gate=pending", "A=False", "+gate=pending marked:r=gate", "TaintAdded"},
 		{"unsatisfied and present adopts, with its value", "r +gate=pending", "+gate=old", "+gate=old marked:r=gate", "TaintAdopted"},
 		{"satisfied and present removes, whoever added it", "r", "A=True +gate=old", "", "TaintRemoved"},
@@ -73,11 +73,11 @@ func TestDecide(t *testing.T) {
 			if len(want.Annotations)+len(decision.Annotations) > 0 {
 				assert.Equal(t, want.Annotations, decision.Annotations)
 			}
-			var deeds []string
-			for _, deed := range decision.Deeds {
-				deeds = append(deeds, string(deed.Action))
+			var actions []string
+			for _, taken := range decision.Actions {
+				actions = append(actions, string(taken.Action))
 			}
-			assert.Equal(t, c.deeds, strings.Join(deeds, " "))
+			assert.Equal(t, c.actions, strings.Join(actions, " "))
 		})
 	}
 }

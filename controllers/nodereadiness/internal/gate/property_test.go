@@ -27,7 +27,7 @@ type history struct {
 
 func TestNoTaintIsStrandedDroppedOrDisturbed(t *testing.T) {
 	testenv.CostlyProperty(t, 3000, func(t *rapid.T) {
-		h := &history{node: gatetest.Node("n", gatetest.Bystanders), unclaimed: gatetest.Node("n", "")}
+		h := &history{node: gatetest.Node("n", gatetest.UnrelatedTaints), unclaimed: gatetest.Node("n", "")}
 		t.Repeat(map[string]func(*rapid.T){
 			"create": h.create, "change a rule": h.changeRule, "taint by hand": h.taintByHand, "settle": h.settle,
 			"decide":      func(t *rapid.T) { h.decide(t) },
@@ -72,8 +72,9 @@ func (h *history) taintByHand(t *rapid.T) {
 }
 
 func (h *history) decide(t *rapid.T) (changed bool) {
-	decision, before := gate.Decide(gate.Compile(h.rules), h.node, now), h.node.DeepCopy()
-	if len(decision.Deeds) > 0 {
+	decision := gate.Decide(gate.Compile(h.rules), h.node, now)
+	before := h.node.DeepCopy()
+	if len(decision.Actions) > 0 {
 		h.node.Spec.Taints, h.node.Annotations = decision.Taints, decision.Annotations
 	}
 	require.Empty(t, gatetest.ChangeFaults(h.rules, before, h.node))
@@ -82,7 +83,7 @@ func (h *history) decide(t *rapid.T) (changed bool) {
 		held, _ := gatetest.Verdicts(active, before, taint)
 		return held || !gatetest.HasTaint(h.node, taint)
 	})
-	return len(decision.Deeds) > 0
+	return len(decision.Actions) > 0
 }
 
 func (h *history) settle(t *rapid.T) {

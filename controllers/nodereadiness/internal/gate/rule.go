@@ -78,8 +78,8 @@ func (r Rule) Governs(node *corev1.Node) bool {
 // Tainted reports whether the node has the rule's taint, with any value.
 func (r Rule) Tainted(node *corev1.Node) bool { return r.identity().on(node) }
 
-// HasLeftTrace reports whether a node has one of the annotations that go with the rule.
-func (r Rule) HasLeftTrace(node metav1.ObjectMeta) bool {
+// HasAnnotated reports whether a node has one of the annotations that go with the rule.
+func (r Rule) HasAnnotated(node metav1.ObjectMeta) bool {
 	return metav1.HasAnnotation(node, r.markKey()) || metav1.HasAnnotation(node, r.completedKey())
 }
 
@@ -114,7 +114,8 @@ func (r Rule) Evaluate(node *corev1.Node) Evaluation {
 	var e Evaluation
 	for _, required := range r.Spec.Conditions {
 		required.DefaultStatus = cmp.Or(required.DefaultStatus, corev1.ConditionUnknown)
-		result, counts := v1alpha1.ConditionResult{Requirement: required, CurrentStatus: corev1.ConditionUnknown}, required.DefaultStatus
+		result := v1alpha1.ConditionResult{Requirement: required, CurrentStatus: corev1.ConditionUnknown}
+		counts := required.DefaultStatus
 		if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return string(c.Type) == required.Type }); i < 0 {
 			e.Lacking = true
 		} else {
@@ -124,7 +125,8 @@ func (r Rule) Evaluate(node *corev1.Node) Evaluation {
 				e.LastTransition = found.LastTransitionTime
 			}
 		}
-		if e.Results = append(e.Results, result); counts != required.RequiredStatus {
+		e.Results = append(e.Results, result)
+		if counts != required.RequiredStatus {
 			e.Unmet = append(e.Unmet, required.Type)
 		}
 	}

@@ -18,8 +18,8 @@ const (
 	completedPrefix = "readiness.k8s.io/bootstrap-completed-"
 )
 
-// Bystanders are taints that no drawn rule has, though some are much like theirs.
-const Bystanders = "+example.com/gate=mine +gate:NoExecute +unruled"
+// UnrelatedTaints are taints that no drawn rule has, though some are much like theirs.
+const UnrelatedTaints = "+example.com/gate=mine +gate:NoExecute +unruled"
 
 // DrawRule draws from so few taints, labels and conditions that rules often overlap.
 func DrawRule(t *rapid.T, name string) v1alpha1.NodeReadinessRule {
@@ -58,7 +58,8 @@ func Verdicts(rules []v1alpha1.NodeReadinessRule, node *corev1.Node, taint corev
 			met = append(met, status == required.RequiredStatus)
 		}
 		satisfied := !slices.Contains(met, false) || spec.ConditionPolicy == v1alpha1.AnyOf && slices.Contains(met, true)
-		held, opened = held || !satisfied, opened || satisfied
+		held = held || !satisfied
+		opened = opened || satisfied
 	}
 	return held, opened
 }
@@ -71,9 +72,9 @@ func HasTaint(node *corev1.Node, taint corev1.Taint) bool {
 // Ruled returns the taints that drawn rules can have.
 func Ruled() []corev1.Taint { return Node("", "+gate +gate:PreferNoSchedule +gpu").Spec.Taints }
 
-// ChangeFaults judges one write to a node that began with Bystanders.
+// ChangeFaults judges one write to a node that began with UnrelatedTaints.
 func ChangeFaults(rules []v1alpha1.NodeReadinessRule, before, after *corev1.Node) (faults []string) {
-	for _, taint := range Node("", Bystanders).Spec.Taints {
+	for _, taint := range Node("", UnrelatedTaints).Spec.Taints {
 		if !slices.Contains(after.Spec.Taints, taint) {
 			faults = append(faults, "touched "+taint.ToString())
 		}

@@ -4,16 +4,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
 // Recount keeps a role's counts true while its spec is invalid and nothing is planned.
-func Recount(status rbg.RoleStatus, pods []*corev1.Pod, revisions map[string]*blueprint.Revision) rbg.RoleStatus {
+func Recount(status rbg.RoleStatus, pods []*corev1.Pod, revisions map[string]*desired.Revision) rbg.RoleStatus {
 	instances := map[int32][]*corev1.Pod{}
 	for _, pod := range pods {
 		instances[indexOf(pod)] = append(instances[indexOf(pod)], pod)
 	}
-	status.Replicas, status.ReadyReplicas = int32(len(instances)), 0
+	status.Replicas = int32(len(instances))
+	status.ReadyReplicas = 0
 	status.UpdatedReplicas = min(status.UpdatedReplicas, status.Replicas)
 	for _, pods := range instances {
 		revision := revisions[revisionOf(pods[0])]

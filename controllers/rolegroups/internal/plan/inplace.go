@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
-// restartPatience is how long to expect a restart that may never come, since a kubelet can skip an image that is soon replaced.
-const restartPatience = time.Minute
+// restartTimeout is how long to expect a restart that may never come, since a kubelet can skip an image that is soon replaced.
+const restartTimeout = time.Minute
 
 // replacement is a container as it was when its image was changed.
 type replacement struct {
@@ -46,7 +46,7 @@ func mayRestart(pod *corev1.Pod) bool {
 // restartDue outlasts the gate, which also opens for the first of two changes, and for an old container known by the new tag.
 func (p *planner) restartDue(pod *corev1.Pod) bool {
 	gate := condition(pod, rbg.InPlaceUpdateReady)
-	return mayRestart(pod) && (gate.Status != corev1.ConditionTrue || !p.elapsed(gate.LastTransitionTime.Time, restartPatience))
+	return mayRestart(pod) && (gate.Status != corev1.ConditionTrue || !p.elapsed(gate.LastTransitionTime.Time, restartTimeout))
 }
 
 // awaitsRevision reports whether a pod has yet to be patched to its record's revision, and can be.
@@ -55,7 +55,7 @@ func (p *planner) awaitsRevision(in *instance, pod *corev1.Pod) bool {
 }
 
 func (p *planner) awaitsImages(in *instance, pod *corev1.Pod) bool {
-	return p.difference(revisionOf(pod), in.Revision) == blueprint.Images
+	return p.difference(revisionOf(pod), in.Revision) == desired.Images
 }
 
 // changingImages lasts from the decision to update in place until the new containers run.
@@ -91,7 +91,8 @@ func (p *planner) imagesSettled(in *instance, pod *corev1.Pod) bool {
 func (p *planner) revise(in *instance, pod *corev1.Pod) {
 	member := in.members[pod.Name]
 	from, to := podOf(member.At(p.revision(revisionOf(pod)))), podOf(member)
-	pod.Labels, pod.Annotations = revised(pod.Labels, from.Labels, to.Labels), revised(pod.Annotations, from.Annotations, to.Annotations)
+	pod.Labels = revised(pod.Labels, from.Labels, to.Labels)
+	pod.Annotations = revised(pod.Annotations, from.Annotations, to.Annotations)
 	for i, wanted := range to.Spec.Containers {
 		// A webhook may have added containers.
 		at := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == wanted.Name })
@@ -102,14 +103,16 @@ func (p *planner) revise(in *instance, pod *corev1.Pod) {
 }
 
 func setImage(pod *corev1.Pod, c *corev1.Container, image string) {
-	replaced, now := map[string]replacement{}, containerStatus(pod, c.Name)
+	replaced := map[string]replacement{}
+	now := containerStatus(pod, c.Name)
 	maps.Copy(replaced, note[replacement](pod, replacedAnnotation))
 	next := replacement{ID: now.ContainerID, Image: now.Image, Restarts: now.RestartCount, Changes: 1}
 	// One that is not running has been stopped for the earlier change, and starts only once.
 	if earlier, changed := replaced[c.Name]; changed && now.State.Running != nil {
 		next.Changes += earlier.outstanding(now, c.Image)
 	}
-	c.Image, replaced[c.Name] = image, next
+	c.Image = image
+	replaced[c.Name] = next
 	setNote(pod, replacedAnnotation, replaced)
 }
 

@@ -80,7 +80,7 @@ func TestUpdatesInARowAreNoCrashYetTheNextCrashIs(t *testing.T) {
 			require.Equal(t, c.third, pod.image())
 			s.startLate(pod, c.delay)
 			require.Equal(t, c.second, pod.started)
-			if c.delay < restartPatience {
+			if c.delay < restartTimeout {
 				assert.Equal(t, rbg.ReasonUpdating, s.last.Rollout, "the wrong image runs")
 			}
 			s.converge()
@@ -134,7 +134,7 @@ func TestAnUpdateKeepsWhatOthersHaveAddedToAPod(t *testing.T) {
 	assert.Equal(t, []string{"proxy", "app:2"}, []string{pod.Spec.Containers[0].Image, pod.Spec.Containers[1].Image})
 }
 
-func TestNoImageChangesUntilTheWholeInstanceIsDisarmed(t *testing.T) {
+func TestNoImageChangesUntilTheWholeInstanceIsUnmonitored(t *testing.T) {
 	s := running(t, spec{replicas: 1, size: 2})
 	s.image = "app:2"
 	for steps := 0; s.passUntilKilled(func() bool { steps++; return steps == 1 }); {

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
 // instance is a record and the pods that bear its index.
@@ -17,16 +17,20 @@ type instance struct {
 	// pods are those that the record asks for, and superseded the others.
 	pods, superseded []*corev1.Pod
 	// missing are the members that have no pod.
-	missing []blueprint.Member
-	members map[string]blueprint.Member
+	missing []desired.Member
+	members map[string]desired.Member
 	// failure is set while the instance waits out its back-off.
 	failure string
 }
 
 // match divides an instance's pods by its record. It is called whenever that changes.
 func (p *planner) match(in *instance) {
-	all, revision := slices.Concat(in.pods, in.superseded), p.revision(in.Revision)
-	in.pods, in.superseded, in.missing, in.members = nil, nil, nil, map[string]blueprint.Member{}
+	all := slices.Concat(in.pods, in.superseded)
+	revision := p.revision(in.Revision)
+	in.pods = nil
+	in.superseded = nil
+	in.missing = nil
+	in.members = map[string]desired.Member{}
 	if revision != nil {
 		in.missing = p.Role.Members(revision, in.Index)
 	}
@@ -36,19 +40,21 @@ func (p *planner) match(in *instance) {
 	present := map[string]bool{}
 	for _, pod := range all {
 		_, named := in.members[pod.Name]
-		fits := revision == nil || named && p.difference(revisionOf(pod), in.Revision) < blueprint.Structure
+		fits := revision == nil || named && p.difference(revisionOf(pod), in.Revision) < desired.Structure
 		if fits && epochOf(pod) == in.Epoch {
-			in.pods, present[pod.Name] = append(in.pods, pod), true
+			in.pods = append(in.pods, pod)
+			present[pod.Name] = true
 		} else {
 			in.superseded = append(in.superseded, pod)
 		}
 	}
-	in.missing = slices.DeleteFunc(in.missing, func(member blueprint.Member) bool { return present[member.Name] })
+	in.missing = slices.DeleteFunc(in.missing, func(member desired.Member) bool { return present[member.Name] })
 }
 
 // recreate dooms all of an instance's pods.
 func (p *planner) recreate(in *instance) {
-	in.Epoch, in.failure = in.Epoch+1, ""
+	in.Epoch = in.Epoch + 1
+	in.failure = ""
 	p.match(in)
 }
 
@@ -93,7 +99,7 @@ func (p *planner) unreadySince(in *instance) time.Time {
 	return since
 }
 
-func (in *instance) hindrance() string {
+func (in *instance) blocker() string {
 	if in.failure != "" {
 		return in.failure + ", and its instance waits to be recreated"
 	}

@@ -56,7 +56,8 @@ func (p *simPod) sync(now time.Time) (changed bool) {
 
 func (p *simPod) start(image string) {
 	c := p.container()
-	if p.started = image; image == badImage {
+	p.started = image
+	if image == badImage {
 		c.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}
 		return
 	}
@@ -68,7 +69,8 @@ func (p *simPod) start(image string) {
 	if c.ContainerID != "" {
 		c.RestartCount++
 	}
-	c.ContainerID, c.State = fmt.Sprint(p.UID, "/", c.RestartCount), corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+	c.ContainerID = fmt.Sprint(p.UID, "/", c.RestartCount)
+	c.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
 	p.Status.Phase = corev1.PodRunning
 }
 

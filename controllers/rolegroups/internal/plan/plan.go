@@ -14,14 +14,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
 // Input is all that is known of a role. Role does not change it.
 type Input struct {
-	Role *blueprint.Role
+	Role *desired.Role
 	// Revisions holds those that are stored, by hash.
-	Revisions map[string]*blueprint.Revision
+	Revisions map[string]*desired.Revision
 	Records   []rbg.Instance
 	Pods      []*corev1.Pod
 	// Held keeps the role from adding instances and starting updates.
@@ -56,12 +56,12 @@ type planner struct {
 	instances []*instance
 	// leftovers are the pods of instances that have no record.
 	leftovers   map[int32][]*corev1.Pod
-	differences map[[2]string]blueprint.Difference
+	differences map[[2]string]desired.Difference
 }
 
 // Role plans one pass.
 func Role(input Input) Outcome {
-	p := &planner{Input: input, differences: map[[2]string]blueprint.Difference{}}
+	p := &planner{Input: input, differences: map[[2]string]desired.Difference{}}
 	p.gather()
 	for _, in := range p.instances {
 		p.answerFailure(in)
@@ -75,7 +75,7 @@ func Role(input Input) Outcome {
 		p.startUpdates()
 	}
 	for _, in := range p.instances {
-		p.tend(in)
+		p.advancePods(in)
 	}
 	for _, index := range slices.Sorted(maps.Keys(p.leftovers)) {
 		p.remove(p.leftovers[index]...)
@@ -85,7 +85,9 @@ func Role(input Input) Outcome {
 }
 
 func (p *planner) summarise() {
-	p.Status.Name, p.Status.Replicas, p.Rollout = p.Role.Name, int32(len(p.leftovers)), p.rolloutReason()
+	p.Status.Name = p.Role.Name
+	p.Status.Replicas = int32(len(p.leftovers))
+	p.Rollout = p.rolloutReason()
 	var serving int32
 	for _, in := range p.instances {
 		p.Status.Instances = append(p.Status.Instances, in.Instance)
@@ -97,7 +99,7 @@ func (p *planner) summarise() {
 		}
 		if !p.ready(in) {
 			if p.Hindrance == "" {
-				p.Hindrance = in.hindrance()
+				p.Hindrance = in.blocker()
 			}
 			continue
 		}
@@ -126,20 +128,20 @@ func (p *planner) elapsed(since time.Time, duration time.Duration) bool {
 }
 
 // difference compares two revisions by their hashes.
-func (p *planner) difference(from, to string) blueprint.Difference {
+func (p *planner) difference(from, to string) desired.Difference {
 	if from == to {
-		return blueprint.Same
+		return desired.Same
 	}
 	found, known := p.differences[[2]string{from, to}]
 	if !known {
-		found = blueprint.Compare(p.revision(from), p.revision(to))
+		found = desired.Compare(p.revision(from), p.revision(to))
 		p.differences[[2]string{from, to}] = found
 	}
 	return found
 }
 
 // revision returns nil for one that has been lost.
-func (p *planner) revision(hash string) *blueprint.Revision {
+func (p *planner) revision(hash string) *desired.Revision {
 	if hash == p.Role.Newest.Hash {
 		return p.Role.Newest
 	}

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
 // What is kept on a pod. Each key names its format's version.
@@ -19,14 +19,14 @@ const (
 	epochAnnotation = "crdlink.dev/epoch.v1"
 	// sizeAnnotation is the number of pods in the instance, which shows that one is missing even if the revision is lost.
 	sizeAnnotation = "crdlink.dev/instance-size.v1"
-	// baselineAnnotation holds a baseline for each container that is watched, while the instance is armed.
+	// baselineAnnotation holds a baseline for each container that is watched, while the instance is monitored.
 	baselineAnnotation = "crdlink.dev/restart-baseline.v1"
 	// replacedAnnotation holds a replacement for each container whose image was changed.
 	replacedAnnotation = "crdlink.dev/replaced-containers.v1"
 )
 
 // podOf leaves out the annotations above, which a template may have if it was copied from a pod.
-func podOf(member blueprint.Member) *corev1.Pod {
+func podOf(member desired.Member) *corev1.Pod {
 	pod := member.Pod()
 	for _, key := range []string{epochAnnotation, sizeAnnotation, baselineAnnotation, replacedAnnotation} {
 		delete(pod.Annotations, key)

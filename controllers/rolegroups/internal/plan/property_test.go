@@ -15,7 +15,7 @@ import (
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
-// slowestKubelet is within restartPatience. Beyond it, a restart between tags of one digest cannot be told from a crash.
+// slowestKubelet is within restartTimeout. Beyond it, a restart between tags of one digest cannot be told from a crash.
 const slowestKubelet = 50 * time.Second
 
 func pick[T any](t *rapid.T, label string, choices ...T) T {
@@ -25,7 +25,8 @@ func pick[T any](t *rapid.T, label string, choices ...T) T {
 func (s *sim) drawStrategy(t *rapid.T) {
 	s.update = pick(t, "update", rbg.InPlaceIfPossible, rbg.InPlaceIfPossible, rbg.InPlaceOnly, rbg.RecreatePod)
 	s.maxUnavailable, s.surge = pick[int32](t, "maxUnavailable", 0, 1, 2), pick[int32](t, "surge", 0, 0, 1, 2)
-	s.partition, s.paused = pick[int32](t, "partition", 0, 0, 0, 1, 5), pick(t, "paused", false, false, false, true)
+	s.partition = pick[int32](t, "partition", 0, 0, 0, 1, 5)
+	s.paused = pick(t, "paused", false, false, false, true)
 	s.grace, s.minReady = pick[int32](t, "grace", 0, 0, 15), pick[int32](t, "minReady", 0, 0, 5)
 	s.ordered, s.policy = pick(t, "ordered", false, false, true), pick(t, "policy", "", "", rbg.RestartNone)
 }
@@ -93,7 +94,8 @@ func TestAnyHistoryKeepsTheRulesAndConverges(t *testing.T) {
 		if pick(t, "started", true, true, false) {
 			s.converge()
 		}
-		actions, events := s.actions(t), events.Draw(t, "events")
+		actions := s.actions(t)
+		events := events.Draw(t, "events")
 		for range rapid.IntRange(1, 12).Draw(t, "rounds") {
 			actions[pick(t, "event", events...)]()
 			for _, name := range rapid.SliceOfN(rapid.SampledFrom(progress), 0, 8).Draw(t, "progress") {
@@ -101,7 +103,10 @@ func TestAnyHistoryKeepsTheRulesAndConverges(t *testing.T) {
 			}
 		}
 
-		s.held, s.paused, s.partition, s.image = false, false, 0, cmp.Or(map[string]string{badImage: "app:2"}[s.image], s.image)
+		s.held = false
+		s.paused = false
+		s.partition = 0
+		s.image = cmp.Or(map[string]string{badImage: "app:2"}[s.image], s.image)
 		if s.update == rbg.InPlaceOnly {
 			s.update = rbg.InPlaceIfPossible
 		}
@@ -124,7 +129,8 @@ func (s *sim) oneFailureRecreatesItsInstanceAlone(t *rapid.T, actions map[string
 	if len(before) == 0 {
 		return
 	}
-	victim, kind := before[rapid.IntRange(0, len(before)-1).Draw(t, "victim")], pick(t, "mishap", "crash", "fail", "evict", "vanish")
+	victim := before[rapid.IntRange(0, len(before)-1).Draw(t, "victim")]
+	kind := pick(t, "mishap", "crash", "fail", "evict", "vanish")
 	s.suffer(victim, map[string]func(*simPod, *sim){"crash": crash, "fail": fail, "evict": evict, "vanish": vanish}[kind])
 	actions["kill"]()
 	s.converge()

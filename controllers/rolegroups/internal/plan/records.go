@@ -32,7 +32,8 @@ func (p *planner) corrected(record rbg.Instance) rbg.Instance {
 	for _, pod := range p.leftovers[record.Index] {
 		// An update in place cannot go on from a revision that is lost.
 		if epoch := epochOf(pod); epoch > record.Epoch || epoch == record.Epoch && p.revision(revisionOf(pod)) == nil {
-			record.Epoch, record.Revision = epoch, revisionOf(pod)
+			record.Epoch = epoch
+			record.Revision = revisionOf(pod)
 		}
 	}
 	return record
@@ -43,7 +44,8 @@ func (p *planner) rebuild(index int32) {
 	record := rbg.Instance{Index: index, Epoch: -1, Surge: index >= p.Role.Replicas}
 	for _, pod := range p.leftovers[index] {
 		if epoch := epochOf(pod); epoch > record.Epoch || epoch == record.Epoch && revisionOf(pod) == p.Role.Newest.Hash {
-			record.Epoch, record.Revision = epoch, revisionOf(pod)
+			record.Epoch = epoch
+			record.Revision = revisionOf(pod)
 		}
 	}
 	// A scale-down may have been undone. Its deletions are no failure, and are seen through.

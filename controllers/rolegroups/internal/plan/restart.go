@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
 // minQuiet is the least time without a recreation that clears the count.
@@ -56,8 +56,8 @@ func hasCurrentBaseline(pod *corev1.Pod) bool {
 	return stored != nil && maps.Equal(stored, baselinesOf(pod))
 }
 
-// mustDisarm covers the times at which a restart or a deletion would be of our own making.
-func (p *planner) mustDisarm(in *instance) bool {
+// mustIgnoreFailures covers the times at which a restart or a deletion would be of our own making.
+func (p *planner) mustIgnoreFailures(in *instance) bool {
 	return !p.Role.Restarts.Recreate || p.changingImages(in) || slices.ContainsFunc(in.pods, func(pod *corev1.Pod) bool {
 		// Once such a pod is gone, only its template could tell that it was to be ignored.
 		member, known := in.members[pod.Name]
@@ -65,14 +65,15 @@ func (p *planner) mustDisarm(in *instance) bool {
 	})
 }
 
-func (p *planner) armed(in *instance) bool {
-	return slices.ContainsFunc(in.pods, hasBaseline) && !p.mustDisarm(in) &&
+// monitored reports whether a failure of one pod would now recreate the instance.
+func (p *planner) monitored(in *instance) bool {
+	return slices.ContainsFunc(in.pods, hasBaseline) && !p.mustIgnoreFailures(in) &&
 		every(in.pods, func(pod *corev1.Pod) bool { return ignored(pod) || len(note[baseline](pod, baselineAnnotation)) > 0 })
 }
 
-// failure says what has happened to an armed instance, if anything.
+// failure says what has happened to a monitored instance, if anything.
 func (p *planner) failure(in *instance) string {
-	if !p.armed(in) {
+	if !p.monitored(in) {
 		return ""
 	}
 	for _, member := range in.missing {
@@ -102,18 +103,20 @@ func (p *planner) answerFailure(in *instance) {
 	if in.RestartCount > 0 && (in.LastRestartTime == nil || p.elapsed(in.LastRestartTime.Time, max(2*policy.MaxDelay, minQuiet))) {
 		in.RestartCount = 0
 	}
-	if in.failure = p.failure(in); in.failure == "" {
+	in.failure = p.failure(in)
+	if in.failure == "" {
 		return
 	}
 	if in.RestartCount > 0 && !p.elapsed(in.LastRestartTime.Time, backOff(policy, in.RestartCount)) {
 		return
 	}
 	p.Restarted = append(p.Restarted, fmt.Sprintf("Recreating instance %s: %s", p.Role.InstanceName(in.Index), in.failure))
-	in.RestartCount, in.LastRestartTime = in.RestartCount+1, new(metav1.NewTime(p.Now.Truncate(time.Second)))
+	in.RestartCount = in.RestartCount + 1
+	in.LastRestartTime = new(metav1.NewTime(p.Now.Truncate(time.Second)))
 	p.recreate(in)
 }
 
-func backOff(policy blueprint.Restarts, recreations int32) time.Duration {
+func backOff(policy desired.Restarts, recreations int32) time.Duration {
 	delay := policy.BaseDelay
 	for n := int32(1); n < recreations && delay > 0 && delay < policy.MaxDelay; n++ {
 		delay *= 2

@@ -30,14 +30,14 @@ func TestWhatAMishapRecreates(t *testing.T) {
 		s.converge()
 		assert.Equal(t, "1-0 1-1", s.did("create"), cause)
 
-		unarmed := newSim(t, spec{replicas: 3, size: 2})
-		unarmed.pass()
-		unarmed.pod("1-0").sick = true
-		unarmed.wait(time.Hour)
+		unmonitored := newSim(t, spec{replicas: 3, size: 2})
+		unmonitored.pass()
+		unmonitored.pod("1-0").sick = true
+		unmonitored.wait(time.Hour)
 		for name, s := range map[string]*sim{
-			"None":    running(t, spec{replicas: 3, size: 2, policy: rbg.RestartNone}),
-			"Ignore":  running(t, spec{replicas: 3, size: 2, ignoreWorkers: true}),
-			"unarmed": unarmed,
+			"None":        running(t, spec{replicas: 3, size: 2, policy: rbg.RestartNone}),
+			"Ignore":      running(t, spec{replicas: 3, size: 2, ignoreWorkers: true}),
+			"unmonitored": unmonitored,
 		} {
 			s.events = nil
 			c.mishap(s.pod("1-1"), s)
@@ -68,7 +68,8 @@ func TestAPodThatFailsAtOnceIsNotReplacedInATightLoop(t *testing.T) {
 func TestBackOffDoublesToItsLimitAndIsReset(t *testing.T) {
 	s := running(t, spec{replicas: 1, size: 2})
 	for i, seconds := range []int{0, 30, 60, 120, 240, 480, 600, 600} {
-		crashed, delay := s.pod("0-1"), time.Duration(seconds)*time.Second
+		crashed := s.pod("0-1")
+		delay := time.Duration(seconds) * time.Second
 		s.suffer(crashed, fail)
 		if delay > 0 {
 			s.wait(delay - time.Second)

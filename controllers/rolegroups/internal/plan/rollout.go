@@ -7,11 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
-// writeOffAfter is how long an outdated instance must be unready before it is updated whatever the budget.
-const writeOffAfter = 10 * time.Second
+// forceUpdateAfter is how long an outdated instance must be unready before it is updated whatever the budget.
+const forceUpdateAfter = 10 * time.Second
 
 // method is how an instance gets to the newest revision.
 type method int
@@ -29,11 +29,11 @@ func (p *planner) method(in *instance) method {
 	switch difference := p.difference(in.Revision, p.Role.Newest.Hash); {
 	case in.Revision == p.Role.Newest.Hash, in.Index < rollout.Partition, p.surplus(in):
 		return leave
-	case len(in.pods) == 0, rollout.Type == rbg.RecreatePod && difference != blueprint.Same:
+	case len(in.pods) == 0, rollout.Type == rbg.RecreatePod && difference != desired.Same:
 		return recreate
-	case difference <= blueprint.Metadata:
+	case difference <= desired.Metadata:
 		return relabel
-	case difference == blueprint.Images:
+	case difference == desired.Images:
 		return changeImages
 	case rollout.Type == rbg.InPlaceOnly:
 		return blocked
@@ -67,11 +67,14 @@ func (p *planner) startUpdates() {
 	if every(p.instances, func(in *instance) bool { return p.method(in) == leave }) {
 		return
 	}
-	spare, higherWaits := p.spare(), false
+	spare := p.spare()
+	higherWaits := false
 	for _, in := range slices.Backward(p.instances) {
-		switch how, ready, available := p.method(in), p.ready(in), p.available(in); {
+		how := p.method(in)
+		ready, available := p.ready(in), p.available(in)
+		switch {
 		case how == leave, how == blocked:
-		case how == relabel, len(in.pods) == 0, !ready && p.elapsed(p.unreadySince(in), writeOffAfter):
+		case how == relabel, len(in.pods) == 0, !ready && p.elapsed(p.unreadySince(in), forceUpdateAfter):
 			p.update(in, how)
 		case available && spare > 0:
 			spare--
@@ -115,7 +118,8 @@ func (p *planner) addSurge() {
 		at, exists := p.find(index)
 		if !exists && p.leftovers[index] == nil {
 			p.add(rbg.Instance{Index: index, Revision: p.Role.Newest.Hash, Surge: true})
-			exists, wanted = true, wanted-1
+			exists = true
+			wanted = wanted - 1
 		}
 		if p.Role.Ordered && (!exists || !p.ready(p.instances[at])) {
 			return
@@ -128,7 +132,8 @@ func (p *planner) retireSurge() {
 	if !slices.ContainsFunc(p.instances, func(in *instance) bool { return in.Surge }) {
 		return
 	}
-	rollout, spare := p.Role.Rollout, p.spare()
+	rollout := p.Role.Rollout
+	spare := p.spare()
 	over := p.disruptions() == 0 && every(p.instances, func(in *instance) bool {
 		return in.Index < rollout.Partition || in.Index >= p.Role.Replicas || p.available(in)
 	})
@@ -138,7 +143,8 @@ func (p *planner) retireSurge() {
 		case !p.ready(in), !p.available(in) && spare >= 0:
 			in.Surge = false
 		case spare > 0:
-			in.Surge, spare = false, spare-1
+			in.Surge = false
+			spare = spare - 1
 		}
 	}
 }

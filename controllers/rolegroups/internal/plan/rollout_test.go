@@ -36,7 +36,8 @@ func TestEachDifferenceIsRolledOutAsTheStrategySays(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := running(t, spec{replicas: 2, size: 2, update: c.update})
 			c.edit(&s.spec)
-			if s.pass(); c.blocked {
+			s.pass()
+			if c.blocked {
 				s.wait(time.Hour)
 				assert.Equal(t, rbg.ReasonUpdateBlocked, s.last.Rollout)
 				assert.True(t, s.last.Ready)
@@ -91,7 +92,9 @@ func TestTheHighestGoesFirstEvenIfItHasJustTurnedUnready(t *testing.T) {
 
 func TestBelowThePartitionTheOldRevisionStays(t *testing.T) {
 	s := running(t, spec{replicas: 3, size: 1})
-	s.image, s.env, s.partition = "app:2", "a", 4
+	s.image = "app:2"
+	s.env = "a"
+	s.partition = 4
 	s.converge()
 	assert.Empty(t, s.events)
 
@@ -111,7 +114,10 @@ func TestBelowThePartitionTheOldRevisionStays(t *testing.T) {
 func TestPausedAndHeldRolesHealButStartNoUpdate(t *testing.T) {
 	for reason, tags := range map[string]string{rbg.ReasonPaused: "1 1 2", rbg.ReasonUpdating: "1 1"} {
 		s := running(t, spec{replicas: 2, surge: 1})
-		s.image, s.replicas, s.paused, s.held = "app:2", 3, reason == rbg.ReasonPaused, reason != rbg.ReasonPaused
+		s.image = "app:2"
+		s.replicas = 3
+		s.paused = reason == rbg.ReasonPaused
+		s.held = reason != rbg.ReasonPaused
 		s.suffer(s.pod("1"), evict)
 		s.wait(time.Hour)
 		assert.Equal(t, tags, s.tags(), "only a held role adds nothing")

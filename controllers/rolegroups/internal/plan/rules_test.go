@@ -117,7 +117,7 @@ func (s *sim) checkSteps(instances map[int32][]*simPod, serving map[int32]bool) 
 			gate := condition(pod, rbg.InPlaceUpdateReady)
 			drained := gate.Status == corev1.ConditionFalse && s.now.Sub(gate.LastTransitionTime.Time).Seconds() >= float64(s.grace)
 			s.must(drained, "an image changes before the pod is drained", pod.Name)
-			s.must(!slices.ContainsFunc(siblings, func(other *simPod) bool { return hasBaseline(other.Pod) }), "an image changes in an armed instance", pod.Name)
+			s.must(!slices.ContainsFunc(siblings, func(other *simPod) bool { return hasBaseline(other.Pod) }), "an image changes in a monitored instance", pod.Name)
 		}
 	}
 }

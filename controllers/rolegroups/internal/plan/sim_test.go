@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
-	"github.com/crdlink/crdlink/controllers/rolegroups/internal/blueprint"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
 // spec is the role g-r, in brief. It is standalone unless it has a size.
@@ -75,15 +75,15 @@ type sim struct {
 
 	now       time.Time
 	pods      map[string]*simPod
-	revisions map[string]*blueprint.Revision
+	revisions map[string]*desired.Revision
 	records   []rbg.Instance
 	last      Outcome
 	// events holds what was done to the pods, and when.
 	events []event
 
-	drawn spec
-	role  *blueprint.Role
-	// specs holds what each revision was drawn from, even once it is lost.
+	built spec
+	role  *desired.Role
+	// specs holds what each revision was built from, even once it is lost.
 	specs map[string]spec
 	// hurt holds the instances with a failure that may yet recreate them.
 	hurt    map[int32]bool
@@ -99,7 +99,7 @@ func newSim(t require.TestingT, c spec) *sim {
 	c.image = cmp.Or(c.image, firstImage)
 	return &sim{
 		t: t, spec: c, now: time.Unix(1e9, 0),
-		pods: map[string]*simPod{}, revisions: map[string]*blueprint.Revision{}, specs: map[string]spec{}, hurt: map[int32]bool{},
+		pods: map[string]*simPod{}, revisions: map[string]*desired.Revision{}, specs: map[string]spec{}, hurt: map[int32]bool{},
 	}
 }
 
@@ -113,10 +113,10 @@ func running(t require.TestingT, c spec) *sim {
 }
 
 func (s *sim) input() Input {
-	if s.role == nil || s.drawn != s.spec {
-		group, err := blueprint.Draw(s.group())
+	if s.role == nil || s.built != s.spec {
+		group, err := desired.Build(s.group())
 		require.NoError(s.t, err)
-		s.role, s.drawn = group.Roles[0], s.spec
+		s.role, s.built = group.Roles[0], s.spec
 	}
 	s.revisions[s.role.Newest.Hash], s.specs[s.role.Newest.Hash] = s.role.Newest, s.spec
 	input := Input{Role: s.role, Revisions: s.revisions, Records: s.records, Held: s.held, Now: s.now}
@@ -149,7 +149,8 @@ func (s *sim) take(step Step) {
 	switch {
 	case step.Before == nil:
 		s.created++
-		step.After.UID, step.After.CreationTimestamp = types.UID(fmt.Sprint(s.created)), metav1.NewTime(s.now)
+		step.After.UID = types.UID(fmt.Sprint(s.created))
+		step.After.CreationTimestamp = metav1.NewTime(s.now)
 		step.After.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main"}}
 		s.pods[name] = &simPod{Pod: step.After, behindSince: s.now}
 		log("create")

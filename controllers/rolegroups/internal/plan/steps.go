@@ -15,26 +15,26 @@ import (
 // minLifetime keeps a pod that fails at once from being replaced in a tight loop.
 const minLifetime = 2 * time.Second
 
-// tend takes an instance's pods one step towards its record.
-func (p *planner) tend(in *instance) {
+// advancePods takes an instance's pods one step towards its record.
+func (p *planner) advancePods(in *instance) {
 	p.remove(in.superseded...)
-	disarming := p.mustDisarm(in) && slices.ContainsFunc(in.pods, hasBaseline)
+	droppingBaselines := p.mustIgnoreFailures(in) && slices.ContainsFunc(in.pods, hasBaseline)
 	// During a back-off, what failed is kept for its logs.
-	healing := in.failure == "" && !disarming
+	healing := in.failure == "" && !droppingBaselines
 	if healing && len(in.superseded) == 0 {
 		p.createMissing(in)
 	}
 	together := in.whole() && every(in.pods, func(pod *corev1.Pod) bool {
 		return runningWith(pod, corev1.ContainersReady) && p.imagesSettled(in, pod)
 	})
-	// Once armed, an instance keeps its baselines: they are what shows a crash during a back-off.
-	armed := p.armed(in)
-	arming := !armed && !p.mustDisarm(in) && p.ready(in)
+	// Once monitored, an instance keeps its baselines: they are what shows a crash during a back-off.
+	monitored := p.monitored(in)
+	takingBaselines := !monitored && !p.mustIgnoreFailures(in) && p.ready(in)
 
 	for _, pod := range in.pods {
 		gates := map[corev1.PodConditionType]bool{rbg.InPlaceUpdateReady: p.imagesSettled(in, pod), rbg.InstancePodReady: together}
 		switch {
-		case disarming && hasBaseline(pod):
+		case droppingBaselines && hasBaseline(pod):
 			p.change(pod, func(pod *corev1.Pod) { delete(pod.Annotations, baselineAnnotation) })
 		case terminating(pod):
 		case failed(pod) && healing && p.elapsed(pod.CreationTimestamp.Time, minLifetime):
@@ -42,12 +42,12 @@ func (p *planner) tend(in *instance) {
 		case !shows(pod, gates):
 			p.change(pod, func(pod *corev1.Pod) { p.setGates(pod, gates) })
 		case p.awaitsRevision(in, pod):
-			if !p.awaitsImages(in, pod) || !disarming && p.drained(pod) {
+			if !p.awaitsImages(in, pod) || !droppingBaselines && p.drained(pod) {
 				p.change(pod, func(pod *corev1.Pod) { p.revise(in, pod) })
 			}
 		case mayRestart(pod) && !p.restartDue(pod):
 			p.change(pod, func(pod *corev1.Pod) { delete(pod.Annotations, replacedAnnotation) })
-		case (arming || armed && ignored(pod)) && !hasCurrentBaseline(pod):
+		case (takingBaselines || monitored && ignored(pod)) && !hasCurrentBaseline(pod):
 			p.change(pod, func(pod *corev1.Pod) { setNote(pod, baselineAnnotation, baselinesOf(pod)) })
 		}
 	}
@@ -56,7 +56,8 @@ func (p *planner) tend(in *instance) {
 func (p *planner) createMissing(in *instance) {
 	for _, member := range in.missing {
 		pod := podOf(member)
-		pod.Annotations[epochAnnotation], pod.Annotations[sizeAnnotation] = strconv.FormatInt(in.Epoch, 10), strconv.Itoa(len(in.members))
+		pod.Annotations[epochAnnotation] = strconv.FormatInt(in.Epoch, 10)
+		pod.Annotations[sizeAnnotation] = strconv.Itoa(len(in.members))
 		p.Steps = append(p.Steps, Step{After: pod})
 	}
 }

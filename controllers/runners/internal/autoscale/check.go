@@ -69,8 +69,8 @@ func targetOf(hra *autoscaler) client.ObjectKey {
 	return client.ObjectKey{Namespace: hra.Namespace, Name: hra.Spec.ScaleTargetRef.Name}
 }
 
-// senior gives the oldest autoscaler of hra's target. It alone scales, since two would undo each other's work forever.
-func senior(hra *autoscaler, all []autoscaler) *autoscaler {
+// oldestOfTarget gives the oldest autoscaler of hra's target. It alone scales, since two would undo each other's work forever.
+func oldestOfTarget(hra *autoscaler, all []autoscaler) *autoscaler {
 	oldest := hra
 	for i := range all {
 		other := &all[i]

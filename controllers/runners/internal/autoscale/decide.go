@@ -44,7 +44,9 @@ func decide(spec v1alpha1.AutoscalerSpec, status v1alpha1.AutoscalerStatus, now 
 	case d.replicas < previous && d.scaledOut != nil:
 		delay := time.Duration(ptr.Deref(spec.ScaleDownDelaySecondsAfterScaleOut, defaultDelaySeconds)) * time.Second
 		if until := d.scaledOut.Add(delay); until.After(now) {
-			d.replicas, d.heldUntil, d.revisit = previous, until, earliest(d.revisit, until)
+			d.replicas = previous
+			d.heldUntil = until
+			d.revisit = earliest(d.revisit, until)
 		}
 	}
 	return d

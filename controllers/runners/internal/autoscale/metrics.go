@@ -99,7 +99,8 @@ func stepByBusy(m v1alpha1.Metric, replicas, busy int32) int32 {
 		return 0
 	}
 	share := big.NewRat(int64(busy), int64(replicas))
-	up, down := share.Cmp(exact(m.ScaleUpThreshold, defaultUpThreshold)) >= 0, share.Cmp(exact(m.ScaleDownThreshold, defaultDownThreshold)) < 0
+	up := share.Cmp(exact(m.ScaleUpThreshold, defaultUpThreshold)) >= 0
+	down := share.Cmp(exact(m.ScaleDownThreshold, defaultDownThreshold)) < 0
 	switch {
 	case up && m.ScaleUpAdjustment > 0:
 		return saturate(int64(replicas) + int64(m.ScaleUpAdjustment))

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// patience is how long a pass waits for the poll that it starts. A slower one ends in the background, so that
+	// pollWait is how long a pass waits for the poll that it starts. A slower one ends in the background, so that
 	// GitHub never holds up reservations, schedules or the status.
-	patience = 2 * time.Second
+	pollWait = 2 * time.Second
 	// secretRetry is how soon missing credentials are looked for again. That asks nothing of GitHub.
 	secretRetry = 5 * time.Second
 )
@@ -37,8 +37,8 @@ type poller struct {
 	// queue is told when a poll has ended.
 	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-	mu        sync.Mutex
-	inquiries map[client.ObjectKey]*inquiry
+	mu    sync.Mutex
+	polls map[client.ObjectKey]*pollState
 }
 
 // question is what the user has asked to be measured. A new one is polled at once.
@@ -57,7 +57,7 @@ type answer struct {
 	next time.Time
 }
 
-type inquiry struct {
+type pollState struct {
 	question question
 	answer   answer
 	cancel   context.CancelFunc
@@ -76,13 +76,14 @@ func (p *poller) String() string { return "polls of GitHub" }
 
 // latest gives the last answer, after a new poll if one is due.
 func (p *poller) latest(hra *autoscaler, target *deployment) answer {
-	key, template := client.ObjectKeyFromObject(hra), target.Spec.Template.Spec
+	key := client.ObjectKeyFromObject(hra)
+	template := target.Spec.Template.Spec
 	q := question{hra.UID, target.UID, hra.Spec.DeepCopy().Metrics, template.Scope, template.Labels, credentialsOf(hra, target).DeepCopy()}
 	in, ended := p.startIfDue(key, q, target)
 	if ended != nil {
 		select {
 		case <-ended:
-		case <-time.After(patience):
+		case <-time.After(pollWait):
 		}
 	}
 	p.mu.Lock()
@@ -90,19 +91,21 @@ func (p *poller) latest(hra *autoscaler, target *deployment) answer {
 	return in.answer
 }
 
-func (p *poller) startIfDue(key client.ObjectKey, q question, target *deployment) (in *inquiry, ended <-chan struct{}) {
+func (p *poller) startIfDue(key client.ObjectKey, q question, target *deployment) (in *pollState, ended <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch in = p.inquiries[key]; {
+	in = p.polls[key]
+	switch {
 	case in == nil:
-		in = &inquiry{question: q, answer: answer{err: errUnanswered}}
+		in = &pollState{question: q, answer: answer{err: errUnanswered}}
 	case !equality.Semantic.DeepEqual(in.question, q):
 		in.cancel()
-		in = &inquiry{question: q, answer: answer{err: errUnanswered}}
+		in = &pollState{question: q, answer: answer{err: errUnanswered}}
 	case in.answer.next.IsZero() || in.answer.next.After(p.clock.Now()):
 		return in, nil
 	}
-	p.inquiries[key], in.answer.next = in, time.Time{}
+	p.polls[key] = in
+	in.answer.next = time.Time{}
 	ctx, cancel := context.WithCancel(p.life)
 	in.cancel = cancel
 	go p.poll(ctx, key, in, target.DeepCopy())
@@ -110,9 +113,10 @@ func (p *poller) startIfDue(key client.ObjectKey, q question, target *deployment
 }
 
 // poll cancels its context once the answer is in.
-func (p *poller) poll(ctx context.Context, key client.ObjectKey, in *inquiry, target *deployment) {
+func (p *poller) poll(ctx context.Context, key client.ObjectKey, in *pollState, target *deployment) {
 	replicas, err := p.measure(ctx, in.question, target)
-	now, wait := p.clock.Now(), p.period
+	now := p.clock.Now()
+	wait := p.period
 	if limit, limited := access.RetryAfter(err, now); limited {
 		wait = limit
 	} else if errors.Is(err, access.ErrNoCredentials) {
@@ -130,8 +134,8 @@ func (p *poller) poll(ctx context.Context, key client.ObjectKey, in *inquiry, ta
 func (p *poller) forget(key client.ObjectKey) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if in := p.inquiries[key]; in != nil {
+	if in := p.polls[key]; in != nil {
 		in.cancel()
-		delete(p.inquiries, key)
+		delete(p.polls, key)
 	}
 }

@@ -26,7 +26,7 @@ import (
 const (
 	groupsTimeout = 5 * time.Second
 	storeTimeout  = 30 * time.Second
-	maxMisfits    = 1000
+	maxUnmatched  = 1000
 )
 
 var onConflict = wait.Backoff{Steps: 12, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
@@ -39,8 +39,8 @@ type receiver struct {
 	clock  clock.PassiveClock
 	log    logr.Logger
 	asking singleflight.Group
-	// misfits are the repositories and labels that were logged as fitting no pool.
-	misfits *lru.Cache
+	// unmatched are the repositories and labels that were logged as fitting no pool.
+	unmatched *lru.Cache
 
 	// writing is held during a write. Deliveries that arrive meanwhile gather in waiting, and share the next one:
 	// a matrix sends hundreds at once.
@@ -88,9 +88,9 @@ func (r *receiver) noteFit(job webhook.Job, fits bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if fits {
-		r.misfits.Remove(kind)
-	} else if _, logged := r.misfits.Get(kind); !logged {
-		r.misfits.Add(kind, nil)
+		r.unmatched.Remove(kind)
+	} else if _, logged := r.unmatched.Get(kind); !logged {
+		r.unmatched.Add(kind, nil)
 		r.log.Info("A job fits no pool with a workflowJob trigger; a pool must list each of its labels but self-hosted", "repository", job.Repository, "labels", labels)
 	}
 }
@@ -105,7 +105,7 @@ func (r *receiver) pools(ctx context.Context) (pools []pool, err error) {
 	}
 	for i := range all.Items {
 		p := pool{&all.Items[i], &deployment{}}
-		if _, onJobs := jobTrigger(p.hra.Spec); !onJobs || p.hra.DeletionTimestamp != nil || senior(p.hra, all.Items) != p.hra {
+		if _, onJobs := jobTrigger(p.hra.Spec); !onJobs || p.hra.DeletionTimestamp != nil || oldestOfTarget(p.hra, all.Items) != p.hra {
 			continue
 		}
 		if err := r.client.Get(ctx, targetOf(p.hra), p.target, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
@@ -201,9 +201,9 @@ func (r *receiver) store(ctx context.Context, key client.ObjectKey, job webhook.
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	_, err := amend(ctx, r.client, r.live, key, r.clock, func(l *ledger) {
+	_, err := amend(ctx, r.client, r.live, key, r.clock, func(rs *reservations) {
 		for _, d := range batch {
-			d.err = l.record(d.job)
+			d.err = rs.record(d.job)
 		}
 	})
 	for _, d := range batch {
@@ -212,17 +212,18 @@ func (r *receiver) store(ctx context.Context, key client.ObjectKey, job webhook.
 	return own.err
 }
 
-// amend reads an autoscaler, changes and settles its ledger, and writes it if that made a difference.
-func amend(ctx context.Context, writer client.Writer, live client.Reader, key client.ObjectKey, clock clock.PassiveClock, change func(*ledger)) (hra *autoscaler, err error) {
+// amend reads an autoscaler, changes and settles its reservations, and writes it if that made a difference.
+func amend(ctx context.Context, writer client.Writer, live client.Reader, key client.ObjectKey, clock clock.PassiveClock, change func(*reservations)) (hra *autoscaler, err error) {
 	err = retry.RetryOnConflict(onConflict, func() error {
 		before := &autoscaler{}
 		if err := live.Get(ctx, key, before); err != nil {
 			return err
 		}
 		hra = before.DeepCopy()
-		l := readLedger(hra)
-		change(l)
-		if l.write(hra, clock.Now()); equality.Semantic.DeepEqual(before, hra) {
+		rs := readReservations(hra)
+		change(rs)
+		rs.write(hra, clock.Now())
+		if equality.Semantic.DeepEqual(before, hra) {
 			return nil
 		}
 		return writer.Patch(ctx, hra, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))

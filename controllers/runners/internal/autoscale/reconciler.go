@@ -66,7 +66,7 @@ type pass struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	hra, err := amend(ctx, r.client, r.live, request.NamespacedName, r.clock, func(*ledger) {})
+	hra, err := amend(ctx, r.client, r.live, request.NamespacedName, r.clock, func(*reservations) {})
 	if apierrors.IsNotFound(err) || err == nil && hra.DeletionTimestamp != nil {
 		r.poller.forget(request.NamespacedName)
 		return reconcile.Result{}, nil
@@ -86,7 +86,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (p *pass) run(ctx context.Context) (outcome, error) {
-	target, key := &deployment{}, targetOf(p.hra)
+	target := &deployment{}
+	key := targetOf(p.hra)
 	if err := p.live.Get(ctx, key, target); apierrors.IsNotFound(err) || target.DeletionTimestamp != nil {
 		return outcome{reason: reasonTargetNotFound, message: fmt.Sprintf("spec.scaleTargetRef.name: waiting for a RunnerDeployment %s in this namespace", key.Name)}, nil
 	} else if err != nil {
@@ -96,7 +97,7 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	if err := p.client.List(ctx, &all, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return outcome{}, fmt.Errorf("listing autoscalers: %w", err)
 	}
-	if other := senior(p.hra, all.Items); other != p.hra {
+	if other := oldestOfTarget(p.hra, all.Items); other != p.hra {
 		return outcome{reason: reasonTargetTaken, message: fmt.Sprintf("spec.scaleTargetRef.name: the autoscaler %s already scales %s; delete one of the two", other.Name, key.Name)}, nil
 	}
 	if fault := check(p.hra.Spec, target); fault != nil {
@@ -104,18 +105,23 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	}
 
 	measured := p.measure(target)
-	now, status := p.clock.Now(), &p.hra.Status
+	now := p.clock.Now()
+	status := &p.hra.Status
 	d := decide(p.hra.Spec, *status, now)
-	status.DesiredReplicas, status.LastSuccessfulScaleOutTime = &d.replicas, d.scaledOut
+	status.DesiredReplicas = &d.replicas
+	status.LastSuccessfulScaleOutTime = d.scaledOut
 	status.ScheduledOverridesSummary = scheduleSummary(p.hra.Spec, now)
 	result := outcome{reasonScaled, fmt.Sprintf("set the replicas of %s to %d", key.Name, d.replicas), earliest(d.revisit, measured.next)}
 	switch {
 	case errors.Is(measured.err, errUnanswered):
-		result.reason, result.message = reasonMeasuring, measured.err.Error()
+		result.reason = reasonMeasuring
+		result.message = measured.err.Error()
 	case measured.err != nil && len(p.hra.Spec.Metrics) == 0:
-		result.reason, result.message = access.Reason(measured.err), "spec.githubAPICredentialsFrom: "+measured.err.Error()
+		result.reason = access.Reason(measured.err)
+		result.message = "spec.githubAPICredentialsFrom: " + measured.err.Error()
 	case measured.err != nil:
-		result.reason, result.message = access.Reason(measured.err), "the metrics keep their last result: "+measured.err.Error()
+		result.reason = access.Reason(measured.err)
+		result.message = "the metrics keep their last result: " + measured.err.Error()
 	case !d.heldUntil.IsZero():
 		result.message += ", and will not scale down before " + d.heldUntil.UTC().Format(time.RFC3339)
 	}
@@ -186,15 +192,15 @@ func (p *pass) report(ctx context.Context, result outcome) error {
 	if err := p.client.Status().Patch(ctx, p.hra.DeepCopy(), client.MergeFrom(p.stored)); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
-	p.tell(ctx)
+	p.logAndWarn(ctx)
 	p.stored = p.hra.DeepCopy()
 	return nil
 }
 
-// tell logs a change of trouble, and gives the warnings that are new.
-func (p *pass) tell(ctx context.Context) {
-	if news := plan.News(p.stored.Status.Observation, p.hra.Status.Observation); news != "" {
-		logr.FromContextOrDiscard(ctx).Info(news)
+// logAndWarn logs a change of trouble, and gives the warnings that are new.
+func (p *pass) logAndWarn(ctx context.Context) {
+	if change := plan.ChangeToLog(p.stored.Status.Observation, p.hra.Status.Observation); change != "" {
+		logr.FromContextOrDiscard(ctx).Info(change)
 	}
 	for _, warning := range p.hra.Status.Warnings {
 		if !slices.Contains(p.stored.Status.Warnings, warning) {

@@ -23,13 +23,15 @@ var periods = map[v1alpha1.Frequency]struct{ months, days, longest int }{
 
 // nextWindow finds an override's first window that ends after now.
 func nextWindow(o v1alpha1.ScheduledOverride, now time.Time) (start, end time.Time, found bool) {
-	first, until := o.StartTime.UTC(), o.RecurrenceRule.UntilTime
+	first := o.StartTime.UTC()
+	until := o.RecurrenceRule.UntilTime
 	period, repeats := periods[o.RecurrenceRule.Frequency]
 	if !repeats {
 		return first, o.EndTime.UTC(), o.EndTime.After(now)
 	}
 	const day = 24 * 60 * 60
-	length, past := o.EndTime.Sub(first), int(max(0, now.Unix()-o.EndTime.Unix())/day)/period.longest
+	length := o.EndTime.Sub(first)
+	past := int(max(0, now.Unix()-o.EndTime.Unix())/day) / period.longest
 	for n := past; ; n++ {
 		start = first.AddDate(0, n*period.months, n*period.days)
 		if !until.IsZero() && start.After(until.UTC()) {
@@ -37,7 +39,8 @@ func nextWindow(o v1alpha1.ScheduledOverride, now time.Time) (start, end time.Ti
 		}
 		// AddDate turns a date that a month lacks into one of the next month.
 		dateExists := period.months == 0 || start.Day() == first.Day()
-		if end = start.Add(length); dateExists && end.After(now) {
+		end = start.Add(length)
+		if dateExists && end.After(now) {
 			return start, end, true
 		}
 	}
@@ -53,7 +56,8 @@ func minimumAt(spec v1alpha1.AutoscalerSpec, now time.Time) (minimum int32, boun
 		case start.After(now):
 			boundary = earliest(boundary, start)
 		default:
-			minimum, boundary = ptr.Deref(o.MinReplicas, spec.MinReplicas), earliest(boundary, end)
+			minimum = ptr.Deref(o.MinReplicas, spec.MinReplicas)
+			boundary = earliest(boundary, end)
 		}
 	}
 	return minimum, boundary

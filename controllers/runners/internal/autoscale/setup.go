@@ -53,7 +53,7 @@ func Setup(ctx context.Context, mgr manager.Manager, c cluster.Cluster, o Option
 	r := &reconciler{
 		client: c.GetClient(), live: c.GetAPIReader(), events: c.GetEventRecorder("runner-autoscaler"), clock: o.Clock,
 		webhookOn: o.WebhookListener != nil,
-		poller:    &poller{cache: c.GetClient(), access: o.Access, clock: o.Clock, period: o.SyncPeriod, inquiries: map[client.ObjectKey]*inquiry{}},
+		poller:    &poller{cache: c.GetClient(), access: o.Access, clock: o.Clock, period: o.SyncPeriod, polls: map[client.ObjectKey]*pollState{}},
 	}
 	watch := func(kind client.Object, requests handler.EventHandler) source.Source {
 		return source.Kind(c.GetCache(), kind, requests, predicate.GenerationChangedPredicate{})
@@ -86,7 +86,7 @@ func (r *reconciler) sharingTarget(ctx context.Context, obj client.Object) (requ
 func addWebhook(mgr manager.Manager, c cluster.Cluster, o Options, logger logr.Logger) error {
 	r := &receiver{
 		client: c.GetClient(), live: c.GetAPIReader(), access: o.Access, clock: o.Clock, log: logger,
-		misfits: lru.New(maxMisfits), waiting: map[client.ObjectKey][]*delivery{},
+		unmatched: lru.New(maxUnmatched), waiting: map[client.ObjectKey][]*delivery{},
 	}
 	deliveries, err := webhook.Handler(o.WebhookSecret, r.receive, logger)
 	if err != nil {

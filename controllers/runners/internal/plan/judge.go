@@ -13,8 +13,8 @@ import (
 // offlineTimeout is how long a runner gets to connect again.
 const offlineTimeout = 10 * time.Minute
 
-// Sighting is what a live pod and a successful listing say about a runner.
-type Sighting struct {
+// ObservedRunner is what a live pod and a successful listing say about a runner.
+type ObservedRunner struct {
 	Pod   runnerpod.Progress
 	Scope github.Scope
 	// Listed is zero if the listing lacks the runner.
@@ -27,39 +27,42 @@ type Sighting struct {
 }
 
 // Judge calls a runner ready if its pod is ready and GitHub has it online.
-func Judge(s Sighting) (v1alpha1.RunnerState, Verdict) {
-	if s.Listed.ID == 0 {
-		return judgeUnlisted(s)
+func Judge(seen ObservedRunner) (v1alpha1.RunnerState, Verdict) {
+	if seen.Listed.ID == 0 {
+		return judgeUnlisted(seen)
 	}
 	state := v1alpha1.RunnerOffline
-	if s.Listed.Busy {
+	if seen.Listed.Busy {
 		state = v1alpha1.RunnerBusy
-	} else if s.Listed.Online {
+	} else if seen.Listed.Online {
 		state = v1alpha1.RunnerIdle
 	}
 	switch {
-	case state == v1alpha1.RunnerOffline && s.OfflineFor >= offlineTimeout:
-		return v1alpha1.RunnerFailed, Verdict{Reason: "StayedOffline", Message: fmt.Sprintf("offline in %s for too long: see the log of container runner", s.Scope)}
-	case !s.Pod.Ready:
-		return state, Verdict{Reason: cmp.Or(s.Pod.Reason, ReasonStarting), Message: cmp.Or(s.Pod.Message, "the pod is not ready")}
-	case !s.Listed.Online:
-		return state, Verdict{Reason: string(v1alpha1.RunnerOffline), Message: fmt.Sprintf("offline in %s", s.Scope)}
+	case state == v1alpha1.RunnerOffline && seen.OfflineFor >= offlineTimeout:
+		return v1alpha1.RunnerFailed, Verdict{Reason: "StayedOffline", Message: fmt.Sprintf("offline in %s for too long: see the log of container runner", seen.Scope)}
+	case !seen.Pod.Ready:
+		return state, Verdict{Reason: cmp.Or(seen.Pod.Reason, ReasonStarting), Message: cmp.Or(seen.Pod.Message, "the pod is not ready")}
+	case !seen.Listed.Online:
+		return state, Verdict{Reason: string(v1alpha1.RunnerOffline), Message: fmt.Sprintf("offline in %s", seen.Scope)}
 	}
-	return state, Verdict{Ready: true, Reason: "Online", Message: fmt.Sprintf("online in %s", s.Scope)}
+	return state, Verdict{Ready: true, Reason: "Online", Message: fmt.Sprintf("online in %s", seen.Scope)}
 }
 
-func judgeUnlisted(s Sighting) (v1alpha1.RunnerState, Verdict) {
-	state, message := v1alpha1.RunnerRegistering, fmt.Sprintf("waiting for the runner to register with %s", s.Scope)
+func judgeUnlisted(seen ObservedRunner) (v1alpha1.RunnerState, Verdict) {
+	state := v1alpha1.RunnerRegistering
+	message := fmt.Sprintf("waiting for the runner to register with %s", seen.Scope)
 	switch {
-	case s.WasListed && s.TimedOut:
-		state, message = v1alpha1.RunnerFinished, fmt.Sprintf("no longer registered with %s", s.Scope)
-	case s.WasListed:
-		state, message = v1alpha1.RunnerOffline, fmt.Sprintf("no longer listed in %s", s.Scope)
-	case s.TimedOut:
-		message = fmt.Sprintf("did not register with %s in time: %s", s.Scope, cmp.Or(s.Pod.Message, "see the log of container runner"))
+	case seen.WasListed && seen.TimedOut:
+		state = v1alpha1.RunnerFinished
+		message = fmt.Sprintf("no longer registered with %s", seen.Scope)
+	case seen.WasListed:
+		state = v1alpha1.RunnerOffline
+		message = fmt.Sprintf("no longer listed in %s", seen.Scope)
+	case seen.TimedOut:
+		message = fmt.Sprintf("did not register with %s in time: %s", seen.Scope, cmp.Or(seen.Pod.Message, "see the log of container runner"))
 		return v1alpha1.RunnerFailed, Verdict{Reason: "RegistrationTimedOut", Message: message}
-	case s.Pod.Reason != "":
-		return state, Verdict{Reason: s.Pod.Reason, Message: s.Pod.Message}
+	case seen.Pod.Reason != "":
+		return state, Verdict{Reason: seen.Pod.Reason, Message: seen.Pod.Message}
 	}
 	return state, Verdict{Reason: string(state), Message: message}
 }

@@ -115,7 +115,9 @@ func TestRoll(t *testing.T) {
 	}
 	set := func(image string, replicas int32, states string) v1alpha1.RunnerReplicaSet {
 		s := NewSet(deploymentOf(image))
-		s.Name, s.Spec.Replicas, s.Spec.Template.Labels[v1alpha1.TemplateHashLabel] = image, &replicas, "of-another-controller"
+		s.Name = image
+		s.Spec.Replicas = &replicas
+		s.Spec.Template.Labels[v1alpha1.TemplateHashLabel] = "of-another-controller"
 		var verdict Verdict
 		s.Status, verdict = Tally(replicas, runners(states))
 		verdict.Record(&s.Status.Observation, 0)
@@ -156,8 +158,9 @@ func TestSetThatAdmissionHasChangedIsNotCreatedAgain(t *testing.T) {
 }
 
 func TestJudge(t *testing.T) {
-	ready, online := runnerpod.Progress{Ready: true}, github.Runner{ID: 1, Online: true}
-	for want, sighting := range map[string]Sighting{
+	ready := runnerpod.Progress{Ready: true}
+	online := github.Runner{ID: 1, Online: true}
+	for want, seen := range map[string]ObservedRunner{
 		"Idle Online true":                  {Pod: ready, Listed: online},
 		"Busy Online true":                  {Pod: ready, Listed: github.Runner{ID: 1, Online: true, Busy: true}},
 		"Busy Offline false":                {Pod: ready, Listed: github.Runner{ID: 1, Busy: true}, OfflineFor: time.Hour},
@@ -169,12 +172,12 @@ func TestJudge(t *testing.T) {
 		"Finished Finished false":           {Pod: ready, WasListed: true, TimedOut: true},
 		"Failed RegistrationTimedOut false": {Pod: ready, TimedOut: true},
 	} {
-		state, verdict := Judge(sighting)
+		state, verdict := Judge(seen)
 		assert.Equal(t, want, fmt.Sprintf("%s %s %t", state, verdict.Reason, verdict.Ready))
 	}
 }
 
-func TestBackoffDoublesToItsLimitAndForgives(t *testing.T) {
+func TestBackoffDoublesToItsLimitAndResets(t *testing.T) {
 	var backoff Backoff
 	now := time.Now()
 	for _, seconds := range []int{0, 10, 20, 40, 80, 160, 300, 300} {

@@ -27,7 +27,8 @@ func Replicas(spec *v1alpha1.PoolSpec) int32 { return ptr.Deref(spec.Replicas, 1
 
 // Roll leaves older sets as they are until the current one is fully ready, so a broken template costs no capacity.
 func Roll(deployment *v1alpha1.RunnerDeployment, sets []v1alpha1.RunnerReplicaSet) Rollout {
-	desired, hash := Replicas(&deployment.Spec), runnerpod.Hash(deployment.Spec.Template)
+	desired := Replicas(&deployment.Spec)
+	hash := runnerpod.Hash(deployment.Spec.Template)
 	r := Rollout{Status: v1alpha1.RunnerDeploymentStatus{DesiredReplicas: desired}}
 	old := slices.DeleteFunc(oldestFirst(sets), func(set *v1alpha1.RunnerReplicaSet) bool { return set.DeletionTimestamp != nil })
 	for _, set := range old {
@@ -81,7 +82,8 @@ func Selector(deployment *v1alpha1.RunnerDeployment) *metav1.LabelSelector {
 
 // NewSet returns a set for the deployment's template, at full size and without an owner.
 func NewSet(deployment *v1alpha1.RunnerDeployment) *v1alpha1.RunnerReplicaSet {
-	template, selector := *deployment.Spec.Template.DeepCopy(), Selector(deployment)
+	template := *deployment.Spec.Template.DeepCopy()
+	selector := Selector(deployment)
 	hash := labels.Set{v1alpha1.TemplateHashLabel: runnerpod.Hash(template)}
 	template.Labels = labels.Merge(labels.Merge(template.Labels, hash), labels.Set{v1alpha1.DeploymentNameLabel: deployment.Name})
 	selector.MatchLabels = labels.Merge(selector.MatchLabels, hash)

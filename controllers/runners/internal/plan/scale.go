@@ -30,7 +30,8 @@ type Scaling struct {
 // Scale brings a set's runners towards the desired number. Unless replaceFailed is set, a failed runner keeps its place.
 func Scale(spec *v1alpha1.PoolSpec, runners []v1alpha1.Runner, replaceFailed bool) Scaling {
 	var scaling Scaling
-	desired, hash := int(Replicas(spec)), runnerpod.Hash(spec.Template)
+	desired := int(Replicas(spec))
+	hash := runnerpod.Hash(spec.Template)
 	// A failed runner counts until its pod has gone, so that failures cannot pile up.
 	var kept, failing int
 	var candidates []*v1alpha1.Runner
@@ -107,7 +108,7 @@ func Tally(desired int32, runners []v1alpha1.Runner) (v1alpha1.PoolStatus, Verdi
 		verdict := verdictOf(runner.Generation, runner.Status.Observation)
 		if verdict.Ready {
 			status.ReadyReplicas++
-		} else if verdict.gravity() > worst.gravity() {
+		} else if verdict.severity() > worst.severity() {
 			worst = verdict
 			worst.Message = fmt.Sprintf("; runner %s: %s", runner.Name, verdict.Message)
 		}

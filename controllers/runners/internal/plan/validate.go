@@ -26,7 +26,8 @@ func ValidateRunner(runner *v1alpha1.Runner) error {
 
 // ValidateSet also checks what CEL cannot: the template's metadata, and the selector's values and expressions.
 func ValidateSet(set *v1alpha1.RunnerReplicaSet) error {
-	spec, template := &set.Spec, specPath.Child("template")
+	spec := &set.Spec
+	template := specPath.Child("template")
 	problems := slices.Concat(
 		apivalidation.ValidateNonnegativeField(int64(Replicas(spec)), specPath.Child("replicas")),
 		metavalidation.ValidateLabels(spec.Template.Labels, template.Child("metadata", "labels")),

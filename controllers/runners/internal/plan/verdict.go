@@ -42,8 +42,8 @@ func Invalid(err error) Verdict {
 	return Verdict{Reason: ReasonInvalidSpec, Message: err.Error()}
 }
 
-// gravity puts a cause that needs the user before one that passes by itself.
-func (v Verdict) gravity() int {
+// severity puts a cause that needs the user before one that passes by itself.
+func (v Verdict) severity() int {
 	switch {
 	case v.Reason == "":
 		return 0
@@ -71,8 +71,8 @@ func Recorded(status v1alpha1.Observation) Verdict {
 	return Verdict{Ready: ready.Status == metav1.ConditionTrue, Reason: ready.Reason, Message: ready.Message}
 }
 
-// News is a line for the log if trouble has begun, changed its reason or ended, and is otherwise empty.
-func News(before, after v1alpha1.Observation) string {
+// ChangeToLog is a line for the log if trouble has begun, changed its reason or ended, and is otherwise empty.
+func ChangeToLog(before, after v1alpha1.Observation) string {
 	switch was, is := Recorded(before), Recorded(after); {
 	case is.Reason == was.Reason:
 	case is.troubled():

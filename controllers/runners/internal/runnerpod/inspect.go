@@ -60,12 +60,15 @@ func Inspect(pod *corev1.Pod) Progress {
 	case exit != nil && exit.ExitCode == 0, pod.Status.Phase == corev1.PodSucceeded:
 		p.Stage = Succeeded
 	case exit != nil, pod.Status.Phase == corev1.PodFailed:
-		p.Stage, p.Message = Failed, cmp.Or(pod.Status.Message, p.Message, "the pod failed")
+		p.Stage = Failed
+		p.Message = cmp.Or(pod.Status.Message, p.Message, "the pod failed")
 	case runner.Running != nil:
 		p.Stage, p.Since = Running, runner.Running.StartedAt.Time
 	case pod.Spec.NodeName == "":
 		scheduled := condition(pod, corev1.PodScheduled)
-		p.Stage, p.Reason, p.Message = Unscheduled, scheduled.Reason, scheduled.Message
+		p.Stage = Unscheduled
+		p.Reason = scheduled.Reason
+		p.Message = scheduled.Message
 	case blocked(runner) || slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return blocked(c.State) }):
 		p.Stage = Blocked
 	}

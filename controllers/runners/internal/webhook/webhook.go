@@ -86,7 +86,8 @@ func (h handler) deliver(w http.ResponseWriter, r *http.Request) (status int, an
 		return http.StatusOK, "ignored: only queued and completed jobs scale runners"
 	}
 	// GitHub hangs up after ten seconds and does not try again, so the work goes on without it.
-	if answer, err = h.receive(context.WithoutCancel(r.Context()), job); err != nil {
+	answer, err = h.receive(context.WithoutCancel(r.Context()), job)
+	if err != nil {
 		return http.StatusServiceUnavailable, err.Error()
 	}
 	return http.StatusOK, answer

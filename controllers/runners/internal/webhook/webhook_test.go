@@ -72,7 +72,8 @@ func TestDeliveries(t *testing.T) {
 				return "", c.failure
 			}, logr.Discard())
 			require.NoError(t, err)
-			request, response := httptest.NewRequest(http.MethodPost, "/any/path", strings.NewReader(c.body)), httptest.NewRecorder()
+			request := httptest.NewRequest(http.MethodPost, "/any/path", strings.NewReader(c.body))
+			response := httptest.NewRecorder()
 			request.Header.Set("Content-Type", cmp.Or(c.contentType, "application/json"))
 			request.Header.Set("X-GitHub-Event", cmp.Or(c.event, "workflow_job"))
 			request.Header.Set("X-Hub-Signature-256", strings.TrimSpace(cmp.Or(c.signature, "sha256="+sign(sha256.New, secret, c.body))))

@@ -86,7 +86,8 @@ func Run(ctx context.Context, hub *fakegithub.Server, config *rest.Config) error
 
 // pass brings the hub in line with the pods, and then the pods in line with the hub.
 func (s *simulator) pass(ctx context.Context) error {
-	running, hosts := s.running(), s.hub.Hosts()
+	running := s.running()
+	hosts := s.hub.Hosts()
 	for host := range hosts {
 		if running[host] == nil {
 			s.hub.Disconnect(host)

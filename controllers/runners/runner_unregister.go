@@ -33,7 +33,8 @@ func (p *pass) finalize(ctx context.Context) error {
 
 func (p *pass) renewAfterBackoff(ctx context.Context) error {
 	if p.runner.Status.State == v1alpha1.RunnerFailed {
-		if p.wait = p.failures.of(p.key()).Remaining(p.clock.Now()); p.wait > 0 {
+		p.wait = p.failures.of(p.key()).Remaining(p.clock.Now())
+		if p.wait > 0 {
 			return nil
 		}
 		p.failures.extend(p.key(), p.clock.Now())
@@ -53,7 +54,8 @@ func (p *pass) renew(ctx context.Context) error {
 	if replaceable {
 		next = v1alpha1.Registration{Scope: p.registration.Scope, CredentialsFrom: p.registration.CredentialsFrom, PreviousID: p.registration.ID}
 	}
-	*p.registration, p.wait = next, soon
+	*p.registration = next
+	p.wait = soon
 	p.report(v1alpha1.RunnerPending, plan.Verdict{Reason: plan.ReasonStarting, Message: "creating the pod"})
 	return nil
 }
@@ -139,7 +141,8 @@ func (p *pass) unregister(ctx context.Context) (plan.Answer, error) {
 			return plan.Unavailable, err
 		}
 	}
-	if err = gitHub.RemoveRunner(ctx, p.scope(), p.registration.ID); !errors.Is(err, github.ErrNotFound) {
+	err = gitHub.RemoveRunner(ctx, p.scope(), p.registration.ID)
+	if !errors.Is(err, github.ErrNotFound) {
 		return answerTo(err), err
 	}
 	// Lost access gives 404 too, and so does a runner that has registered again under another ID.
@@ -156,7 +159,8 @@ func (p *pass) removeByName(ctx context.Context, gitHub *github.Client) (plan.An
 	case !found:
 		return plan.Removed, nil
 	}
-	if err = gitHub.RemoveRunner(ctx, p.scope(), listed.ID); errors.Is(err, github.ErrNotFound) {
+	err = gitHub.RemoveRunner(ctx, p.scope(), listed.ID)
+	if errors.Is(err, github.ErrNotFound) {
 		return plan.Removed, nil
 	}
 	return answerTo(err), err

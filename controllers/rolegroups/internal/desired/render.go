@@ -1,4 +1,4 @@
-package blueprint
+package desired
 
 import (
 	"cmp"
@@ -83,7 +83,8 @@ func (r *Role) renderLeaderWorker(pattern *rbg.LeaderWorkerPattern) (shape, erro
 }
 
 func (r *Role) renderCustom() (shape, error) {
-	s, named := shape{Pattern: custom}, map[string]bool{}
+	s := shape{Pattern: custom}
+	named := map[string]bool{}
 	for _, c := range customComponents(r.spec) {
 		if validation.IsDNS1123Label(c.Name) != nil {
 			return s, fmt.Errorf("components: %q cannot be part of a pod's name; use lower-case letters, digits and hyphens", c.Name)
@@ -96,7 +97,8 @@ func (r *Role) renderCustom() (shape, error) {
 		if err != nil {
 			return s, fmt.Errorf("the template of %s: %w", c.Name, err)
 		}
-		template.Labels, template.Annotations = labels.Merge(template.Labels, c.Labels), labels.Merge(template.Annotations, c.Annotations)
+		template.Labels = labels.Merge(template.Labels, c.Labels)
+		template.Annotations = labels.Merge(template.Annotations, c.Annotations)
 		s.Components = append(s.Components, component{c.Name, ptr.Deref(c.Size, 1), cmp.Or(c.ServiceName, r.serviceName()), template})
 	}
 	return s, nil

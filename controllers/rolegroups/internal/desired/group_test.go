@@ -1,4 +1,4 @@
-package blueprint
+package desired
 
 import (
 	"strings"
@@ -40,24 +40,24 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"{name: a, replicas: 0, leaderWorkerPattern: {" + huge + "}}":                                                              "more than 10000 pods",
 		"{name: a, replicas: 2147483647, components: [{name: a, " + huge + "}, {name: b, " + huge + "}, {name: c, " + huge + "}]}": "more than 10000 pods",
 	} {
-		_, err := Draw(groupOf(t, sharedTemplate+", roles: ["+roles+"]"))
+		_, err := Build(groupOf(t, sharedTemplate+", roles: ["+roles+"]"))
 		assert.ErrorContains(t, err, want, roles)
 	}
 }
 
 func TestTheLimitsThemselvesAreAccepted(t *testing.T) {
 	assert.Len(t, podsOf(roleOf(t, "leaderWorkerPattern: {size: 10000, TEMPLATE}"), 0), 10000)
-	assert.Len(t, podsOf(drawn(t, "roles: [{name: "+strings.Repeat("x", 59)+", replicas: 10, STANDALONE}]").Roles[0], 9)[0].Name, 63)
+	assert.Len(t, podsOf(built(t, "roles: [{name: "+strings.Repeat("x", 59)+", replicas: 10, STANDALONE}]").Roles[0], 9)[0].Name, 63)
 }
 
 func TestEveryFaultyRoleIsNamed(t *testing.T) {
-	_, err := Draw(groupOf(t, "roles: [{name: a, standalonePattern: {template: {}}}, {name: b, standalonePattern: {templateRef: {name: t}}}]"))
+	_, err := Build(groupOf(t, "roles: [{name: a, standalonePattern: {template: {}}}, {name: b, standalonePattern: {templateRef: {name: t}}}]"))
 	assert.ErrorContains(t, err, "role a: ")
 	assert.ErrorContains(t, err, "role b: ")
 }
 
 func TestRolesStartAfterTheirDependencies(t *testing.T) {
-	group := drawn(t, `roles: [{name: a, STANDALONE, dependencies: [c, b]}, {name: b, STANDALONE, dependencies: [d]},
+	group := built(t, `roles: [{name: a, STANDALONE, dependencies: [c, b]}, {name: b, STANDALONE, dependencies: [d]},
 		{name: c, STANDALONE, dependencies: [d, d]}, {name: d, STANDALONE}]`)
 	var order string
 	for _, role := range group.StartOrder {
@@ -88,7 +88,7 @@ func TestWarnings(t *testing.T) {
 	}
 	source := groupOf(t, "roles: [{name: r, STANDALONE}]")
 	source.Annotations = map[string]string{"rbg.workloads.x-k8s.io/group-gang-scheduling": "true"}
-	group, err := Draw(source)
+	group, err := Build(source)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"metadata: the annotation rbg.workloads.x-k8s.io/group-gang-scheduling is not supported, and is ignored"}, group.Warnings())
 }

@@ -1,5 +1,5 @@
-// Package blueprint turns a RoleBasedGroup's spec into the objects that it asks for. It reads no cluster.
-package blueprint
+// Package desired turns a RoleBasedGroup's spec into the objects that it asks for. It reads no cluster.
+package desired
 
 import (
 	"cmp"
@@ -26,12 +26,12 @@ type Group struct {
 	StartOrder []*Role
 }
 
-// Draw checks a group. Its error names each field at fault.
-func Draw(source *rbg.RoleBasedGroup) (*Group, error) {
+// Build checks a group. Its error names each field at fault.
+func Build(source *rbg.RoleBasedGroup) (*Group, error) {
 	g := &Group{source: source}
 	var problems []error
 	for _, spec := range source.Spec.Roles {
-		role, err := g.drawRole(spec)
+		role, err := g.buildRole(spec)
 		if err != nil {
 			problems = append(problems, fmt.Errorf("role %s: %w", spec.Name, err))
 		}
@@ -97,7 +97,8 @@ func (g *Group) checkNames() error {
 				if other, taken := owners[member.Name]; taken {
 					return fmt.Errorf("roles %s and %s would both have a pod named %s; rename a role or a component", other, role.Name, member.Name)
 				}
-				owners[member.Name], names = role.Name, append(names, member.Name)
+				owners[member.Name] = role.Name
+				names = append(names, member.Name)
 			}
 		}
 		for _, name := range names {

@@ -1,4 +1,4 @@
-package blueprint
+package desired
 
 import (
 	"cmp"
@@ -59,7 +59,8 @@ type discoveredInstance struct {
 // ConfigMap holds the file in which pods find each other.
 func (g *Group) ConfigMap() *corev1.ConfigMap {
 	file := discoveryFile{Roles: map[string]discoveredRole{}}
-	file.Group.Name, file.Group.Size = g.source.Name, len(g.Roles)
+	file.Group.Name = g.source.Name
+	file.Group.Size = len(g.Roles)
 	for _, role := range g.Roles {
 		ports := map[string]int32{}
 		for _, port := range role.spec.ServicePorts {
@@ -70,7 +71,8 @@ func (g *Group) ConfigMap() *corev1.ConfigMap {
 			first := role.Members(role.Newest, index)[0]
 			instances[index] = discoveredInstance{first.Name + "." + first.component().Subdomain, ports}
 		}
-		file.Group.Roles, file.Roles[role.Name] = append(file.Group.Roles, role.Name), discoveredRole{role.Replicas, instances}
+		file.Group.Roles = append(file.Group.Roles, role.Name)
+		file.Roles[role.Name] = discoveredRole{role.Replicas, instances}
 	}
 	text, _ := yaml.Marshal(file) // plain fields
 	return &corev1.ConfigMap{

@@ -1,4 +1,4 @@
-package blueprint
+package desired
 
 import (
 	"cmp"
@@ -31,7 +31,8 @@ func (g *Group) Warnings() []string {
 	}
 	annotations("metadata", g.source.Annotations)
 	for _, role := range g.Roles {
-		where, spec := "role "+role.Name, role.spec
+		where := "role " + role.Name
+		spec := role.spec
 		for _, c := range role.Newest.Components {
 			annotations(where, c.Template.Annotations)
 			for _, container := range c.Template.Spec.Containers {

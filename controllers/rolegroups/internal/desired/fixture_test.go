@@ -1,4 +1,4 @@
-package blueprint
+package desired
 
 import (
 	"strings"
@@ -26,17 +26,17 @@ func groupOf(t testing.TB, spec string) *rbg.RoleBasedGroup {
 	return group
 }
 
-func drawn(t testing.TB, spec string) *Group {
+func built(t testing.TB, spec string) *Group {
 	t.Helper()
-	group, err := Draw(groupOf(t, spec))
+	group, err := Build(groupOf(t, spec))
 	require.NoError(t, err)
 	return group
 }
 
-// roleOf draws the role r from its other fields.
+// roleOf builds the role r from its other fields.
 func roleOf(t testing.TB, fields string) *Role {
 	t.Helper()
-	return drawn(t, "roles: [{name: r, "+fields+"}]").Roles[0]
+	return built(t, "roles: [{name: r, "+fields+"}]").Roles[0]
 }
 
 func podsOf(role *Role, index int32) (pods []*corev1.Pod) {

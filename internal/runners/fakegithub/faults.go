@@ -23,7 +23,7 @@ type Failure struct {
 	Applied bool
 }
 
-type trouble struct {
+type faults struct {
 	failures      []*Failure
 	frozen        map[github.Scope][]Runner
 	startOnDelete func(Runner) bool
@@ -35,28 +35,28 @@ func (s *Server) Fail(failure Failure) {
 	s.mu.Lock()
 	defer s.unlock()
 	failure.Scope = failure.Scope.Folded()
-	s.trouble.failures = append(s.trouble.failures, &failure)
+	s.faults.failures = append(s.faults.failures, &failure)
 }
 
 // ClearFailures undoes every Fail.
 func (s *Server) ClearFailures() {
 	s.mu.Lock()
 	defer s.unlock()
-	s.trouble.failures = nil
+	s.faults.failures = nil
 }
 
 // FreezeListing makes a scope's listing show its runners as they are now, until thaw. Requests by name or ID stay true.
 func (s *Server) FreezeListing(scope github.Scope) (thaw func()) {
 	s.mu.Lock()
 	defer s.unlock()
-	if s.trouble.frozen == nil {
-		s.trouble.frozen = map[github.Scope][]Runner{}
+	if s.faults.frozen == nil {
+		s.faults.frozen = map[github.Scope][]Runner{}
 	}
-	s.trouble.frozen[scope.Folded()] = s.runners(scope)
+	s.faults.frozen[scope.Folded()] = s.runners(scope)
 	return func() {
 		s.mu.Lock()
 		defer s.unlock()
-		delete(s.trouble.frozen, scope.Folded())
+		delete(s.faults.frozen, scope.Folded())
 	}
 }
 
@@ -65,11 +65,11 @@ func (s *Server) FreezeListing(scope github.Scope) (thaw func()) {
 func (s *Server) StartJobOnDelete(when func(Runner) bool) {
 	s.mu.Lock()
 	defer s.unlock()
-	s.trouble.startOnDelete = when
+	s.faults.startOnDelete = when
 }
 
 func (s *Server) raceDelete(runner Runner) {
-	if when := s.trouble.startOnDelete; when != nil && runner.idle() {
+	if when := s.faults.startOnDelete; when != nil && runner.idle() {
 		s.unlocked(func() {
 			if when(runner) {
 				// An error means that the runner is no longer idle.
@@ -84,7 +84,7 @@ func (s *Server) raceDelete(runner Runner) {
 func (s *Server) Intercept(before func(Route)) {
 	s.mu.Lock()
 	defer s.unlock()
-	s.trouble.intercept = before
+	s.faults.intercept = before
 }
 
 // unlocked runs a test's code in the middle of a request. Other requests may pass meanwhile.
@@ -95,7 +95,7 @@ func (s *Server) unlocked(run func()) {
 }
 
 // disturb runs serve unless a failure takes its place.
-func (t *trouble) disturb(route Route, scope github.Scope, serve func() answer) answer {
+func (t *faults) disturb(route Route, scope github.Scope, serve func() answer) answer {
 	f := first(t.failures, func(f *Failure) bool {
 		return (f.Route == "" || f.Route == route) && (f.Scope == github.Scope{} || f.Scope == scope)
 	})

@@ -1,4 +1,4 @@
-package blueprint
+package desired
 
 import (
 	"testing"
@@ -7,7 +7,7 @@ import (
 )
 
 func TestDiscoveryFile(t *testing.T) {
-	file := drawn(t, `roles: [
+	file := built(t, `roles: [
 		{name: web, replicas: 2, dependencies: [lw], STANDALONE, servicePorts: [{name: Http-Api, port: 80}, {port: 9090}]},
 		{name: lw, leaderWorkerPattern: {size: 3, TEMPLATE}},
 		{name: parts, components: [{name: head, serviceName: mine, TEMPLATE}, {name: tail, TEMPLATE}]},

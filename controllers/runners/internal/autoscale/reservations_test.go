@@ -16,11 +16,11 @@ import (
 
 // deliver is one write of the webhook, or with no jobs one of the controller. Only what is stored outlives it.
 func deliver(t require.TestingT, hra *autoscaler, now time.Time, jobs ...webhook.Job) {
-	l := readLedger(hra)
+	rs := readReservations(hra)
 	for _, job := range jobs {
-		require.NoError(t, l.record(job))
+		require.NoError(t, rs.record(job))
 	}
-	l.write(hra, now)
+	rs.write(hra, now)
 	stored, err := json.Marshal(hra)
 	require.NoError(t, err)
 	*hra = autoscaler{}
@@ -82,16 +82,17 @@ func TestALostRecordLeavesNoReservationForever(t *testing.T) {
 	assert.Equal(t, map[string]string{"job-1": "12:10", "job-2": "12:11"}, expiries(hra))
 }
 
-func TestAFullLedgerRefusesJobsAndStillFits(t *testing.T) {
+func TestAFullRecordRefusesJobsAndStillFits(t *testing.T) {
 	hra := &autoscaler{Spec: specOf(t, "maxReplicas: 5000, "+onJobs)}
-	l, id := readLedger(hra), int64(math.MaxInt64)
-	for ; len(l.Open) < maxOpenJobs; id -= 3 {
+	rs := readReservations(hra)
+	id := int64(math.MaxInt64)
+	for ; len(rs.Open) < maxOpenJobs; id -= 3 {
 		for _, job := range []webhook.Job{queued(id), completed(id - 1), completed(id - 2)} {
-			require.NoError(t, l.record(job))
+			require.NoError(t, rs.record(job))
 		}
 	}
-	assert.ErrorIs(t, l.record(queued(id)), errFull)
-	l.write(hra, noon)
+	assert.ErrorIs(t, rs.record(queued(id)), errFull)
+	rs.write(hra, noon)
 	assert.Less(t, len(hra.Annotations[jobsAnnotation]), apivalidation.TotalAnnotationSizeLimitB*2/3)
 }
 
@@ -100,7 +101,8 @@ func TestDeliveriesInAnyOrderReserveTheUnfinishedJobs(t *testing.T) {
 		var deliveries []webhook.Job
 		var unfinished []string
 		for id := range rapid.Int64Range(1, 8).Draw(t, "jobs") {
-			queues, completions := rapid.IntRange(0, 3).Draw(t, "queued"), rapid.IntRange(0, 2).Draw(t, "completed")
+			queues := rapid.IntRange(0, 3).Draw(t, "queued")
+			completions := rapid.IntRange(0, 2).Draw(t, "completed")
 			for i := range queues + completions {
 				deliveries = append(deliveries, webhook.Job{ID: id + 1, Completed: i >= queues})
 			}

@@ -1,4 +1,4 @@
-package blueprint
+package desired
 
 import (
 	"os"
@@ -50,7 +50,7 @@ func TestDifferences(t *testing.T) {
 }
 
 func TestWhereATemplateIsWrittenDoesNotMatter(t *testing.T) {
-	shared := drawn(t, "roleTemplates: [{name: t, TEMPLATE}], roles: [{name: r, standalonePattern: {templateRef: {name: t}}}]")
+	shared := built(t, "roleTemplates: [{name: t, TEMPLATE}], roles: [{name: r, standalonePattern: {templateRef: {name: t}}}]")
 	assert.Equal(t, roleOf(t, "STANDALONE").Newest.Hash, shared.Roles[0].Newest.Hash)
 	assert.Equal(t, roleOf(t, "components: [{name: c, TEMPLATE}]").Newest.Hash, roleOf(t, "customComponentsPattern: {components: [{name: c, size: 1, TEMPLATE}]}").Newest.Hash)
 }

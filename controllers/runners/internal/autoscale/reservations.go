@@ -43,8 +43,8 @@ type openJob struct {
 
 func reservationName(job int64) string { return fmt.Sprint("job-", job) }
 
-// ledger is an autoscaler's reservations.
-type ledger struct {
+// reservations are those of one autoscaler: the webhook's, and the manual ones.
+type reservations struct {
 	jobRecord
 	// manual are the reservations that somebody else wrote.
 	manual   []v1alpha1.CapacityReservation
@@ -61,19 +61,19 @@ func readRecord(hra *autoscaler) jobRecord {
 	return record
 }
 
-func readLedger(hra *autoscaler) *ledger {
+func readReservations(hra *autoscaler) *reservations {
 	trigger, _ := jobTrigger(hra.Spec)
-	l := &ledger{jobRecord: readRecord(hra), room: int64(hra.Spec.MaxReplicas), duration: cmp.Or(trigger.Duration.Duration, defaultDuration)}
+	rs := &reservations{jobRecord: readRecord(hra), room: int64(hra.Spec.MaxReplicas), duration: cmp.Or(trigger.Duration.Duration, defaultDuration)}
 	ours := map[string]bool{}
-	for _, job := range l.Open {
+	for _, job := range rs.Open {
 		ours[reservationName(job.ID)] = true
 	}
 	for _, reservation := range hra.Spec.CapacityReservations {
 		if !ours[reservation.Name] {
-			l.manual = append(l.manual, reservation)
+			rs.manual = append(rs.manual, reservation)
 		}
 	}
-	return l
+	return rs
 }
 
 func jobTrigger(spec v1alpha1.AutoscalerSpec) (trigger v1alpha1.ScaleUpTrigger, found bool) {
@@ -88,69 +88,69 @@ func (r *jobRecord) knows(id int64) bool {
 }
 
 // record takes in a delivery. Its order among the job's other deliveries, and how often it comes, make no difference.
-func (l *ledger) record(job webhook.Job) error {
+func (rs *reservations) record(job webhook.Job) error {
 	switch {
 	case job.Completed:
-		l.release(job.ID)
-	case l.knows(job.ID):
-	case len(l.Open) >= maxOpenJobs:
+		rs.release(job.ID)
+	case rs.knows(job.ID):
+	case len(rs.Open) >= maxOpenJobs:
 		return errFull
 	default:
-		l.Open = append(l.Open, openJob{ID: job.ID})
+		rs.Open = append(rs.Open, openJob{ID: job.ID})
 	}
 	return nil
 }
 
-func (l *ledger) release(id int64) {
-	l.Open = slices.DeleteFunc(l.Open, func(job openJob) bool { return job.ID == id })
-	l.manual = slices.DeleteFunc(l.manual, func(r v1alpha1.CapacityReservation) bool { return r.Name == reservationName(id) })
-	if !slices.Contains(l.Closed, id) {
-		l.Closed = append(l.Closed, id)
-		l.Closed = l.Closed[max(0, len(l.Closed)-maxClosedJobs):]
+func (rs *reservations) release(id int64) {
+	rs.Open = slices.DeleteFunc(rs.Open, func(job openJob) bool { return job.ID == id })
+	rs.manual = slices.DeleteFunc(rs.manual, func(r v1alpha1.CapacityReservation) bool { return r.Name == reservationName(id) })
+	if !slices.Contains(rs.Closed, id) {
+		rs.Closed = append(rs.Closed, id)
+		rs.Closed = rs.Closed[max(0, len(rs.Closed)-maxClosedJobs):]
 	}
 }
 
 // settle drops what has expired, and lets just those jobs age that have room below maxReplicas. Manual reservations
 // take none of that room, since a job can use their runners.
-func (l *ledger) settle(now time.Time) {
-	for _, job := range slices.Clone(l.Open) {
-		if expired(l.reservation(job), now) {
-			l.release(job.ID)
+func (rs *reservations) settle(now time.Time) {
+	for _, job := range slices.Clone(rs.Open) {
+		if expired(rs.reservation(job), now) {
+			rs.release(job.ID)
 		}
 	}
-	for i := range l.Open {
-		if int64(i) >= l.room {
-			l.Open[i].Since = 0
-		} else if l.Open[i].Since == 0 {
-			l.Open[i].Since = now.Unix()
+	for i := range rs.Open {
+		if int64(i) >= rs.room {
+			rs.Open[i].Since = 0
+		} else if rs.Open[i].Since == 0 {
+			rs.Open[i].Since = now.Unix()
 		}
 	}
-	l.manual = slices.DeleteFunc(l.manual, func(r v1alpha1.CapacityReservation) bool { return expired(r, now) })
-	for i, r := range l.manual {
+	rs.manual = slices.DeleteFunc(rs.manual, func(r v1alpha1.CapacityReservation) bool { return expired(r, now) })
+	for i, r := range rs.manual {
 		if r.ExpirationTime.IsZero() {
-			l.manual[i].ExpirationTime = timestamp(now.Add(l.duration))
+			rs.manual[i].ExpirationTime = timestamp(now.Add(rs.duration))
 		}
 	}
 }
 
-func (l *ledger) reservation(job openJob) v1alpha1.CapacityReservation {
+func (rs *reservations) reservation(job openJob) v1alpha1.CapacityReservation {
 	r := v1alpha1.CapacityReservation{Name: reservationName(job.ID), Replicas: 1}
 	if job.Since != 0 {
 		since := time.Unix(job.Since, 0)
-		r.EffectiveTime, r.ExpirationTime = timestamp(since), timestamp(since.Add(l.duration))
+		r.EffectiveTime, r.ExpirationTime = timestamp(since), timestamp(since.Add(rs.duration))
 	}
 	return r
 }
 
-// write settles the ledger, and puts it in hra.
-func (l *ledger) write(hra *autoscaler, now time.Time) {
-	l.settle(now)
-	hra.Spec.CapacityReservations = slices.Clone(l.manual)
-	for _, job := range l.Open {
-		hra.Spec.CapacityReservations = append(hra.Spec.CapacityReservations, l.reservation(job))
+// write settles the reservations, and puts them in hra.
+func (rs *reservations) write(hra *autoscaler, now time.Time) {
+	rs.settle(now)
+	hra.Spec.CapacityReservations = slices.Clone(rs.manual)
+	for _, job := range rs.Open {
+		hra.Spec.CapacityReservations = append(hra.Spec.CapacityReservations, rs.reservation(job))
 	}
-	if len(l.Open)+len(l.Closed) > 0 {
-		record, _ := json.Marshal(l.jobRecord) // numbers always encode
+	if len(rs.Open)+len(rs.Closed) > 0 {
+		record, _ := json.Marshal(rs.jobRecord) // numbers always encode
 		metav1.SetMetaDataAnnotation(&hra.ObjectMeta, jobsAnnotation, string(record))
 	}
 }
@@ -164,10 +164,11 @@ func expired(r v1alpha1.CapacityReservation, now time.Time) bool {
 }
 
 // reservedAt sums the reservations that have not expired, and says when the next one does, if ever.
-func reservedAt(reservations []v1alpha1.CapacityReservation, now time.Time) (replicas int64, expiry time.Time) {
-	for _, r := range reservations {
+func reservedAt(all []v1alpha1.CapacityReservation, now time.Time) (replicas int64, expiry time.Time) {
+	for _, r := range all {
 		if !expired(r, now) {
-			replicas, expiry = replicas+int64(r.Replicas), earliest(expiry, r.ExpirationTime.Time.Time)
+			replicas = replicas + int64(r.Replicas)
+			expiry = earliest(expiry, r.ExpirationTime.Time.Time)
 		}
 	}
 	return replicas, expiry

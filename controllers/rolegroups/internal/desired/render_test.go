@@ -1,4 +1,4 @@
-package blueprint
+package desired
 
 import (
 	"testing"
@@ -12,7 +12,7 @@ const sharedTemplate = `roleTemplates: [{name: t, template: {metadata: {labels: 
 
 func TestPatchesApplyInOrderAndOnlyToTheirOwnPods(t *testing.T) {
 	patch := func(env string) string { return "{spec: {containers: [{name: main, env: [" + env + "]}]}}" }
-	group := drawn(t, sharedTemplate+`, roles: [
+	group := built(t, sharedTemplate+`, roles: [
 		{name: r, leaderWorkerPattern: {size: 2,
 			templateRef: {name: t, patch: `+patch("{name: B, value: ref}, {name: C, value: ref}")+`},
 			leaderTemplatePatch: `+patch("{name: C, value: leader}, {name: RBG_ROLE_NAME, value: leader}")+`,
@@ -59,7 +59,7 @@ func FuzzPatch(f *testing.F) {
 	source := groupOf(f, sharedTemplate+", roles: [{name: r, standalonePattern: {templateRef: {name: t, patch: {}}}}]")
 	f.Fuzz(func(t *testing.T, patch []byte) {
 		source.Spec.Roles[0].StandalonePattern.TemplateRef.Patch.Raw = patch
-		group, err := Draw(source)
+		group, err := Build(source)
 		if err != nil {
 			require.ErrorContains(t, err, "role r: ")
 			return
@@ -69,7 +69,7 @@ func FuzzPatch(f *testing.F) {
 		stored, err := ReadRevision(role.ControllerRevision(1))
 		require.NoError(t, err)
 		require.Equal(t, Same, Compare(stored, role.Newest))
-		again, err := Draw(source)
+		again, err := Build(source)
 		require.NoError(t, err)
 		require.Equal(t, role.Newest.Hash, again.Roles[0].Newest.Hash)
 	})

@@ -1,4 +1,4 @@
-package blueprint
+package desired
 
 import (
 	"crypto/sha1"
@@ -69,7 +69,8 @@ func (m Member) Pod() *corev1.Pod {
 	pod.Annotations = labels.Merge(template.Annotations, nil)
 	spec := &pod.Spec
 	if m.component().Subdomain != "" {
-		spec.Hostname, spec.Subdomain = m.Name, m.component().Subdomain
+		spec.Hostname = m.Name
+		spec.Subdomain = m.component().Subdomain
 	}
 	for _, condition := range []corev1.PodConditionType{rbg.InPlaceUpdateReady, rbg.InstancePodReady} {
 		if gate := (corev1.PodReadinessGate{ConditionType: condition}); !slices.Contains(spec.ReadinessGates, gate) {
@@ -96,7 +97,8 @@ func (m Member) Pod() *corev1.Pod {
 
 // identity tells a pod, and whoever selects it, what it is.
 func (m Member) identity() (map[string]string, []corev1.EnvVar) {
-	group, instance := m.role.group.source, m.role.InstanceName(m.index)
+	group := m.role.group.source
+	instance := m.role.InstanceName(m.index)
 	type fact struct{ label, variable, value string }
 	facts := []fact{
 		{rbg.GroupNameLabel, "RBG_GROUP_NAME", group.Name},

@@ -1,4 +1,4 @@
-package blueprint
+package desired
 
 import (
 	"cmp"
@@ -44,7 +44,7 @@ type Restarts struct {
 	BaseDelay, MaxDelay time.Duration
 }
 
-func (g *Group) drawRole(spec rbg.Role) (*Role, error) {
+func (g *Group) buildRole(spec rbg.Role) (*Role, error) {
 	role := &Role{
 		Name: spec.Name, Replicas: ptr.Deref(spec.Replicas, 1), Dependencies: spec.Dependencies,
 		Ordered: spec.PodManagementPolicy == rbg.OrderedReady, Restarts: restartsOf(spec), group: g, spec: spec,

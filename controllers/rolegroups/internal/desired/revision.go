@@ -1,4 +1,4 @@
-package blueprint
+package desired
 
 import (
 	"crypto/sha256"
@@ -117,13 +117,16 @@ func compareComponents(a, b component) Difference {
 		found = Metadata
 	}
 	a.Template.ObjectMeta, b.Template.ObjectMeta = metav1.ObjectMeta{}, metav1.ObjectMeta{}
-	ours, theirs := slices.Clone(a.Template.Spec.Containers), b.Template.Spec.Containers
+	ours := slices.Clone(a.Template.Spec.Containers)
+	theirs := b.Template.Spec.Containers
 	for i := range min(len(ours), len(theirs)) {
 		if ours[i].Image != theirs[i].Image {
-			found, ours[i].Image = Images, theirs[i].Image
+			found = Images
+			ours[i].Image = theirs[i].Image
 		}
 	}
-	if a.Template.Spec.Containers = ours; !equality.Semantic.DeepEqual(a, b) {
+	a.Template.Spec.Containers = ours
+	if !equality.Semantic.DeepEqual(a, b) {
 		return Structure
 	}
 	return found
