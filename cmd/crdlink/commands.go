@@ -63,6 +63,7 @@ func deleteCommand() *cobra.Command {
 func newCommand(use, short, example string) (*cobra.Command, *cli.Request) {
 	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
 	request := &cli.Request{
+		Spec:       row.Spec{Names: cli.FlagNames},
 		Kubeconfig: clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides),
 		In:         os.Stdin, Out: os.Stdout, Err: os.Stderr,
 	}

@@ -40,7 +40,7 @@ func TestAnExpressionThatBuildsTooMuchIsCutOff(t *testing.T) {
 	} {
 		process := testenv.Start(t, testenv.UnderMemoryCap(t, offline(t, savedWidget, "--ready", expression)))
 		assert.Zero(t, process.Wait(), expression)
-		assert.True(t, process.Printed("unknown", "`ready`", "it was cut off"), "%s: %.300s", expression, process.Output())
+		assert.True(t, process.Printed("unknown", "--ready", "it was cut off"), "%s: %.300s", expression, process.Output())
 	}
 }
 

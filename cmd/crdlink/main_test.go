@@ -174,7 +174,7 @@ func TestBadInputExitsWithTwoAndChangesNothing(t *testing.T) {
 	for args, want := range map[string]string{
 		"apply -f - -f missing.yaml":                   "missing.yaml: no such file",
 		"apply -f - --kind Kafka":                      `--kind: "Kafka" names no group`,
-		"apply -f - --ready .[ widgets.example.test/w": "`ready` is not a valid jq expression",
+		"apply -f - --ready .[ widgets.example.test/w": "--ready is not a valid jq expression",
 		"apply -f - --pod-selector a":                  "--pod-selector:",
 		"apply -f - --context nowhere":                 `context "nowhere" does not exist`,
 		"apply -f - --timout 1s":                       "unknown flag: --timout",

@@ -12,6 +12,8 @@ import (
 
 var (
 	controlPlane = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "k3s"}
+	// neverCreators only fill in what others have made.
+	neverCreators = []string{"clusterrole-aggregation-controller", "crdlink-sandbox"}
 
 	// toolDomains prefix the labels and annotations in which Kubernetes and deployment tools keep their records.
 	toolDomains = []string{
@@ -28,7 +30,7 @@ var (
 // nobody else can have created it: the claim of a StatefulSet has no other author.
 func authors(live *metav1.ObjectMeta) []metav1.ManagedFieldsEntry {
 	others := slices.DeleteFunc(slices.Clone(live.ManagedFields), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.FieldsV1 == nil || entry.Subresource != "" || entry.Manager == cluster.FieldManager || entry.Manager == "clusterrole-aggregation-controller"
+		return entry.FieldsV1 == nil || entry.Subresource != "" || entry.Manager == cluster.FieldManager || slices.Contains(neverCreators, entry.Manager)
 	})
 	people := slices.DeleteFunc(slices.Clone(others), func(entry metav1.ManagedFieldsEntry) bool { return isController(entry, live.ManagedFields) })
 	if len(people) == 0 && OriginOf(live) == Adopted {

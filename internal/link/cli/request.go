@@ -44,25 +44,18 @@ func (r *Request) With(objects []string) *Request {
 	return r
 }
 
-// flagNames turns the names of k8s_link's arguments, which a row's errors start with, into flags.
-var flagNames = map[string]string{
-	"namespace": "--namespace: ", "kinds": "--kind: ", "extra_pod_selectors": "--pod-selector: ",
-	"pod_namespaces": "--pod-namespace: ", "attach": "",
-}
-
-func asFlagError(err error) error {
-	argument, problem, _ := strings.Cut(err.Error(), ": ")
-	if flag, known := flagNames[argument]; known {
-		err = errors.New(flag + problem)
-	}
-	return BadInput(err)
+// FlagNames is what the command line calls the fields of a spec.
+var FlagNames = row.Names{
+	Namespace: "--namespace", Kinds: "--kind", Selectors: "--pod-selector", PodNamespaces: "--pod-namespace", Attach: "KIND/NAME",
+	Ready: "--ready", Failed: "--failed", Reapply: "run this again to apply it",
 }
 
 // load reads and checks all input, before anything is sent to a cluster.
 func (r *Request) load(ctx context.Context) (row.Spec, error) {
 	spec := r.Spec
 	var err error
-	if spec.Objects, err = r.readFiles(ctx); err != nil {
+	spec.Objects, err = r.readFiles(ctx)
+	if err != nil {
 		return spec, err
 	}
 	// An empty pipe is most often a failed command before it, and must neither pass nor prune everything.
@@ -83,7 +76,7 @@ func (r *Request) load(ctx context.Context) (row.Spec, error) {
 		return spec, BadInput(errors.New("nothing to work on; give -f FILE, or see --help"))
 	}
 	if err := spec.Validate(); err != nil {
-		return spec, asFlagError(err)
+		return spec, BadInput(err)
 	}
 	return spec, nil
 }

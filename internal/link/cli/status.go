@@ -76,9 +76,9 @@ func (r *Request) judgeSaved(ctx context.Context) ([]finding, error) {
 	if len(r.Files) == 0 || len(r.Spec.Attach)+len(r.Spec.Kinds)+len(r.Selectors) > 0 {
 		return nil, BadInput(errors.New("--offline judges only files; give -f FILE, and no objects, kinds or selectors"))
 	}
-	judge, err := readiness.NewJudge(r.Spec.Ready, r.Spec.Failed)
+	judge, err := r.Spec.Judge()
 	if err != nil {
-		return nil, asFlagError(err)
+		return nil, BadInput(err)
 	}
 	objects, err := r.readFiles(ctx)
 	findings := make([]finding, len(objects))

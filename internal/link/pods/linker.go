@@ -58,18 +58,26 @@ func NewLinker(ctx context.Context, client *cluster.Client, catalog *kinds.Catal
 	return l
 }
 
-// Link returns the pods in scope, by namespace and name. With an error they are the last that were known.
-func (l *Linker) Link(scope Scope) ([]Pod, error) {
+// Search sets the scope. It must be called before the other methods.
+func (l *Linker) Search(scope Scope) {
 	scope.Everywhere = scope.Everywhere && !l.confined
-	if l.outdated.Swap(false) || l.search == nil || !l.search.scope.equal(scope) {
+	if l.search == nil || !l.search.scope.equal(scope) {
 		l.start(scope)
+	}
+}
+
+// Pods returns the pods in scope, by namespace and name. With an error they are the last that were known.
+func (l *Linker) Pods() ([]Pod, error) {
+	if l.outdated.Swap(false) {
+		l.start(l.search.scope)
 	}
 	var linked []Pod
 	for namespace, cache := range l.search.caches {
 		some, err := cache.Items()
 		if apierrors.IsForbidden(err) && namespace == "" {
 			l.confined = true
-			return l.Link(scope)
+			l.Search(l.search.scope)
+			return l.Pods()
 		}
 		if err != nil {
 			return l.last, err
@@ -84,7 +92,7 @@ func (l *Linker) Link(scope Scope) ([]Pod, error) {
 	return linked, nil
 }
 
-// CatchUp waits until Link knows of every pod that is Pending now. Watches keep no order among
+// CatchUp waits until Pods knows of every pod that is Pending now. Watches keep no order among
 // themselves, so an operator's "Ready" can overtake the pod that it created just before.
 func (l *Linker) CatchUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)

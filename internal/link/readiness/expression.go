@@ -31,7 +31,7 @@ func compileExpression(argument, source string) (*expression, error) {
 	}
 	code, err := jq.Compile(source)
 	if err != nil {
-		return nil, fmt.Errorf("`%s` is not a valid jq expression: %w%s of %q (an example: .status.phase == \"Running\")",
+		return nil, fmt.Errorf("%s is not a valid jq expression: %w%s of %q (an example: .status.phase == \"Running\")",
 			argument, err, place(source, err), oneLine(source, maxMessage))
 	}
 	return &expression{argument, source, code}, nil
@@ -94,7 +94,7 @@ func (e *expression) run(object any) answer {
 }
 
 func (e *expression) gave(what string) string {
-	return fmt.Sprintf("`%s` (%s) gave %s", e.argument, oneLine(e.source, maxQuoted), what)
+	return fmt.Sprintf("%s (%s) gave %s", e.argument, oneLine(e.source, maxQuoted), what)
 }
 
 // applyExpressions puts the row's expressions over the built-in result, whose message has the operator's reason.

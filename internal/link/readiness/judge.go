@@ -1,6 +1,9 @@
 package readiness
 
 import (
+	"cmp"
+	"strings"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -10,28 +13,31 @@ import (
 // Judge gives verdicts. It is safe for concurrent use, and the zero value has no expressions.
 type Judge struct {
 	ready, failed *expression
+	readyName     string
 	withoutRules  bool
 }
 
 // NewJudge compiles a row's jq expressions, either of which may be empty. They apply to custom
 // resources only: ready replaces the built-in judgement, and failed adds a terminal failure.
 func NewJudge(ready, failed string) (*Judge, error) {
-	var (
-		j   Judge
-		err error
-	)
-	if j.ready, err = compileExpression("ready", ready); err != nil {
+	return NewNamedJudge("`ready`", ready, "`failed`", failed)
+}
+
+// NewNamedJudge is NewJudge for a front end that has its own names for the two expressions.
+func NewNamedJudge(readyName, ready, failedName, failed string) (*Judge, error) {
+	readyCode, readyErr := compileExpression(readyName, ready)
+	failedCode, failedErr := compileExpression(failedName, failed)
+	if err := cmp.Or(readyErr, failedErr); err != nil {
 		return nil, err
 	}
-	if j.failed, err = compileExpression("failed", failed); err != nil {
-		return nil, err
-	}
-	return &j, nil
+	return &Judge{ready: readyCode, failed: failedCode, readyName: readyName}, nil
 }
 
 // WithoutRules returns a judge that treats every operator as one it has never seen, to measure the generic rules.
 func (j *Judge) WithoutRules() *Judge {
-	return &Judge{ready: j.ready, failed: j.failed, withoutRules: true}
+	generic := *j
+	generic.withoutRules = true
+	return &generic
 }
 
 // Object judges obj, which it does not change. contract is nil for built-in kinds and when no CRD is at hand.
@@ -59,6 +65,9 @@ func (j *Judge) Object(obj *unstructured.Unstructured, contract *Contract) Resul
 		return result
 	}
 	result = j.applyExpressions(root, result)
+	if reason, unsettled := strings.CutSuffix(result.Message, settleIt); unsettled && j.readyName != "" {
+		result.Message = reason + strings.Replace(settleIt, "`ready`", j.readyName, 1)
+	}
 	result.Unversioned = !seen.known && !blank(root["status"])
 	return result
 }

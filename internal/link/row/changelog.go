@@ -14,32 +14,35 @@ type ChangeLog struct {
 }
 
 // Lines returns what is new in state.
-func (j *ChangeLog) Lines(state State) []string {
+func (c *ChangeLog) Lines(state State) []string {
 	var lines []string
 	told := make(map[string]string, len(state.Items))
 	for _, item := range state.Items {
 		key := item.Ref.Group + " " + item.Subject
-		line, before := item.String(), j.told[key]
+		line, before := item.String(), c.told[key]
 		// Whatever holds an object back has a line of its own.
 		if item.Transient || item.Message == notApplied {
 			line = before
 		}
-		if told[key] = line; line != before {
+		told[key] = line
+		if line != before {
 			lines = append(lines, line)
 		}
 	}
 	// While the row reads anew, items drop out that have not changed.
 	settled := state.Settled()
-	for subject, line := range j.told {
+	for subject, line := range c.told {
 		if _, present := told[subject]; !present && !settled {
 			told[subject] = line
 		}
 	}
 	ready := state.Verdict() == readiness.Ready
-	if ready && !j.ready {
+	if ready && !c.ready {
 		lines = append(lines, "Ready: "+state.Summary())
 	}
-	j.told, j.ready = told, ready || j.ready && len(lines) == 0 && !settled
+	stillReady := c.ready && len(lines) == 0 && !settled
+	c.told = told
+	c.ready = ready || stillReady
 	return lines
 }
 

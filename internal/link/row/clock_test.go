@@ -59,26 +59,26 @@ func TestDeadlineSaysWhenToLookAgain(t *testing.T) {
 }
 
 func TestAStatusWithoutAGenerationIsDistrustedAfterAnEdit(t *testing.T) {
-	seen := func(generation int64, spec, status byte, specAt, statusAt int) sighting {
-		return sighting{
+	seen := func(generation int64, spec, status byte, specAt, statusAt int) observation {
+		return observation{
 			Result: readiness.Result{Verdict: readiness.Ready, Unversioned: true},
 			uid:    "u", generation: generation, spec: [32]byte{spec}, status: [32]byte{status}, specAt: at(specAt), statusAt: at(statusAt),
 		}
 	}
 	for name, c := range map[string]struct {
-		sightings []sighting
-		doubted   bool
+		observations []observation
+		doubted      bool
 	}{
-		"a first generation":           {[]sighting{seen(1, 1, 1, 0, 0)}, false},
-		"an edit":                      {[]sighting{seen(1, 1, 1, 0, 0), seen(2, 2, 1, 9, 0)}, true},
-		"an edit, then a new status":   {[]sighting{seen(2, 2, 1, 9, 0), seen(2, 2, 2, 9, 9)}, false},
-		"an edit before the row began": {[]sighting{seen(2, 2, 1, 9, 0)}, true},
-		"both in one second, unseen":   {[]sighting{seen(1, 1, 1, 0, 0), seen(2, 2, 2, 9, 9)}, true},
-		"a status later than the edit": {[]sighting{seen(2, 2, 1, 0, 9)}, false},
+		"a first generation":           {[]observation{seen(1, 1, 1, 0, 0)}, false},
+		"an edit":                      {[]observation{seen(1, 1, 1, 0, 0), seen(2, 2, 1, 9, 0)}, true},
+		"an edit, then a new status":   {[]observation{seen(2, 2, 1, 9, 0), seen(2, 2, 2, 9, 9)}, false},
+		"an edit before the row began": {[]observation{seen(2, 2, 1, 9, 0)}, true},
+		"both in one second, unseen":   {[]observation{seen(1, 1, 1, 0, 0), seen(2, 2, 2, 9, 9)}, true},
+		"a status later than the edit": {[]observation{seen(2, 2, 1, 0, 9)}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var h history
-			for _, s := range c.sightings {
+			for _, s := range c.observations {
 				h.observe(s, at(10))
 			}
 			early, _ := h.result(at(14), false)

@@ -15,7 +15,7 @@ const (
 
 // history adds to the judge, which sees one moment only, the rules that need a clock.
 type history struct {
-	last sighting
+	last observation
 	// changedAt is when the row first saw the current spec, and witnessed whether it saw the one before.
 	changedAt time.Time
 	witnessed bool
@@ -25,7 +25,7 @@ type history struct {
 	missedAt time.Time
 }
 
-func (h *history) observe(s sighting, now time.Time) {
+func (h *history) observe(s observation, now time.Time) {
 	switch same := s.uid == h.last.uid; {
 	case same && s.spec != h.last.spec && s.status == h.last.status:
 		h.changedAt, h.witnessed, h.doubtful = now, true, true
@@ -35,7 +35,8 @@ func (h *history) observe(s sighting, now time.Time) {
 	case s.status != h.last.status:
 		h.doubtful = false
 	}
-	if h.last = s; !s.gone {
+	h.last = s
+	if !s.gone {
 		h.missedAt = time.Time{}
 	}
 }

@@ -1,20 +1,18 @@
 // Package row joins kinds, apply, pods and readiness into one level-triggered loop.
+// Each pass observes the cluster, decides without any request, and then acts.
 package row
 
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
-	"github.com/crdlink/crdlink/internal/link/apply"
+	"github.com/crdlink/crdlink/internal/link/inventory"
 	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 	"github.com/crdlink/crdlink/internal/link/teardown/plan"
@@ -58,57 +56,17 @@ type Provider struct {
 type Row struct {
 	Options
 	client *cluster.Client
-	// spec is without its objects, which are kept in smaller form.
-	spec Spec
-	// namespace is for objects that name none.
-	namespace string
-	judge     *readiness.Judge
-	objects   []*object
-	required  []kinds.Name
-	// definers maps each CRD among the objects to what it defines.
-	definers map[*object]kinds.Definition
-	ledger   *ledger
+	judge  *readiness.Judge
+	// declared is the inventory that the YAML asks for.
+	declared inventory.Inventory
+	memory   *memory
 
-	changed   cluster.Signal
-	catalog   *kinds.Catalog
-	linker    *pods.Linker
-	watches   map[watchKey]*watch
-	passBegan time.Time
-	// alarm is the earliest time at which the state changes without any event.
-	alarm time.Time
-	green bool
-	hint  selectorHint
-}
-
-// object is one of a row's objects, and all that the row knows of it.
-type object struct {
-	// ref has a namespace unless the kind is known to be cluster-scoped.
-	ref    manifest.Ref
-	name   kinds.Name
-	origin manifest.Origin
-	wave   apply.Wave
-	// request is nil for an object that is only judged.
-	request     *apply.Request
-	replaceable bool
-
-	kind kinds.Kind
-	// namespace is the one that ref has whenever the kind is namespaced.
-	namespace string
-	// kindProblem is set while the kind cannot be used.
-	kindProblem *Item
-
-	applied  *application
-	failure  *apply.Failure
-	failures int
-	retryAt  time.Time
-
-	history history
-}
-
-// application is the result of a successful apply.
-type application struct {
-	sighting
-	crd types.UID
+	changed cluster.Signal
+	catalog *kinds.Catalog
+	watches watches
+	linker  *pods.Linker
+	// pruned delivers the result of each attempt to prune.
+	pruned chan error
 }
 
 // New checks a spec and returns its row. It does not contact the cluster.
@@ -117,51 +75,19 @@ func New(client *cluster.Client, spec Spec, options Options) (*Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Row{
-		Options: options, client: client, spec: spec, namespace: cmp.Or(spec.Namespace, client.Namespace),
-		judge: parsed.judge, required: parsed.kinds, definers: map[*object]kinds.Definition{},
-		changed: cluster.NewSignal(), watches: map[watchKey]*watch{},
+	namespace := cmp.Or(spec.Namespace, client.Namespace)
+	r := &Row{Options: options, client: client, judge: parsed.judge, changed: cluster.NewSignal(), pruned: make(chan error, 1)}
+	r.declared = inventory.Declare(inventory.Owner{Project: r.Project, Row: r.Name, Namespace: namespace}, spec.Refs())
+	r.declared.NamespaceGiven = spec.Namespace != "" || r.NamespaceGiven
+	wanted, err := newDesired(spec, parsed, namespace, options.Observe, r.marks())
+	if err != nil {
+		return nil, err
 	}
-	r.spec.Objects = nil
-	if !options.Observe {
-		r.ledger = newLedger(r, spec.Refs())
-	}
-	ownGroups := sets.New[string]()
-	for _, definition := range spec.Definitions() {
-		ownGroups.Insert(definition.Group)
-	}
-	for _, obj := range parsed.objects {
-		if err := r.add(obj, ownGroups); err != nil {
-			return nil, fmt.Errorf("%s: %w", obj.Origin, err)
-		}
-	}
-	for _, attached := range parsed.attachments {
-		ref := manifest.Ref{Group: attached.Kind.Group, Kind: attached.Kind.Kind, Namespace: r.namespace, Name: attached.Name}
-		r.objects = append(r.objects, &object{ref: ref, name: attached.Kind})
+	r.memory = newMemory(wanted, r.declared, options.Resume)
+	for i, obj := range parsed.objects {
+		r.memory.objects[i].replaceable = r.Name != "" && r.Replaceable.Has(manifest.RefOf(obj.Unstructured))
 	}
 	return r, nil
-}
-
-func (r *Row) add(obj manifest.Object, ownGroups sets.Set[string]) error {
-	o := &object{ref: manifest.RefOf(obj.Unstructured), name: kinds.Of(obj.GroupVersionKind()), origin: obj.Origin}
-	o.replaceable = r.Name != "" && r.Replaceable.Has(o.ref)
-	o.ref.Namespace = cmp.Or(o.ref.Namespace, r.namespace)
-	r.objects = append(r.objects, o)
-	if r.Observe {
-		return nil
-	}
-	request, err := apply.Prepare(obj.Unstructured, r.ledger.marks())
-	o.request, o.wave = &request, apply.WaveOf(obj.Unstructured, ownGroups)
-	if o.ref.GroupKind() == manifest.CRDKind {
-		r.definers[o] = kinds.DefinitionOf(obj.Unstructured)
-	}
-	if done, applied := r.Resume[len(r.objects)-1]; applied {
-		o.applied = &application{crd: done.CRD}
-		if done.Finished != nil {
-			o.history.last = sighting{Result: *done.Finished, expendable: true}
-		}
-	}
-	return err
 }
 
 // Run calls report after every pass, until ctx ends. A row runs once.
@@ -169,77 +95,24 @@ func (r *Row) Run(ctx context.Context, report func(State)) {
 	report, stop := r.requireContact(ctx, report)
 	defer stop()
 	r.catalog = kinds.NewCatalog(ctx, r.client, r.changed.Notify)
-	r.linker = pods.NewLinker(ctx, r.client, r.catalog, r.spec.Selectors, r.changed.Notify)
+	r.linker = pods.NewLinker(ctx, r.client, r.catalog, r.memory.spec.Selectors, r.changed.Notify)
 	alarm := time.AfterFunc(time.Hour, r.changed.Notify)
 	defer alarm.Stop()
 	for {
 		alarm.Stop()
-		r.passBegan, r.alarm = time.Now(), time.Time{}
-		r.pass(ctx, func(state State) {
-			if r.green = state.Verdict() == readiness.Ready; ctx.Err() == nil {
-				report(state)
-			}
-		})
-		if !r.alarm.IsZero() {
-			alarm.Reset(time.Until(r.alarm))
+		seen := r.observe(ctx)
+		r.memory.remember(seen)
+		decided := decide(r.memory, seen)
+		// The state goes out first, since a request can take long, and the row must not stay green meanwhile.
+		if ctx.Err() == nil {
+			report(decided.state)
+		}
+		r.act(ctx, decided)
+		if !decided.wakeAt.IsZero() {
+			alarm.Reset(time.Until(decided.wakeAt))
 		}
 		if !r.changed.Wait(ctx) {
 			return
 		}
-	}
-}
-
-func (r *Row) pass(ctx context.Context, report func(State)) {
-	required := r.resolveKinds(ctx)
-	if r.mayApply(required) {
-		// A request can take long, and the row must not stay green meanwhile.
-		if r.green && slices.ContainsFunc(r.objects, (*object).due) {
-			report(r.state(ctx, required))
-		}
-		r.applyDue(ctx)
-	}
-	state := r.state(ctx, required)
-	if !r.green && state.Verdict() == readiness.Ready {
-		err := r.linker.CatchUp(ctx)
-		if state = r.state(ctx, required); err != nil {
-			state.Items = append(state.Items, Item{Subject: "newest pods"}.unreadable(err))
-			r.wakeAt(time.Now().Add(time.Second))
-		}
-	}
-	report(state)
-}
-
-func (r *Row) state(ctx context.Context, required []Item) State {
-	r.updateWatches(ctx)
-	state := State{Items: slices.Clone(required), Progress: Progress{}, Applied: true}
-	now := time.Now()
-	for i, o := range r.objects {
-		state.Items = append(state.Items, r.judgeObject(o, now))
-		if o.applied != nil && !o.applied.deleting {
-			done := Done{CRD: o.applied.crd}
-			if last := o.history.last; last.expendable {
-				done.Finished = &last.Result
-			}
-			state.Progress[i] = done
-		} else if o.request != nil {
-			state.Applied = false
-		}
-	}
-	if r.spec.Ready+r.spec.Failed != "" && !slices.ContainsFunc(r.objects, func(o *object) bool { return o.kindProblem != nil || !manifest.BuiltIn(o.ref.Group) }) {
-		state.Items = append(state.Items, Item{Subject: "expressions"}.with(readiness.Failed, errNothingToJudge.Error()))
-	}
-	if r.ledger != nil {
-		if item, pending := r.ledger.pending(ctx, state.Applied); pending {
-			state.Items, state.Applied = append(state.Items, item), false
-		}
-	}
-	state.Applied = state.Applied && State{Items: required}.Verdict() == readiness.Ready
-	r.linkPods(ctx, &state)
-	return state
-}
-
-func (r *Row) wakeAt(when time.Time) {
-	if r.alarm.IsZero() || when.Before(r.alarm) {
-		r.alarm = when
 	}
 }

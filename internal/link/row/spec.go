@@ -1,7 +1,7 @@
 package row
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"reflect"
 
@@ -14,7 +14,7 @@ import (
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
-// Spec is what a user asks of a row. Errors name its fields as the arguments of k8s_link do.
+// Spec is what a user asks of a row.
 type Spec struct {
 	Objects []manifest.Object `json:"-"`
 	// Namespace is for objects that name none, and is created if missing. Empty means that of the context.
@@ -25,12 +25,32 @@ type Spec struct {
 	Attach        []string     `json:"attach,omitempty"`
 	Ready         string       `json:"ready,omitempty"`
 	Failed        string       `json:"failed,omitempty"`
+	Names         Names        `json:"-"`
+}
+
+// Names holds what a front end calls the fields of a Spec, for use in messages.
+type Names struct {
+	Namespace, Kinds, Selectors, PodNamespaces, Attach, Ready, Failed string
+	// Reapply says how to have the objects applied again.
+	Reapply string
+}
+
+func (s Spec) names() Names {
+	return cmp.Or(s.Names, Names{
+		Namespace: "namespace", Kinds: "kinds", Selectors: "pod selectors", PodNamespaces: "pod namespaces", Attach: "attached objects",
+		Ready: "`ready`", Failed: "`failed`", Reapply: "apply it again",
+	})
 }
 
 // Validate finds every mistake that can be found without a cluster.
 func (s Spec) Validate() error {
 	_, err := s.parse()
 	return err
+}
+
+// Judge compiles the spec's expressions.
+func (s Spec) Judge() (*readiness.Judge, error) {
+	return readiness.NewNamedJudge(s.names().Ready, s.Ready, s.names().Failed, s.Failed)
 }
 
 // Refs names the objects as they are written.
@@ -53,7 +73,9 @@ func (s Spec) Definitions() []kinds.Definition {
 	return definitions
 }
 
-var errNothingToJudge = errors.New("`ready` and `failed` judge only custom resources, and there are none; remove them")
+func (s Spec) nothingToJudge() error {
+	return fmt.Errorf("%s and %s judge only custom resources, and there are none; remove them", s.names().Ready, s.names().Failed)
+}
 
 // parsed is a spec with its texts understood.
 type parsed struct {
@@ -64,22 +86,23 @@ type parsed struct {
 }
 
 func (s Spec) parse() (p parsed, err error) {
+	names := s.names()
 	if s.Namespace != "" {
 		if err := checkNamespace(s.Namespace); err != nil {
-			return p, fmt.Errorf("namespace: %w", err)
+			return p, fmt.Errorf("%s: %w", names.Namespace, err)
 		}
 	}
 	for _, namespace := range s.PodNamespaces {
 		if err := checkNamespace(namespace); err != nil {
-			return p, fmt.Errorf("pod_namespaces: %w", err)
+			return p, fmt.Errorf("%s: %w", names.PodNamespaces, err)
 		}
 	}
 	for _, selector := range s.Selectors {
 		if len(selector) == 0 {
-			return p, errors.New("extra_pod_selectors: an empty selector would match every pod; give it a label")
+			return p, fmt.Errorf("%s: an empty selector would match every pod; give it a label", names.Selectors)
 		}
 		if _, err := labels.ValidatedSelectorFromSet(selector); err != nil {
-			return p, fmt.Errorf("extra_pod_selectors: %w", err)
+			return p, fmt.Errorf("%s: %w", names.Selectors, err)
 		}
 	}
 	for _, text := range s.Kinds {
@@ -88,22 +111,23 @@ func (s Spec) parse() (p parsed, err error) {
 			err = fmt.Errorf("%q names no group; write Kind.group or plural.group, as in Kafka.kafka.strimzi.io", text)
 		}
 		if err != nil {
-			return p, fmt.Errorf("kinds: %w", err)
+			return p, fmt.Errorf("%s: %w", names.Kinds, err)
 		}
 		p.kinds = append(p.kinds, name)
 	}
 	for _, text := range s.Attach {
 		attached, err := kinds.ParseObject(text)
 		if err != nil {
-			return p, fmt.Errorf("attach: %w", err)
+			return p, fmt.Errorf("%s: %w", names.Attach, err)
 		}
 		p.attachments = append(p.attachments, attached)
 	}
-	if p.judge, err = readiness.NewJudge(s.Ready, s.Failed); err != nil {
+	p.judge, err = s.Judge()
+	if err != nil {
 		return p, err
 	}
 	if s.Ready+s.Failed != "" && len(s.Attach)+len(manifest.Custom(s.Refs())) == 0 {
-		return p, errNothingToJudge
+		return p, s.nothingToJudge()
 	}
 	p.objects, err = distinct(s.Objects, s.Namespace)
 	return p, err
@@ -138,7 +162,8 @@ func distinct(objects []manifest.Object, namespace string) ([]manifest.Object, e
 			return nil, fmt.Errorf("%s: %s is also at %s, with other content; remove one", obj.Origin, ref, earlier.Origin)
 		}
 		if !repeated {
-			first[ref], kept = obj, append(kept, obj)
+			first[ref] = obj
+			kept = append(kept, obj)
 		}
 	}
 	return kept, nil

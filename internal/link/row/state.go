@@ -46,12 +46,13 @@ type State struct {
 	Progress Progress
 }
 
-// Progress holds the applied objects by position. With it, a new process carries on with the very same spec, without applying again.
-type Progress map[int]Done
+// Progress holds an entry for each object. With it, a new process carries on with the very same spec, without applying again.
+type Progress []Done
 
-// Done is what must be remembered of an applied object.
+// Done is what must be remembered of an object.
 type Done struct {
-	CRD types.UID `json:"crd,omitempty"`
+	Applied bool      `json:"applied,omitempty"`
+	CRD     types.UID `json:"crd,omitempty"`
 	// Finished is the last verdict of an object that may since have deleted itself.
 	Finished *readiness.Result `json:"finished,omitempty"`
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
-// sighting is all that a row keeps of one version of an object.
-type sighting struct {
+// observation is all that a row keeps of one version of an object.
+type observation struct {
 	readiness.Result
 	uid        types.UID
 	version    string
@@ -44,21 +44,20 @@ const (
 	some
 )
 
-// sight is safe for concurrent use.
-func (r *Row) sight(kind kinds.Kind, item cluster.Item) sighting {
-	s := sighting{uid: item.UID, version: item.ResourceVersion, deleting: item.DeletedAt != nil, gone: item.Gone, finalizers: item.Finalizers}
+func observationOf(judge *readiness.Judge, kind kinds.Kind, item cluster.Item) observation {
+	s := observation{uid: item.UID, version: item.ResourceVersion, deleting: item.DeletedAt != nil, gone: item.Gone, finalizers: item.Finalizers}
 	obj, err := item.Object(kind.Resource)
 	if err != nil {
 		s.Result = readiness.Result{Verdict: readiness.Unknown, Message: err.Error()}
 		return s
 	}
 	s.generation, s.replicas = obj.GetGeneration(), demandOf(obj.Object["spec"], 0)
-	s.Result = r.judge.Object(obj, readiness.ContractOf(kind.Status))
+	s.Result = judge.Object(obj, readiness.ContractOf(kind.Status))
 
 	_, hasTTL, _ := unstructured.NestedInt64(obj.Object, "spec", "ttlSecondsAfterFinished")
 	if hasTTL && kind.GroupKind() == manifest.JobKind {
 		obj.SetDeletionTimestamp(nil)
-		if result := r.judge.Object(obj, nil); result.Verdict == readiness.Ready || result.Verdict == readiness.Failed {
+		if result := judge.Object(obj, nil); result.Verdict == readiness.Ready || result.Verdict == readiness.Failed {
 			s.Result, s.expendable = result, true
 		}
 	}
@@ -69,7 +68,7 @@ func (r *Row) sight(kind kinds.Kind, item cluster.Item) sighting {
 	return s
 }
 
-func (s sighting) heldBy() string {
+func (s observation) heldBy() string {
 	if len(s.finalizers) == 0 {
 		return ""
 	}

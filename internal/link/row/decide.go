@@ -1,0 +1,148 @@
+package row
+
+import (
+	"slices"
+	"time"
+
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/apply"
+	"github.com/crdlink/crdlink/internal/link/readiness"
+)
+
+// decision is the outcome of a pass: the row's state, and what to do next, in the order of the fields.
+type decision struct {
+	state State
+	// forget holds the API groups of which discovery has to be asked again.
+	forget []string
+	// apply holds the positions of the objects to apply, a wave at a time.
+	apply           [][]int
+	recordInventory bool
+	prune           bool
+	// watch is set if the running watches have to change.
+	watch *watchList
+	// catchUp asks to wait for the newest pods, and searchElsewhere to look for the selectors' matches in other namespaces.
+	catchUp, searchElsewhere bool
+	// selectorsAwaited is set while no pod matches the selectors.
+	selectorsAwaited bool
+	// wakeAt is the earliest time at which the state changes without any event.
+	wakeAt time.Time
+}
+
+// decide is a pure function.
+func decide(m *memory, seen snapshot) decision {
+	d := decision{state: State{
+		Items:    make([]Item, 0, len(m.required)+len(m.objects)+len(seen.pods)+1),
+		Progress: make(Progress, len(m.objects)),
+		Applied:  true,
+	}}
+	for _, name := range m.required {
+		item := m.resolved[name].item()
+		item.Subject = "kind " + name.String()
+		d.state.Items = append(d.state.Items, item)
+	}
+	kindsServed := d.state.Verdict() == readiness.Ready
+	for _, resolved := range m.resolved {
+		if resolved.unreadable {
+			d.wake(seen.now.Add(time.Second))
+		}
+	}
+	d.addObjects(m)
+	if !m.readOnly {
+		if mayApply(m) {
+			d.decideWrites(m, seen.now)
+		}
+		d.decideInventory(m.inventory)
+	}
+	d.state.Applied = d.state.Applied && kindsServed
+
+	// Each first apply changes what is to be watched, so the watches wait for those.
+	firstAttempt := func(wave []int) bool {
+		return slices.ContainsFunc(wave, func(i int) bool { return m.objects[i].failure == nil })
+	}
+	aboutToApply := slices.ContainsFunc(d.apply, firstAttempt) || d.recordInventory && m.inventory.failure == nil
+	if seen.watched != m.toWatch && !aboutToApply {
+		d.watch = m.toWatch
+	}
+	d.decidePods(m, seen)
+	return d
+}
+
+func (d *decision) addObjects(m *memory) {
+	mayBeCustom := false
+	for i := range m.objects {
+		o := &m.objects[i]
+		d.state.Items = append(d.state.Items, o.verdict.Item)
+		d.wake(o.verdict.recheck)
+		if o.verdict.kindInDoubt && !slices.Contains(d.forget, o.ref.Group) {
+			d.forget = append(d.forget, o.ref.Group)
+		}
+		mayBeCustom = mayBeCustom || !o.usable || !manifest.BuiltIn(o.ref.Group)
+		if o.applied == nil || o.applied.deleting {
+			d.state.Applied = d.state.Applied && o.request == nil
+			continue
+		}
+		d.state.Progress[i] = Done{Applied: true, CRD: o.applied.crd}
+		if o.history.last.expendable {
+			d.state.Progress[i].Finished = new(o.history.last.Result)
+		}
+	}
+	if m.spec.Ready+m.spec.Failed != "" && !mayBeCustom {
+		d.add(Item{Subject: "expressions"}.with(readiness.Failed, m.spec.nothingToJudge().Error()))
+	}
+}
+
+// mayApply holds the whole row back for a kind that the user listed, and for one that can never come.
+// A kind that is merely late holds back only its own objects: its operator may be in this very row.
+func mayApply(m *memory) bool {
+	for _, name := range m.required {
+		if m.crdOf(name) < 0 && !m.resolved[name].usable() {
+			return false
+		}
+	}
+	for name, resolved := range m.resolved {
+		if resolved.problem.Verdict == readiness.Failed && !slices.Contains(m.required, name) {
+			return false
+		}
+	}
+	return true
+}
+
+// decideWrites picks the objects that are due, in the waves that nothing holds back.
+func (d *decision) decideWrites(m *memory, now time.Time) {
+	var due [apply.Interceptors + 1][]int
+	firstUnapplied := apply.Interceptors + 1
+	for i := range m.objects {
+		o := &m.objects[i]
+		if !o.unapplied() {
+			continue
+		}
+		firstUnapplied = min(firstUnapplied, o.wave)
+		if o.usable && !now.Before(o.retryAt) {
+			due[o.wave] = append(due[o.wave], i)
+		}
+	}
+	for wave := apply.Guards; wave <= apply.Interceptors; wave++ {
+		if wave == apply.Roles && !d.awaitInventory(m.inventory, now) || firstUnapplied <= reliesOn(wave) {
+			return
+		}
+		if len(due[wave]) > 0 {
+			d.apply = append(d.apply, due[wave])
+		}
+	}
+}
+
+// reliesOn returns the last wave that must be applied whole before this one starts.
+func reliesOn(wave apply.Wave) apply.Wave {
+	if wave == apply.Interceptors {
+		return apply.Workloads
+	}
+	return min(wave-1, apply.Definitions)
+}
+
+func (d *decision) add(item Item) { d.state.Items = append(d.state.Items, item) }
+
+func (d *decision) wake(when time.Time) {
+	if !when.IsZero() && (d.wakeAt.IsZero() || when.Before(d.wakeAt)) {
+		d.wakeAt = when
+	}
+}

@@ -1,0 +1,157 @@
+package row
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/apply"
+	"github.com/crdlink/crdlink/internal/link/inventory"
+)
+
+// memory is what a row keeps from one pass to the next: what it has observed, and how its writes went.
+type memory struct {
+	*desired
+	objects  []object
+	resolved map[kinds.Name]resolution
+	toWatch  *watchList
+
+	inventory inventoryStatus
+	pods      podChecks
+	// green is set if the last state was.
+	green bool
+}
+
+// object is all that a row knows of one of its objects.
+type object struct {
+	*declaration
+	// ref is the object's name in the cluster, as far as its kind is known.
+	ref  manifest.Ref
+	kind kinds.Kind
+	// usable is set while the kind is served, so that the object can be applied and watched.
+	usable bool
+
+	applied     *application
+	failure     *apply.Failure
+	failures    int
+	retryAt     time.Time
+	replaceable bool
+
+	seen    objectLookup
+	history history
+	// placed is what the list of watches last took from the object.
+	placed placement
+
+	// verdict stands until something of the object changes, or until its recheck.
+	verdict objectVerdict
+	// changed is set by a write.
+	changed bool
+}
+
+// application is the result of a successful apply.
+type application struct {
+	observation
+	crd types.UID
+}
+
+// placement is the part of an object that decides what is watched.
+type placement struct {
+	key      watchKey
+	usable   bool
+	uid      types.UID
+	replicas demand
+}
+
+func newMemory(wanted *desired, declared inventory.Inventory, resume Progress) *memory {
+	m := &memory{desired: wanted, objects: make([]object, len(wanted.objects))}
+	m.inventory = inventoryStatus{home: declared.Home, empty: len(declared.Objects) == 0}
+	for i, declaration := range wanted.objects {
+		o := &m.objects[i]
+		*o = object{declaration: declaration, ref: declaration.written}
+		if i >= len(resume) || !resume[i].Applied || o.request == nil {
+			continue
+		}
+		o.applied = &application{crd: resume[i].CRD}
+		if finished := resume[i].Finished; finished != nil {
+			o.history.last = observation{Result: *finished, expendable: true}
+		}
+	}
+	return m
+}
+
+// remember takes in a snapshot, and judges the objects that it bears on. It makes no request.
+func (m *memory) remember(seen snapshot) {
+	before := m.resolved
+	m.resolved = resolveKinds(m, seen)
+	changedKinds := map[kinds.Name]bool{}
+	for name, now := range m.resolved {
+		if old, known := before[name]; !known || old != now {
+			changedKinds[name] = true
+		}
+	}
+	for i, lookup := range seen.objects {
+		m.objects[i].seen = lookup
+		m.objects[i].changed = true
+	}
+	moved := m.toWatch == nil
+	for i := range m.objects {
+		o := &m.objects[i]
+		expired := !o.verdict.recheck.IsZero() && !seen.now.Before(o.verdict.recheck)
+		if !o.changed && !expired && (len(changedKinds) == 0 || !changedKinds[o.name]) {
+			continue
+		}
+		*o = judgeObject(m.desired, *o, m.resolved[o.name], seen.now)
+		if placed := o.placement(); placed != o.placed {
+			o.placed = placed
+			moved = true
+		}
+	}
+	if moved {
+		m.toWatch = watchListOf(m)
+	}
+	if seen.pruned != nil {
+		m.inventory.afterPruning(*seen.pruned)
+	}
+}
+
+func (o *object) watchKey() watchKey {
+	kind := o.kind
+	if kind.CRD != "" {
+		kind.Status = nil // read anew with each status write of the CRD, but fixed by its generation
+	}
+	return watchKey{kind, o.ref.Namespace}
+}
+
+func (o *object) placement() placement {
+	return placement{o.watchKey(), o.usable, o.history.last.uid, o.history.last.replicas}
+}
+
+func (o *object) unapplied() bool { return o.request != nil && o.applied == nil }
+
+// A refusal is believed at its second occurrence: a new role or schema takes a moment to come into force.
+const confirmAfter = 250 * time.Millisecond
+
+func (o *object) afterApply(live observation, now time.Time) {
+	o.applied = &application{live, o.kind.CRD}
+	o.failure, o.failures = nil, 0
+	o.history.observe(live, now)
+	o.changed = true
+}
+
+func (o *object) afterFailure(failure *apply.Failure, now time.Time) {
+	if o.failure == nil || o.failure.Retryable != failure.Retryable {
+		o.failures = 0
+	}
+	// What a person has to fix is tried again too, slowly, so that the row recovers by itself.
+	delay := cluster.Backoff(o.failures, confirmAfter, 15*time.Second)
+	if failure.Retryable {
+		delay = cluster.Backoff(o.failures, 10*time.Millisecond, time.Second)
+	}
+	o.failure = failure
+	o.failures++
+	o.retryAt = now.Add(delay)
+	o.changed = true
+}
