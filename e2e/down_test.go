@@ -100,13 +100,41 @@ func TestDownKeepsWhatTheTiltfileMarksOnlyOnTheWayDown(t *testing.T) {
 	assert.NotNil(t, p.Get("Widget", "w"))
 }
 
+func TestDownRefusesToLetTiltDestroyWhatIsToStay(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ native, row, kind, name string }{
+		"left out, with its CRD":   {"crd.yaml", "if 'down' not in sys.argv:\n  k8s_link('a', 'widget.yaml', namespace='NAMESPACE-own')", "Widget", "w"},
+		"kept, with its namespace": {"namespace.yaml", "k8s_link('a', 'kept.yaml', namespace='NAMESPACE-own')", "ConfigMap", "kept"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, "one-row")
+			own := p.In("NAMESPACE-own")
+			p.write("kept.yaml", kept)
+			p.write("namespace.yaml", "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: NAMESPACE-own")
+			p.tiltfile("k8s_yaml('"+c.native+"')", "k8s_link('operator', 'operator.yaml')", c.row)
+			tilt := p.ci()
+			if c.kind == "Widget" {
+				own.MakeReady("w")
+			}
+			tilt.Succeeds()
+
+			assert.Contains(t, p.down("--delete-namespaces").Fails().LastLines(1), "is to stay, but Tilt would destroy it")
+			require.NotNil(t, p.Get("Deployment", "operator"))
+			p.edit(c.native, "metadata:", "metadata:\n  annotations: {tilt.dev/down-policy: keep}")
+			p.down("--delete-namespaces").Succeeds()
+			assert.False(t, testenv.Terminating(own.Get(c.kind, c.name)))
+			assert.False(t, testenv.Terminating(p.Get("Namespace", "NAMESPACE-own")))
+		})
+	}
+}
+
 func TestAHookOnTheWayDownRunsOnceAndFinalizersStillRun(t *testing.T) {
 	p := newProject(t, "one-row")
 	p.tiltfile(
 		"if config.tilt_subcommand == 'down':",
 		"  local('mkdir hook-ran')",
-		"k8s_yaml(['crd.yaml', 'operator.yaml'])",
-		"k8s_link('widget', 'widget.yaml')",
+		"k8s_yaml('operator.yaml')",
+		"k8s_link('widget', ['crd.yaml', 'widget.yaml'])",
 	)
 	p.passCI()
 	p.Hold("Widget", "w")
@@ -310,7 +338,7 @@ func TestWhatTwoRowsShareGoesWhenTheSecondIsDisabled(t *testing.T) {
 
 func TestWhatMovedOverFromK8sYAMLIsDeletedAsBefore(t *testing.T) {
 	p := newProject(t, "one-row")
-	p.write("app.yaml",
+	p.write("app.yaml", testenv.WidgetCRD,
 		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {selector: {matchLabels: {app: app}}, template: {metadata: {labels: {app: app}},
       spec: {containers: [{name: app, image: example.invalid/app, ports: [{containerPort: 80}], env: [{name: A, value: a}, {name: B, value: b}]}]}}}}`,
 		`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}},
@@ -327,7 +355,7 @@ func TestWhatMovedOverFromK8sYAMLIsDeletedAsBefore(t *testing.T) {
 	p.ci().Succeeds()
 
 	assert.NotContains(t, p.down().Succeeds().Output(), "keeping")
-	for kind, name := range map[string]string{"Deployment": "app", "StatefulSet": "db", "Service": "app", "Secret": "app", "PersistentVolumeClaim": "app"} {
+	for kind, name := range map[string]string{"Deployment": "app", "StatefulSet": "db", "Service": "app", "Secret": "app", "PersistentVolumeClaim": "app", "CRD": testenv.WidgetCRDName} {
 		p.AwaitGone(kind, name)
 	}
 }

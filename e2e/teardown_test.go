@@ -249,7 +249,7 @@ func TestDownRespectsATiltfileThatLeavesThingsOutOfIt(t *testing.T) {
 
 	down := p.down()
 	p.Finalize("Widget", "w", p.operatorRuns)
-	assert.True(t, down.Succeeds().Printed("warning", "guard.tilt"))
+	assert.NotContains(t, down.Succeeds().Output(), "warning")
 	assert.Nil(t, p.Get("Deployment", "operator"))
 	assert.NotNil(t, p.Get("ConfigMap", "database"))
 	assert.NotNil(t, p.Get("Gadget", "native"))

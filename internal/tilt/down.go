@@ -79,11 +79,13 @@ func DeclareDown(ctx context.Context, in io.Reader, out io.Writer) error {
 			state, err = &downState{Session: c.Tilt.session(), DeleteNamespaces: parseCommandLine(c.Tilt.Argv).deleteNamespaces}, nil
 			state.Forecast, r.Warning = foresee(ctx, c.Tilt)
 			r.Finish = []string{self, "tilt", "down", c.Tilt.Folder}
+			err = state.Forecast.refuseCascades(ctx, state.Session, state.DeleteNamespaces)
 		}
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return reply{}, err
 		}
 		state.Rows = append(state.Rows, declared)
+		r.Warning = cmp.Or(r.Warning, state.Forecast.unseenOrder(declared))
 		r.Drain = state.drainIsDue()
 		return r, state.save()
 	})
@@ -111,9 +113,18 @@ func (s *downState) drainIsDue() bool {
 	return !s.Drained && len(s.Forecast.DrainAfter) > 0 && !slices.ContainsFunc(s.Forecast.DrainAfter, undeclared)
 }
 
-// mayNeedNativeOperator reports whether a row has a custom resource whose CRD no row defines.
+// mayNeedNativeOperator reports whether a row has a custom resource whose operator is not known to come with a row's CRD.
 func (s *downState) mayNeedNativeOperator(declared downRow) bool {
-	return slices.ContainsFunc(manifest.Custom(declared.Outline.Refs), func(ref manifest.Ref) bool { return len(s.providers([]manifest.Ref{ref})) == 0 })
+	return slices.ContainsFunc(manifest.Custom(declared.Outline.Refs), func(ref manifest.Ref) bool {
+		providers := s.providers([]manifest.Ref{ref})
+		return !slices.ContainsFunc(s.Rows, func(other downRow) bool {
+			return slices.Contains(providers, other.Outline.Row) && runsAnOperator(other.Outline)
+		})
+	})
+}
+
+func runsAnOperator(o outline) bool {
+	return len(o.DrainWith) > 0 || slices.ContainsFunc(o.Refs, func(ref manifest.Ref) bool { return ref.Group == "apps" })
 }
 
 // DrainEarly deletes custom resources while every operator still runs. It leaves a failure for DrainResult to tell.

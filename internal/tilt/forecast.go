@@ -1,7 +1,6 @@
 package tilt
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +31,8 @@ type forecast struct {
 	Rows []outline
 	// Staying holds the objects of Tilt's own resources that do not go, by resource.
 	Staying map[string][]manifest.Ref
+	// Cascades holds the CRDs and namespaces that Tilt itself is certain to delete.
+	Cascades []cascade `json:"-"`
 	// Complete is set if no row can be missing from Rows.
 	Complete bool
 }
@@ -69,13 +70,13 @@ func foresee(ctx context.Context, tilt invocation) (f forecast, warning string) 
 	if used.hasDownHook != "" {
 		f.AtEachCall = true
 		return f, used.hasDownHook + " may run a command only under tilt down, so it is not loaded that way again. " +
-			"Custom resources whose CRDs no row defines go in the order of the Tiltfile, and " + nativeUnawaited
+			"Rows whose operators may be in k8s_yaml are drained in the order of the Tiltfile, and " + nativeUnawaited
 	}
 	listed, err := listDown(ctx, tilt)
 	if err != nil {
 		return f, err.Error() + unawaited
 	}
-	if used.tellsDown != "" && mayHoldCustomResources(ctx, tilt.session(), listed) {
+	if used.tellsDown != "" && needsEvaluation(ctx, tilt, listed) {
 		if used.actsOnDown != "" {
 			warning = used.actsOnDown + " may declare other YAML under tilt down, so " + nativeUnawaited
 		} else if evaluated == nil && evaluateOnce() != nil {
@@ -83,8 +84,7 @@ func foresee(ctx context.Context, tilt invocation) (f forecast, warning string) 
 		}
 	}
 	if evaluated == nil {
-		note := used.tellsDown + " can tell that this is tilt down, so rows are ordered only by their direct dependencies"
-		return forecast{DrainAfter: sets.List(listed.rows)}, cmp.Or(warning, note)
+		return forecast{DrainAfter: sets.List(listed.rows)}, warning
 	}
 	if f, err = evaluated.forecast(tilt.Namespace, used, &listed); err != nil {
 		return forecast{}, err.Error() + unawaited
@@ -92,13 +92,17 @@ func foresee(ctx context.Context, tilt invocation) (f forecast, warning string) 
 	return f, warning
 }
 
-func mayHoldCustomResources(ctx context.Context, session Session, listed listing) bool {
-	client, err := session.cluster(func(string) {})
+// needsEvaluation reports whether Tilt is to delete custom resources, or something that takes other objects along.
+func needsEvaluation(ctx context.Context, tilt invocation, listed listing) bool {
+	client, err := tilt.session().cluster(func(string) {})
 	if err != nil {
 		return false
 	}
 	catalog := kinds.NewCatalog(ctx, client, func() {})
 	for ref := range listed.objects {
+		if ref.Kind == manifest.CRDKind.Kind || ref.Kind == manifest.NamespaceKind.Kind && parseCommandLine(tilt.Argv).deleteNamespaces {
+			return true
+		}
 		kind, err := catalog.Resolve(ctx, kinds.Name{Kind: ref.Kind, Exact: true, AnyGroup: true})
 		if errors.As(err, new(*kinds.AmbiguousError)) || err == nil && !manifest.BuiltIn(kind.Group) {
 			return true
@@ -138,6 +142,16 @@ func (e *evaluation) forecast(namespace string, used usage, listed *listing) (fo
 	return f, nil
 }
 
+// unseenOrder warns of a dependency that leads through a resource which no load has described.
+func (f *forecast) unseenOrder(declared downRow) string {
+	for _, needed := range declared.Needs {
+		if f.Enabled == nil && len(f.DrainAfter) > 0 && !slices.Contains(f.DrainAfter, rowID(needed)) && needed != imagesRow(declared.Outline.Row) {
+			return fmt.Sprintf("the Tiltfile tests for tilt down, so what %s depends on is not known; if that includes a row, add it to the resource_deps of %s too", needed, declared.Outline.Row)
+		}
+	}
+	return ""
+}
+
 func (f *forecast) enables(row string) bool { return f.Enabled == nil || f.Enabled.Has(row) }
 
 func (f *forecast) addNative(resource evaluatedResource, enabled bool, namespace string, used usage, listed *listing) error {
@@ -159,6 +173,9 @@ func (f *forecast) addNative(resource evaluatedResource, enabled bool, namespace
 	// The listing has no annotations, so it cannot show one that the Tiltfile adds only on the way down.
 	if listed != nil && used.actsOnDown == "" {
 		group.Objects = manifest.Qualify(manifest.Custom(going), namespace)
+	}
+	if listed != nil && used.actsOnDown == "" {
+		f.Cascades = append(f.Cascades, cascadesOf(objects, going)...)
 	}
 	if enabled {
 		f.Groups = append(f.Groups, group)

@@ -41,6 +41,10 @@ func removeAt(object map[string]any, path fieldpath.Path) {
 		if last.FieldName != nil {
 			delete(parent, *last.FieldName)
 		}
+		// A default such as a CRD's conversion comes back only if its whole map is missing.
+		if len(parent) == 0 && len(path) > 2 && path[len(path)-2].FieldName != nil {
+			removeAt(object, path[:len(path)-1])
+		}
 	case []any:
 		holder, _ := valueAt(object, path[:len(path)-2])
 		fields, isMap := holder.(map[string]any)

@@ -18,11 +18,11 @@ import (
 func (p *pass) drain(ctx context.Context) error {
 	decided := plan.Decide(p.input)
 	// Once an owner is gone, nothing ties what it owned to this teardown.
-	owned, err := p.descendants(ctx, decided.Going())
+	owned, terminating, err := p.descendants(ctx, decided.Going())
 	if err != nil {
 		return err
 	}
-	needsOperators := len(owned) > 0 || len(decided.Rounds) > 0 && decided.Rounds[0].Step <= plan.Finalized
+	needsOperators := len(owned)+len(terminating) > 0 || len(decided.Rounds) > 0 && decided.Rounds[0].Step <= plan.Finalized
 	if needsOperators && p.StartOperators != nil {
 		stop, err := p.StartOperators()
 		if err != nil {
@@ -37,12 +37,12 @@ func (p *pass) drain(ctx context.Context) error {
 		return err
 	}
 	going := map[types.UID]bool{}
-	awaited := slices.DeleteFunc(owned, func(object plan.Object) bool { return !deletedByTilt(object) && !p.ownersGone(ctx, object, going) })
+	awaited := slices.DeleteFunc(owned, func(object plan.Object) bool { return !p.ownersGone(ctx, object, going) })
 	theirs, err := p.leavingAlongside(ctx)
 	if err != nil {
 		return err
 	}
-	if err := p.await(ctx, append(awaited, theirs...)); err != nil {
+	if err := p.await(ctx, slices.Concat(awaited, terminating, theirs)); err != nil {
 		return err
 	}
 	return p.removeSteps(ctx, plan.Finalized, plan.Finalized)
@@ -58,44 +58,44 @@ func (p *pass) leavingAlongside(ctx context.Context) ([]plan.Object, error) {
 	return plan.Decide(plan.Input{Objects: theirs, Ownership: p.input.Ownership}).Going(), err
 }
 
-// descendants returns the custom resources with finalizers that the going ones own at any depth, in the API groups being torn down.
-// It adds the instances of going CRDs that are on their way out already, as after an attempt that timed out.
-func (p *pass) descendants(ctx context.Context, going []plan.Object) ([]plan.Object, error) {
-	groups, crds, roots := sets.New[string](), sets.New[string](), sets.New[types.UID]()
+// descendants looks at the custom resources with finalizers, in the API groups being torn down. owned holds those that the going ones own at
+// any depth, or that lost their owners to an attempt that timed out. terminating holds the instances of going CRDs that Tilt or a person has deleted.
+func (p *pass) descendants(ctx context.Context, going []plan.Object) (owned, terminating []plan.Object, _ error) {
+	groups, roots, crds := sets.New[string](), sets.New[types.UID](), map[string]plan.Object{}
 	for _, object := range going {
 		if object.Ref.GroupKind() == manifest.CRDKind {
 			_, group, _ := strings.Cut(object.Ref.Name, ".")
 			groups.Insert(group)
-			crds.Insert(object.Ref.Name)
+			crds[object.Ref.Name] = object
 		} else if !manifest.BuiltIn(object.Ref.Group) {
 			groups.Insert(object.Ref.Group)
 			roots.Insert(object.Meta.UID)
 		}
 	}
-	var found []plan.Object
 	owners := map[types.UID][]metav1.OwnerReference{}
 	for _, group := range sets.List(groups) {
 		served, err := p.Catalog.InGroup(ctx, group)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, kind := range served {
 			instances, err := p.instances(ctx, kind, "")
 			if err != nil && !apierrors.IsForbidden(err) {
-				return nil, err
+				return nil, nil, err
 			}
+			crd, crdGoes := crds[kind.Plural+"."+group]
 			for _, instance := range instances {
-				if len(instance.Meta.Finalizers) == 0 {
-					continue
-				}
-				leaving := crds.Has(kind.Plural+"."+group) && (deletedByTilt(instance) || p.orphanedIn(ctx, instance, groups))
-				if leaving || roots.HasAny(p.ancestors(ctx, instance, owners)...) {
-					found = append(found, instance)
+				switch {
+				case len(instance.Meta.Finalizers) == 0:
+				case crdGoes && (crd.Meta.DeletionTimestamp != nil || deletedByTilt(instance)):
+					terminating = append(terminating, instance)
+				case crdGoes && p.orphanedIn(ctx, instance, groups), roots.HasAny(p.ancestors(ctx, instance, owners)...):
+					owned = append(owned, instance)
 				}
 			}
 		}
 	}
-	return found, nil
+	return owned, terminating, nil
 }
 
 // deletedByTilt holds for an object of k8s_yaml that is terminating. Tilt does not wait for it.

@@ -36,7 +36,7 @@ func (in Input) Keeps(object Object) (Kept, bool) {
 		tool := takenOverBy(&object.Meta)
 		switch {
 		case owner == "":
-			return keep(TakenOver, "something else applied it last")
+			return keep(TakenOver, "it does not carry the mark of any row")
 		case !ours:
 			return keep(TakenOver, "another row or project has taken it over")
 		case tool != "":
