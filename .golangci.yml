@@ -9,6 +9,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocritic
@@ -22,6 +23,75 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    depguard:
+      rules:
+        apis:
+          list-mode: lax
+          files: ["**/apis/**"]
+          deny:
+            - {pkg: github.com/crdlink/crdlink, desc: "apis imports nothing of ours"}
+        kube:
+          list-mode: lax
+          files: ["**/internal/kube/**", "!$test"]
+          allow: [github.com/crdlink/crdlink/internal/kube]
+          deny:
+            - {pkg: github.com/crdlink/crdlink, desc: "kube knows nothing of rows or of any product"}
+        link:
+          list-mode: lax
+          files: ["**/internal/link/**", "!$test"]
+          allow: [github.com/crdlink/crdlink/internal/kube, github.com/crdlink/crdlink/internal/link]
+          deny:
+            - {pkg: github.com/crdlink/crdlink, desc: "link imports only kube"}
+        link-parts:
+          list-mode: lax
+          files: ["**/internal/link/**", "!**/internal/link/row/**", "!**/internal/link/cli/**", "!$test"]
+          deny:
+            - {pkg: github.com/crdlink/crdlink/internal/link/row, desc: "the parts of a row never import its loop"}
+            - {pkg: github.com/crdlink/crdlink/internal/link/cli, desc: "the parts of a row never import its loop"}
+        tilt:
+          list-mode: lax
+          files: ["**/internal/tilt/**", "!$test"]
+          allow: [github.com/crdlink/crdlink/internal/kube, github.com/crdlink/crdlink/internal/link, github.com/crdlink/crdlink/internal/tilt]
+          deny:
+            - {pkg: github.com/crdlink/crdlink, desc: "tilt imports only link and kube"}
+        products:
+          list-mode: lax
+          files: ["**/internal/sandbox/**", "**/internal/runners/**", "**/internal/nodereadiness/**", "!$test"]
+          deny:
+            - {pkg: github.com/crdlink/crdlink/internal/link, desc: "only the link knows of rows"}
+            - {pkg: github.com/crdlink/crdlink/internal/tilt, desc: "only the link knows of rows"}
+        controller-stages:
+          list-mode: lax
+          files: ["**/controllers/stages/**", "!$test"]
+          allow: [github.com/crdlink/crdlink/controllers/stages, github.com/crdlink/crdlink/controllers/internal]
+          deny:
+            - {pkg: github.com/crdlink/crdlink/controllers, desc: "a controller imports no other controller, and no row"}
+            - {pkg: github.com/crdlink/crdlink/internal/link, desc: "a controller imports no other controller, and no row"}
+            - {pkg: github.com/crdlink/crdlink/internal/tilt, desc: "a controller imports no other controller, and no row"}
+        controller-runners:
+          list-mode: lax
+          files: ["**/controllers/runners/**", "!$test"]
+          allow: [github.com/crdlink/crdlink/controllers/runners, github.com/crdlink/crdlink/controllers/internal]
+          deny:
+            - {pkg: github.com/crdlink/crdlink/controllers, desc: "a controller imports no other controller, and no row"}
+            - {pkg: github.com/crdlink/crdlink/internal/link, desc: "a controller imports no other controller, and no row"}
+            - {pkg: github.com/crdlink/crdlink/internal/tilt, desc: "a controller imports no other controller, and no row"}
+        controller-rolegroups:
+          list-mode: lax
+          files: ["**/controllers/rolegroups/**", "!$test"]
+          allow: [github.com/crdlink/crdlink/controllers/rolegroups, github.com/crdlink/crdlink/controllers/internal]
+          deny:
+            - {pkg: github.com/crdlink/crdlink/controllers, desc: "a controller imports no other controller, and no row"}
+            - {pkg: github.com/crdlink/crdlink/internal/link, desc: "a controller imports no other controller, and no row"}
+            - {pkg: github.com/crdlink/crdlink/internal/tilt, desc: "a controller imports no other controller, and no row"}
+        controller-nodereadiness:
+          list-mode: lax
+          files: ["**/controllers/nodereadiness/**", "!$test"]
+          allow: [github.com/crdlink/crdlink/controllers/nodereadiness, github.com/crdlink/crdlink/controllers/internal]
+          deny:
+            - {pkg: github.com/crdlink/crdlink/controllers, desc: "a controller imports no other controller, and no row"}
+            - {pkg: github.com/crdlink/crdlink/internal/link, desc: "a controller imports no other controller, and no row"}
+            - {pkg: github.com/crdlink/crdlink/internal/tilt, desc: "a controller imports no other controller, and no row"}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crdlink/crdlink/internal/link/cli"
-	"github.com/crdlink/crdlink/internal/tilt"
+	"github.com/crdlink/crdlink/internal/tilt/ci"
 )
 
 func ciCommand() *cobra.Command {
@@ -19,7 +19,7 @@ func ciCommand() *cobra.Command {
 			if report == "" {
 				return cli.BadInput(errors.New("--junit is required; without a report, run `tilt ci` itself"))
 			}
-			passed, err := tilt.RunCI(cmd.Context(), args, report)
+			passed, err := ci.Run(cmd.Context(), args, report)
 			if err == nil && !passed {
 				return cli.ErrReported
 			}

@@ -16,7 +16,8 @@ const savedWidget = "{apiVersion: example.test/v1, kind: Widget, metadata: {name
 
 func offline(t *testing.T, stdin string, args ...string) *exec.Cmd {
 	cmd := exec.Command(testenv.Binary(t, "crdlink"), append([]string{"status", "--offline", "-f", "-"}, args...)...)
-	cmd.Env, cmd.Stdin = []string{"HOME=" + t.TempDir()}, strings.NewReader(stdin)
+	cmd.Env = []string{"HOME=" + t.TempDir()}
+	cmd.Stdin = strings.NewReader(stdin)
 	return cmd
 }
 

@@ -33,7 +33,9 @@ func newShell(t *testing.T) shell {
 
 func (s shell) command(stdin string, args ...string) *exec.Cmd {
 	cmd := exec.Command(testenv.Binary(s.T, "crdlink"), args...)
-	cmd.Dir, cmd.Env, cmd.Stdin = s.dir, []string{"KUBECONFIG=" + s.Kubeconfig, "HOME=" + s.dir}, strings.NewReader(s.Expand(stdin))
+	cmd.Dir = s.dir
+	cmd.Env = []string{"KUBECONFIG=" + s.Kubeconfig, "HOME=" + s.dir}
+	cmd.Stdin = strings.NewReader(s.Expand(stdin))
 	return cmd
 }
 

@@ -11,6 +11,10 @@ import (
 
 	"github.com/crdlink/crdlink/internal/link/cli"
 	"github.com/crdlink/crdlink/internal/tilt"
+	"github.com/crdlink/crdlink/internal/tilt/cleanup"
+	"github.com/crdlink/crdlink/internal/tilt/down"
+	"github.com/crdlink/crdlink/internal/tilt/load"
+	"github.com/crdlink/crdlink/internal/tilt/serve"
 )
 
 // tiltCommand holds what the extension runs. It is private to the two, and changes with them.
@@ -31,34 +35,34 @@ func tiltCommand() *cobra.Command {
 		})
 	}
 
-	add("load", 0, func(context.Context, []string) error { return tilt.Load(os.Stdin, os.Stdout) })
-	add("objects", 0, func(context.Context, []string) error { return tilt.Objects(os.Stdin, os.Stdout) })
-	add("pin", 0, func(context.Context, []string) error { return tilt.Pin(os.Stdin, os.Stdout) })
-	add("down-declare", 0, func(ctx context.Context, _ []string) error { return tilt.DeclareDown(ctx, os.Stdin, os.Stdout) })
-	add("down-drain", 0, func(ctx context.Context, _ []string) error { return tilt.DrainEarly(ctx, os.Stdin, os.Stderr) })
-	add("down-drained", 0, func(context.Context, []string) error { return tilt.DrainResult(os.Stdin, os.Stdout) })
-	add("down-row", 2, func(ctx context.Context, args []string) error { return tilt.DownRow(ctx, args[0], args[1], os.Stderr) })
-	add("down", 1, func(ctx context.Context, args []string) error { return tilt.FinishDown(ctx, args[0], os.Stderr) })
-	add("port", 0, func(context.Context, []string) error { return tilt.Port(os.Stdin, os.Stdout) })
-	add("home", 0, func(context.Context, []string) error { return tilt.Home(os.Stdin, os.Stdout) })
+	add("load", 0, func(context.Context, []string) error { return load.Load(os.Stdin, os.Stdout) })
+	add("objects", 0, func(context.Context, []string) error { return load.Objects(os.Stdin, os.Stdout) })
+	add("pin", 0, func(context.Context, []string) error { return load.Pin(os.Stdin, os.Stdout) })
+	add("down-declare", 0, func(ctx context.Context, _ []string) error { return down.Declare(ctx, os.Stdin, os.Stdout) })
+	add("down-drain", 0, func(ctx context.Context, _ []string) error { return down.DrainEarly(ctx, os.Stdin, os.Stderr) })
+	add("down-drained", 0, func(context.Context, []string) error { return down.DrainResult(os.Stdin, os.Stdout) })
+	add("down-row", 2, func(ctx context.Context, args []string) error { return down.MarkRow(ctx, args[0], args[1], os.Stderr) })
+	add("down", 1, func(ctx context.Context, args []string) error { return down.Finish(ctx, args[0], os.Stderr) })
+	add("port", 0, func(context.Context, []string) error { return load.Port(os.Stdin, os.Stdout) })
+	add("home", 0, func(context.Context, []string) error { return load.Home(os.Stdin, os.Stdout) })
 	add("nothing", 0, func(context.Context, []string) error { return nil })
 	add("probe", 1, func(ctx context.Context, args []string) error {
 		signal.Reset(os.Interrupt, syscall.SIGTERM) // it has nothing to tidy
-		if !tilt.Probe(ctx, args[0]) {
+		if !serve.Probe(ctx, args[0]) {
 			return cli.ErrReported
 		}
 		return nil
 	})
 	addInSession("start", 2, func(ctx context.Context, session tilt.Session, args []string) error {
-		return tilt.Start(ctx, session, args[0], args[1])
+		return serve.Start(ctx, session, args[0], args[1])
 	})
 	addInSession("serve", 1, func(ctx context.Context, session tilt.Session, args []string) error {
 		debug.SetGCPercent(50) // there is one of these for each row
 		// One stream, so that the cause of a failure is the last thing in the log.
-		return tilt.Serve(ctx, session, args[0], os.Stderr)
+		return serve.Serve(ctx, session, args[0], os.Stderr)
 	})
 	addInSession("cleanup", 1, func(ctx context.Context, session tilt.Session, args []string) error {
-		return tilt.Cleanup(ctx, session, args[0], os.Stderr)
+		return cleanup.Run(ctx, session, args[0], os.Stderr)
 	})
 	return parent
 }

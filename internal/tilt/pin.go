@@ -3,7 +3,6 @@ package tilt
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -15,46 +14,45 @@ import (
 // folderPattern names a Tilt's private folder after its process, so that a later Tilt can tell when it is no longer needed.
 const folderPattern = "tilt-%d-"
 
-func pinnedKubeconfig(folder string) string { return filepath.Join(folder, "kubeconfig") }
+// PinnedKubeconfig is the path of the kubeconfig in a folder that Pin made.
+func PinnedKubeconfig(folder string) string { return filepath.Join(folder, "kubeconfig") }
 
 // sourceKubeconfig is a link to the file that $KUBECONFIG named when Tilt started, if it named one.
 func sourceKubeconfig(folder string) string { return filepath.Join(folder, "source") }
 
-// Pin answers with a new private folder, whose kubeconfig holds this Tilt's cluster, user and namespace and nothing else.
+// Pin returns a new private folder, whose kubeconfig holds this Tilt's cluster, user and namespace and nothing else.
 // It takes nothing from Tilt's own copy, which is named after the port and rewritten by any other Tilt command on that port.
-func Pin(in io.Reader, out io.Writer) error {
-	return answer(in, out, func(c call) (reply, error) {
-		started, err := tiltProcess()
-		if err != nil {
-			return reply{}, err
-		}
-		rules := clientcmd.ClientConfigLoadingRules{Precedence: started.kubeconfigs()}
-		whole, err := rules.Load()
-		if err != nil {
-			return reply{}, fmt.Errorf("reading the kubeconfig: %w", err)
-		}
-		pinned := onlyContext(whole, c.Tilt.Context, c.Tilt.Namespace)
-		if changed := started.changedKubeconfig(); changed != "" && differsFromTilts(pinned) {
-			return reply{}, fmt.Errorf("%s has changed since Tilt started, and context %q may no longer be Tilt's cluster; restart Tilt", changed, c.Tilt.Context)
-		}
-		prefix, err := privatePath(fmt.Sprintf(folderPattern, os.Getppid()))
-		if err != nil {
-			return reply{}, err
-		}
-		removeEndedFolders(filepath.Dir(prefix))
-		folder, err := os.MkdirTemp(filepath.Split(prefix))
-		if err != nil {
-			return reply{}, err
-		}
-		if named := started.kubeconfigs(); len(named) == 1 && started.getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
-			err = os.Symlink(named[0], sourceKubeconfig(folder))
-		}
-		return reply{Path: folder}, errors.Join(err, clientcmd.WriteToFile(pinned, pinnedKubeconfig(folder)))
-	})
+func (i Invocation) Pin() (folder string, _ error) {
+	started, err := ParentProcess()
+	if err != nil {
+		return "", err
+	}
+	rules := clientcmd.ClientConfigLoadingRules{Precedence: started.kubeconfigs()}
+	whole, err := rules.Load()
+	if err != nil {
+		return "", fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	pinned := onlyContext(whole, i.Context, i.Namespace)
+	if changed := started.changedKubeconfig(); changed != "" && differsFromTilts(pinned) {
+		return "", fmt.Errorf("%s has changed since Tilt started, and context %q may no longer be Tilt's cluster; restart Tilt", changed, i.Context)
+	}
+	prefix, err := PrivatePath(fmt.Sprintf(folderPattern, os.Getppid()))
+	if err != nil {
+		return "", err
+	}
+	removeEndedFolders(filepath.Dir(prefix))
+	folder, err = os.MkdirTemp(filepath.Split(prefix))
+	if err != nil {
+		return "", err
+	}
+	if named := started.kubeconfigs(); len(named) == 1 && started.getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
+		err = os.Symlink(named[0], sourceKubeconfig(folder))
+	}
+	return folder, errors.Join(err, clientcmd.WriteToFile(pinned, PinnedKubeconfig(folder)))
 }
 
 // changedKubeconfig names a kubeconfig that was written after the process started, if any was.
-func (p process) changedKubeconfig() string {
+func (p Process) changedKubeconfig() string {
 	for _, path := range p.kubeconfigs() {
 		if info, err := os.Stat(path); err == nil && info.ModTime().After(p.started) {
 			return path
@@ -80,14 +78,14 @@ func differsFromTilts(pinned clientcmdapi.Config) bool {
 }
 
 // kubeconfigs returns the files from which the process took its context.
-func (p process) kubeconfigs() []string {
+func (p Process) kubeconfigs() []string {
 	paths := filepath.SplitList(p.getenv(clientcmd.RecommendedConfigPathEnvVar))
 	if len(paths) == 0 {
 		return []string{filepath.Join(p.getenv("HOME"), clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)}
 	}
 	for i, path := range paths {
 		if path != "" && !filepath.IsAbs(path) {
-			paths[i] = filepath.Join(p.dir, path)
+			paths[i] = filepath.Join(p.Dir, path)
 		}
 	}
 	return paths

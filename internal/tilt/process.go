@@ -8,15 +8,16 @@ import (
 	"time"
 )
 
-// process is how the Tilt that runs this command was started. That differs from what the command inherits:
+// Process is how the Tilt that runs this command was started. That differs from what the command inherits:
 // Tilt adds variables, a Tiltfile may have changed others, and local() runs in the Tiltfile's folder.
-type process struct {
-	env     []string
-	dir     string
+type Process struct {
+	Env     []string
+	Dir     string
 	started time.Time
 }
 
-func tiltProcess() (process, error) {
+// ParentProcess describes the Tilt that runs this command.
+func ParentProcess() (Process, error) {
 	p, err := readProcess(os.Getppid())
 	if err != nil {
 		return p, fmt.Errorf("reading the environment that Tilt was started with (crdlink must be Tilt's own child, and of the same user): %w", err)
@@ -28,8 +29,8 @@ func variablesIn(block string) []string {
 	return slices.DeleteFunc(strings.Split(block, "\x00"), func(entry string) bool { return !strings.Contains(entry, "=") })
 }
 
-func (p process) getenv(name string) string {
-	for _, entry := range p.env {
+func (p Process) getenv(name string) string {
+	for _, entry := range p.Env {
 		if value, found := strings.CutPrefix(entry, name+"="); found {
 			return value
 		}

@@ -1,4 +1,4 @@
-// Package tilt shows a row in Tilt. No other package talks to Tilt.
+// Package tilt describes one run of Tilt: its command line, its process, and the cluster that it is pinned to. Only the packages below it talk to Tilt.
 package tilt
 
 import (
@@ -20,12 +20,12 @@ import (
 )
 
 const (
-	// sessionVariable carries the session to a row's commands. A change restarts every row, so it holds only what a reload leaves alone.
-	sessionVariable = "CRDLINK_SESSION"
+	// SessionVariable carries the session to a row's commands. A change restarts every row, so it holds only what a reload leaves alone.
+	SessionVariable = "CRDLINK_SESSION"
 )
 
-// invocation is what a Tiltfile knows of the Tilt that runs it.
-type invocation struct {
+// Invocation is what a Tiltfile knows of the Tilt that runs it.
+type Invocation struct {
 	Argv       []string `json:"argv"`
 	Executable string   `json:"executable"`
 	Subcommand string   `json:"subcommand"`
@@ -53,37 +53,39 @@ type Session struct {
 	NamespaceGiven bool `json:"namespaceGiven,omitempty"`
 }
 
-func (i invocation) session() Session {
-	line := parseCommandLine(i.Argv)
+// Session returns the run of Tilt that made the call. It must be called in a child of that Tilt.
+func (i Invocation) Session() Session {
+	line := ParseCommandLine(i.Argv)
 	return Session{
-		Executable: i.Executable, Port: line.port, Host: line.host, PID: os.Getppid(), CI: i.Subcommand == "ci",
-		Project: inventory.ProjectAt(i.Tiltfile), Context: i.Context, Namespace: i.Namespace, Folder: i.Folder, NamespaceGiven: line.namespace != "",
+		Executable: i.Executable, Port: line.Port, Host: line.Host, PID: os.Getppid(), CI: i.Subcommand == "ci",
+		Project: inventory.ProjectAt(i.Tiltfile), Context: i.Context, Namespace: i.Namespace, Folder: i.Folder, NamespaceGiven: line.Namespace != "",
 	}
 }
 
 // SessionFromEnvironment returns the session that started this process.
 func SessionFromEnvironment() (Session, error) {
 	var session Session
-	if err := json.Unmarshal([]byte(os.Getenv(sessionVariable)), &session); err != nil {
+	if err := json.Unmarshal([]byte(os.Getenv(SessionVariable)), &session); err != nil {
 		return session, errors.New("this command is for the crdlink extension to run; outside Tilt, use `crdlink apply`")
 	}
 	return session, nil
 }
 
-func (s Session) encode() string {
+// Encode gives the value of SessionVariable.
+func (s Session) Encode() string {
 	data, _ := json.Marshal(s) // plain fields
 	return string(data)
 }
 
-// kubeconfig reads the pinned copy alone. Tilt's own copy, which $KUBECONFIG names, may by now be another project's.
-func (s Session) kubeconfig() clientcmd.ClientConfig {
-	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: pinnedKubeconfig(s.Folder)}
+// Kubeconfig reads the pinned copy alone. Tilt's own copy, which $KUBECONFIG names, may by now be another project's.
+func (s Session) Kubeconfig() clientcmd.ClientConfig {
+	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: PinnedKubeconfig(s.Folder)}
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: s.Context, Context: clientcmdapi.Context{Namespace: s.Namespace}}
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }
 
-// kubectlFlags make a command that the user pastes go to this session's cluster, whatever the current context is by then.
-func (s Session) kubectlFlags() []string {
+// KubectlFlags make a command that the user pastes go to this session's cluster, whatever the current context is by then.
+func (s Session) KubectlFlags() []string {
 	var flags []string
 	if source, err := os.Readlink(sourceKubeconfig(s.Folder)); err == nil {
 		flags = append(flags, "--kubeconfig", source)
@@ -94,20 +96,21 @@ func (s Session) kubectlFlags() []string {
 	return flags
 }
 
-func (s Session) cluster(log func(string)) (*cluster.Client, error) {
-	if _, err := os.Stat(pinnedKubeconfig(s.Folder)); err != nil {
+// Cluster returns a client for the pinned cluster. The API server's warnings go to log.
+func (s Session) Cluster(log func(string)) (*cluster.Client, error) {
+	if _, err := os.Stat(PinnedKubeconfig(s.Folder)); err != nil {
 		return nil, fmt.Errorf("the copy of Tilt's kubeconfig is gone; restart Tilt: %w", err)
 	}
-	return cluster.FromKubeconfig(s.kubeconfig(), log)
+	return cluster.FromKubeconfig(s.Kubeconfig(), log)
 }
 
-// runtimePath returns a path for one of a row's local files. It is short, as that of a socket must be.
-func (s Session) runtimePath(row, extension string) (string, error) {
-	return privatePath(shortHash(fmt.Sprint(s.PID), s.Port, s.Project, row) + extension)
+// RuntimePath returns a path for one of a row's local files. It is short, as that of a socket must be.
+func (s Session) RuntimePath(row, extension string) (string, error) {
+	return PrivatePath(ShortHash(fmt.Sprint(s.PID), s.Port, s.Project, row) + extension)
 }
 
-// privatePath returns a path in a temporary folder that only this user can read.
-func privatePath(name string) (string, error) {
+// PrivatePath returns a path in a temporary folder that only this user can read.
+func PrivatePath(name string) (string, error) {
 	base := os.TempDir()
 	if len(base) > 60 {
 		base = "/tmp"
@@ -126,7 +129,8 @@ func privatePath(name string) (string, error) {
 	return filepath.Join(dir, name), nil
 }
 
-func shortHash(parts ...string) string {
+// ShortHash is short enough for a name or a label.
+func ShortHash(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:8])
 }

@@ -44,7 +44,9 @@ func (r Rule) replaceIn(value any, expected bool, count *int) any {
 	case string:
 		prefix, text := "", value
 		if flag, argument, found := strings.Cut(value, "="); found {
-			prefix, text, expected = flag+"=", argument, isImageKey(flag)
+			prefix = flag + "="
+			text = argument
+			expected = isImageKey(flag)
 		}
 		if (expected || strings.Contains(text, "/")) && r.matches(text) {
 			*count++

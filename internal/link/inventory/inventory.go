@@ -91,7 +91,8 @@ func list(ctx context.Context, client *cluster.Client, query cluster.Query) ([]I
 	var unreadable error
 	_, err := client.List(ctx, query, func(item cluster.Item) {
 		inventory, err := decode(item)
-		found, unreadable = append(found, inventory), cmp.Or(unreadable, err)
+		found = append(found, inventory)
+		unreadable = cmp.Or(unreadable, err)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("reading inventories: %w", err)
@@ -104,7 +105,8 @@ func decode(item cluster.Item) (Inventory, error) {
 	err := item.Into(&stored)
 	inventory := Inventory{Owner: Owner{stored.Data["project"], stored.Data["row"], stored.Data["namespace"]}, Home: item.Namespace, format: stored.Data["format"]}
 	inventory.NamespaceGiven = stored.Data["namespaceGiven"] == "true"
-	if err = cmp.Or(err, json.Unmarshal([]byte(stored.Data["objects"]), &inventory.Objects)); err != nil {
+	err = cmp.Or(err, json.Unmarshal([]byte(stored.Data["objects"]), &inventory.Objects))
+	if err != nil {
 		return inventory, &FormatError{fmt.Sprintf("the inventory in ConfigMap %s/%s is damaged (%v); delete it, and the row will write a new one",
 			item.Namespace, item.Name, err)}
 	}

@@ -55,7 +55,8 @@ func (l *lineage) descends(ctx context.Context, object cluster.Meta, roots sets.
 		}
 		seen.Insert(owner.UID)
 		above, err := l.ownersOf(ctx, owner, object.Namespace, watchIn)
-		queue, unsure = append(queue, above...), errors.Join(unsure, err)
+		queue = append(queue, above...)
+		unsure = errors.Join(unsure, err)
 	}
 	return false, unsure
 }

@@ -50,8 +50,11 @@ func summarise(item cluster.Item, selected bool) Pod {
 		summary.Result = readiness.Result{Verdict: readiness.Unknown, Message: "cannot be decoded: " + err.Error()}
 		return summary
 	}
-	summary.Created, summary.Phase, summary.Result = pod.CreationTimestamp.Time, pod.Status.Phase, readiness.Pod(&pod)
-	summary.Controlled, summary.Labels = metav1.GetControllerOf(&pod) != nil, pod.Labels
+	summary.Created = pod.CreationTimestamp.Time
+	summary.Phase = pod.Status.Phase
+	summary.Result = readiness.Pod(&pod)
+	summary.Controlled = metav1.GetControllerOf(&pod) != nil
+	summary.Labels = pod.Labels
 	summary.Images = map[string]time.Time{}
 	for _, container := range append(pod.Spec.Containers, pod.Spec.InitContainers...) {
 		since, runs := runningSince(&pod, container)

@@ -67,7 +67,8 @@ func (e *expression) run(object any) answer {
 	for output, err := range e.code.Run(object, maxExpressionTime) {
 		switch {
 		case errors.Is(err, jq.ErrCutOff):
-			a.faulty, gave = true, "an error: it was "+err.Error()+"; simplify it"
+			a.faulty = true
+			gave = "an error: it was " + err.Error() + "; simplify it"
 		case err != nil:
 			// Iterating over a field that is not there yet is no fault of the expression.
 			a.faulty = !strings.HasSuffix(err.Error(), "over: null")
@@ -77,7 +78,8 @@ func (e *expression) run(object any) answer {
 		case output == false, output == nil:
 			gave = cmp.Or(gave, gojq.Preview(output))
 		default:
-			a.faulty, gave = true, gojq.Preview(output)+", but must give true or false"
+			a.faulty = true
+			gave = gojq.Preview(output) + ", but must give true or false"
 		}
 		if a.faulty {
 			break
@@ -114,7 +116,8 @@ func (j *Judge) applyExpressions(root fields, builtIn Result) Result {
 
 	var failed answer
 	if j.failed != nil {
-		if failed = j.failed.run(object); failed.anyTrue {
+		failed = j.failed.run(object)
+		if failed.anyTrue {
 			return withReason(Failed, j.failed.gave("true"))
 		}
 	}

@@ -108,7 +108,8 @@ func judgeStatus(spec, status fields, depth int) Result {
 		}
 		return result
 	}
-	if result = worse(result, judgeParts(status, depth+1)); result.Verdict != "" || depth > 0 {
+	result = worse(result, judgeParts(status, depth+1))
+	if result.Verdict != "" || depth > 0 {
 		return result
 	}
 	return r.judgeMessage()

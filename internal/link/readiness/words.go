@@ -77,7 +77,8 @@ func words(text string) []string {
 		for i := 1; i < len(letters); i++ {
 			endsAcronym := i+1 < len(letters) && unicode.IsLower(letters[i+1])
 			if unicode.IsUpper(letters[i]) && (unicode.IsLower(letters[i-1]) || endsAcronym) {
-				out, start = append(out, strings.ToLower(string(letters[start:i]))), i
+				out = append(out, strings.ToLower(string(letters[start:i])))
+				start = i
 			}
 		}
 		out = append(out, strings.ToLower(string(letters[start:])))
@@ -122,7 +123,8 @@ func classOf(text string) class {
 		case goodWords.Has(word) && negated, goodWords.Has(strings.TrimPrefix(word, "not")) && !goodWords.Has(word):
 			worst = busy
 		case goodWords.Has(word):
-			worst, working = max(worst, good), false
+			worst = max(worst, good)
+			working = false
 		}
 	}
 	if working {

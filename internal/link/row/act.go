@@ -42,7 +42,8 @@ func (r *Row) act(ctx context.Context, d decision) {
 	if !d.selectorsAwaited {
 		m.pods.searched, m.pods.elsewhere = false, nil
 	} else if d.searchElsewhere {
-		m.pods.searched, m.pods.elsewhere = true, r.linker.Elsewhere(ctx)
+		m.pods.searched = true
+		m.pods.elsewhere = r.linker.Elsewhere(ctx)
 	}
 	if len(d.apply) > 0 || d.recordInventory || d.watch != nil || d.catchUp || d.searchElsewhere {
 		r.changed.Notify()

@@ -38,7 +38,8 @@ func (d *Deadline) Check(state State, now time.Time) (time.Duration, error) {
 	next := time.Duration(1<<63 - 1)
 	awaited := state.Awaited()
 	if len(awaited) == 0 {
-		d.since, d.failing = time.Time{}, nil
+		d.since = time.Time{}
+		d.failing = nil
 		return next, nil
 	}
 	if d.since.IsZero() {

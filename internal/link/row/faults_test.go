@@ -99,7 +99,8 @@ func TestAnExpiredWatchMissesNothing(t *testing.T) {
 			mu.Lock()
 			cuts = append(cuts, cut)
 			mu.Unlock()
-			if r = r.Clone(ctx); expire.Load() {
+			r = r.Clone(ctx)
+			if expire.Load() {
 				// The real server answers so old a version with 410.
 				query.Set("resourceVersion", "1")
 				r.URL.RawQuery = query.Encode()

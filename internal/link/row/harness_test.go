@@ -64,7 +64,8 @@ func startWith(w *testenv.World, config *rest.Config, spec row.Spec, observe fun
 			}
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.states, r.log = append(r.states, state), append(r.log, r.changes.Lines(state)...)
+			r.states = append(r.states, state)
+			r.log = append(r.log, r.changes.Lines(state)...)
 		})
 	}()
 	r.stop = func() { cancel(); <-done }

@@ -28,10 +28,14 @@ type history struct {
 func (h *history) observe(s observation, now time.Time) {
 	switch same := s.uid == h.last.uid; {
 	case same && s.spec != h.last.spec && s.status == h.last.status:
-		h.changedAt, h.witnessed, h.doubtful = now, true, true
+		h.changedAt = now
+		h.witnessed = true
+		h.doubtful = true
 	case !same || s.spec != h.last.spec:
 		// Which came last was not seen. The times tell, unless they fall in one second.
-		h.changedAt, h.witnessed, h.doubtful = now, same, s.generation > 1 && !s.statusAt.After(s.specAt)
+		h.changedAt = now
+		h.witnessed = same
+		h.doubtful = s.generation > 1 && !s.statusAt.After(s.specAt)
 	case s.status != h.last.status:
 		h.doubtful = false
 	}

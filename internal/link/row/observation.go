@@ -51,7 +51,8 @@ func observationOf(judge *readiness.Judge, kind kinds.Kind, item cluster.Item) o
 		s.Result = readiness.Result{Verdict: readiness.Unknown, Message: err.Error()}
 		return s
 	}
-	s.generation, s.replicas = obj.GetGeneration(), demandOf(obj.Object["spec"], 0)
+	s.generation = obj.GetGeneration()
+	s.replicas = demandOf(obj.Object["spec"], 0)
 	s.Result = judge.Object(obj, readiness.ContractOf(kind.Status))
 
 	_, hasTTL, _ := unstructured.NestedInt64(obj.Object, "spec", "ttlSecondsAfterFinished")

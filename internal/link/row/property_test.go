@@ -82,12 +82,14 @@ func TestARowIsGreenOnlyAndAlwaysWhenAllIsReady(t *testing.T) {
 				}
 			},
 			"report ready": func(next model) {
-				if next.current = true; exists() {
+				next.current = true
+				if exists() {
 					step(next, func() { w.MakeReady("w") })
 				}
 			},
 			"report unready": func(next model) {
-				if next.current = false; exists() {
+				next.current = false
+				if exists() {
 					step(next, func() { w.Report("Widget", "w", "Ready=False", "busy") })
 				}
 			},

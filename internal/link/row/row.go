@@ -116,3 +116,14 @@ func (r *Row) Run(ctx context.Context, report func(State)) {
 		}
 	}
 }
+
+// Start runs the row in the background. Once stop has returned, report is not called again.
+func (r *Row) Start(ctx context.Context, report func(State)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		r.Run(ctx, report)
+	}()
+	return func() { cancel(); <-done }
+}

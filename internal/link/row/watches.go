@@ -67,7 +67,8 @@ func (r *Row) watch(ctx context.Context, list *watchList) {
 
 // lookUp returns what the watches show, and which of them have restarted since the last call.
 func (w watches) lookUp() (objects map[int]objectLookup, restarted map[watchKey]bool) {
-	objects, restarted = map[int]objectLookup{}, map[watchKey]bool{}
+	objects = map[int]objectLookup{}
+	restarted = map[watchKey]bool{}
 	for key, running := range w.running {
 		restarts := running.Restarts()
 		restarted[key] = restarts != running.restarts

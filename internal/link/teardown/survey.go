@@ -99,7 +99,9 @@ func (p *pass) read(ctx context.Context, object *plan.Object) error {
 }
 
 func (p *pass) readOnce(ctx context.Context, resource cluster.Resource, object *plan.Object) error {
-	object.Meta, object.Foreign, object.Aggregates = metav1.ObjectMeta{}, nil, nil
+	object.Meta = metav1.ObjectMeta{}
+	object.Foreign = nil
+	object.Aggregates = nil
 	var item cluster.Item
 	if err := p.Client.Get(ctx, resource, object.Ref.Namespace, object.Ref.Name, &item); err != nil {
 		return err
@@ -120,7 +122,8 @@ func (p *pass) readOnce(ctx context.Context, resource cluster.Resource, object *
 	applied := live.Annotations[inventory.OwnerAnnotation] != ""
 	if !object.Unmarked && applied && live.DeletionTimestamp == nil && adoption.OriginOf(&live.ObjectMeta) != adoption.Created {
 		var err error
-		if object.Foreign, err = adoption.ForeignContent(ctx, p.Client, resource, item); err != nil {
+		object.Foreign, err = adoption.ForeignContent(ctx, p.Client, resource, item)
+		if err != nil {
 			return err
 		}
 	}

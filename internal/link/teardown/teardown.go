@@ -61,7 +61,8 @@ func (p *pass) run(ctx context.Context) (plan.Plan, error) {
 		return plan.Plan{}, err
 	}
 	var err error
-	if p.input.InUse, err = p.crdsInUse(ctx, plan.Decide(p.input).Going()); err != nil {
+	p.input.InUse, err = p.crdsInUse(ctx, plan.Decide(p.input).Going())
+	if err != nil {
 		return plan.Plan{}, err
 	}
 	if err := p.removeSteps(ctx, plan.Interceptors, plan.Rest); err != nil {
@@ -71,7 +72,8 @@ func (p *pass) run(ctx context.Context) (plan.Plan, error) {
 		return plan.Plan{}, err
 	}
 	if p.Namespaces {
-		if p.input.Staying, err = p.liveAttachments(ctx); err != nil {
+		p.input.Staying, err = p.liveAttachments(ctx)
+		if err != nil {
 			return plan.Plan{}, err
 		}
 		if err := p.removeSteps(ctx, plan.Namespaces, plan.Namespaces); err != nil {
@@ -122,3 +124,6 @@ func (p *pass) logf(format string, args ...any) {
 	defer p.mu.Unlock()
 	p.Log(fmt.Sprintf(format, args...))
 }
+
+// DefaultTimeout is how long a finalizer gets where nobody has said otherwise.
+const DefaultTimeout = time.Minute

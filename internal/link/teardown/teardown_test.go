@@ -73,7 +73,8 @@ func (p *project) up(yaml ...string) {
 	defer stop()
 	var last row.State
 	r.Run(ctx, func(state row.State) {
-		if last = state; state.Applied {
+		last = state
+		if state.Applied {
 			stop()
 		}
 	})

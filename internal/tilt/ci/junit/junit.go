@@ -66,9 +66,11 @@ func Write(out io.Writer, name string, took time.Duration, cases []Case) error {
 		case Passed:
 			written.Output = cause
 		case Failed:
-			written.Failure, s.Failures = told, s.Failures+1
+			written.Failure = told
+			s.Failures = s.Failures + 1
 		case Skipped:
-			written.Skipped, s.Skipped = told, s.Skipped+1
+			written.Skipped = told
+			s.Skipped = s.Skipped + 1
 		}
 		s.Cases = append(s.Cases, written)
 	}

@@ -1,0 +1,172 @@
+package load
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/images"
+	"github.com/crdlink/crdlink/internal/link/row"
+	"github.com/crdlink/crdlink/internal/tilt/api"
+)
+
+// ArgumentNames is what k8s_link calls the fields of a spec.
+var ArgumentNames = row.Names{
+	Namespace: "namespace", Kinds: "kinds", Selectors: "extra_pod_selectors", PodNamespaces: "pod_namespaces", Attach: "attach",
+	Ready: "`ready`", Failed: "`failed`", Reapply: "refresh the row to apply it again",
+}
+
+// source is one item of the yaml argument.
+type source struct {
+	Path *string `json:"path"`
+	Text string  `json:"text"`
+}
+
+// oneOrMany is an argument that takes a value or a list of values, as Tilt's own do.
+type oneOrMany[T any] struct{ into *[]T }
+
+func (o oneOrMany[T]) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("[")) {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return json.Unmarshal(data, o.into)
+}
+
+func many[T any](into *[]T) *oneOrMany[T] { return &oneOrMany[T]{into} }
+
+func parseArguments(name string, arguments map[string]json.RawMessage) (Declaration, error) {
+	d := Declaration{Row: name, Spec: row.Spec{Names: ArgumentNames}}
+	var sources []source
+	var forwards []json.RawMessage
+	var timeout *string
+	for _, argument := range []struct {
+		name, expected string
+		into           any
+	}{
+		{"yaml", "paths and blobs", &sources},
+		{"namespace", "a string", &d.Spec.Namespace},
+		{"kinds", "a string or a list of strings", many(&d.Spec.Kinds)},
+		{"extra_pod_selectors", "a dict of strings, or a list of such dicts", many(&d.Spec.Selectors)},
+		{"pod_namespaces", "a string or a list of strings", many(&d.Spec.PodNamespaces)},
+		{"attach", "a string or a list of strings", many(&d.Spec.Attach)},
+		{"ready", "a jq expression in a string", &d.Spec.Ready},
+		{"failed", "a jq expression in a string", &d.Spec.Failed},
+		{"timeout", "a duration in a string, such as '90s' or '4m'", &timeout},
+		{"image_deps", "a string or a list of strings", many(&d.Images)},
+		{"port_forwards", "ints and strings", many(&forwards)},
+		{"native", "a bool", &d.Native},
+		{"registers", "a label selector", &d.Registers},
+		{"drain_with", "commands", &d.DrainWith},
+	} {
+		raw := arguments[argument.name]
+		if raw != nil && string(raw) != "null" && json.Unmarshal(raw, argument.into) != nil {
+			return d, fmt.Errorf("%s: expected %s", argument.name, argument.expected)
+		}
+	}
+	if timeout != nil {
+		duration, err := time.ParseDuration(*timeout)
+		if err != nil || duration < 0 {
+			return d, fmt.Errorf("timeout: %q is not a duration; write it as '90s' or '4m'", *timeout)
+		}
+		d.Timeout = &duration
+	}
+	for i := range d.DrainWith {
+		d.DrainWith[i].Dir, _ = os.Getwd() // that of the calling Tiltfile, as for its local resources
+	}
+	var err error
+	d.Forwards, err = parseForwards(forwards)
+	if err != nil {
+		return d, fmt.Errorf("port_forwards: %w", err)
+	}
+	d.Spec.Objects, err = readSources(sources)
+	if err != nil {
+		return d, err
+	}
+	if err := checkImages(d.Images, d.Spec.Objects); err != nil {
+		return d, fmt.Errorf("image_deps: %w", err)
+	}
+	if err := d.Spec.Validate(); err != nil {
+		return d, err
+	}
+	if !d.Native && len(d.Spec.Objects)+len(d.Spec.Kinds)+len(d.Spec.Attach)+len(d.Spec.Selectors) == 0 {
+		return d, errors.New("the row has nothing to wait for; its name comes first, and then yaml, kinds, attach or extra_pod_selectors")
+	}
+	return d, nil
+}
+
+func readSources(sources []source) ([]manifest.Object, error) {
+	var all []manifest.Object
+	for i, from := range sources {
+		var objects []manifest.Object
+		var err error
+		switch {
+		case from.Path == nil && len(sources) == 1:
+			objects, err = manifest.Read("yaml", []byte(from.Text))
+		case from.Path == nil:
+			objects, err = manifest.Read(fmt.Sprintf("yaml[%d]", i), []byte(from.Text))
+		case strings.Contains(*from.Path, "\n"):
+			err = errors.New("yaml: a string is taken for a path; to pass YAML itself, wrap it in blob()")
+		case *from.Path == "":
+			err = errors.New("yaml: a path is empty; remove it")
+		default:
+			objects, err = manifest.ReadPath(*from.Path)
+			if info, _ := os.Stat(*from.Path); err == nil && info != nil && info.Mode().IsRegular() && info.Size() == 0 && len(objects) == 0 {
+				err = fmt.Errorf("%s: the file is empty, as after a failed command; if that is meant, put a comment in it", *from.Path)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	// Most often whatever wrote it has failed, and to go on would prune the whole row.
+	if len(all) == 0 && len(sources) > 0 {
+		return nil, errors.New("yaml: there are no objects in it (subfolders are not read); check what wrote it, or remove the row")
+	}
+	return all, nil
+}
+
+// checkImages refuses an image whose builds could never reach a pod.
+func checkImages(selectors []string, objects []manifest.Object) error {
+	for _, selector := range selectors {
+		rule, err := images.NewRule(selector, selector)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(objects, func(obj manifest.Object) bool { return rule.Replace(obj.DeepCopy().Object) > 0 }) {
+			return fmt.Errorf("nothing in yaml refers to the image %q; use the same name in both", selector)
+		}
+	}
+	return nil
+}
+
+// parseForwards reads 8080, "8080", "8080:80" and "host:8080:80".
+func parseForwards(values []json.RawMessage) ([]api.Forward, error) {
+	var forwards []api.Forward
+	for _, value := range values {
+		parts := strings.Split(strings.Trim(string(value), `"`), ":")
+		var f api.Forward
+		if len(parts) == 3 {
+			f.Host, parts = parts[0], parts[1:]
+		}
+		local, localErr := strconv.ParseUint(parts[0], 10, 16)
+		remote, remoteErr := strconv.ParseUint(parts[len(parts)-1], 10, 16)
+		if len(parts) > 2 || localErr != nil || remoteErr != nil || local == 0 || remote == 0 {
+			return nil, fmt.Errorf("%s is not a port-forward; write 8080, '8080:80' or 'localhost:8080:80'", value)
+		}
+		f.LocalPort = int32(local)
+		f.ContainerPort = int32(remote)
+		if slices.ContainsFunc(forwards, func(other api.Forward) bool { return other.URL() == f.URL() }) {
+			return nil, fmt.Errorf("local port %d is used twice; change one", local)
+		}
+		forwards = append(forwards, f)
+	}
+	return forwards, nil
+}

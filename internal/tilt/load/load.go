@@ -1,0 +1,100 @@
+// Package load answers the extension while Tilt loads a Tiltfile.
+package load
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/tilt"
+	"github.com/crdlink/crdlink/internal/tilt/api"
+)
+
+// rowReply tells the extension what to declare for a row.
+type rowReply struct {
+	ConfigMaps []api.ConfigMap   `json:"config_maps"`
+	Env        map[string]string `json:"env"`
+	Cmd        []string          `json:"cmd"`
+	ServeCmd   []string          `json:"serve_cmd"`
+	Probe      []string          `json:"probe"`
+	Timeout    int               `json:"probe_timeout"`
+	Links      []string          `json:"links"`
+	Images     []string          `json:"images"`
+	ImagesRow  string            `json:"images_row"`
+	// Outline and ID describe the row to the commands of `tilt down`.
+	Outline string `json:"outline"`
+	ID      string `json:"id"`
+}
+
+type objectsReply struct {
+	Objects []manifest.Ref `json:"objects"`
+	Specs   []any          `json:"specs,omitempty"`
+}
+
+// probeTimeout is how long Tilt lets one probe run.
+const probeTimeout = 2 * time.Minute
+
+// Load checks a call of k8s_link, reads its files, and answers with what the Tiltfile must declare. It contacts no server.
+func Load(in io.Reader, out io.Writer) error {
+	return Answer(in, out, func(c Call) (rowReply, error) {
+		d, err := parseArguments(c.Row, c.Arguments)
+		if err != nil {
+			return rowReply{}, err
+		}
+		return declare(c.Tilt.Session(), d)
+	})
+}
+
+// Objects names the objects in a call's yaml, for the extensions that are built on k8s_link. If asked, it gives their specs too.
+func Objects(in io.Reader, out io.Writer) error {
+	return Answer(in, out, func(c Call) (objectsReply, error) {
+		d, err := parseArguments(c.Row, c.Arguments)
+		r := objectsReply{Objects: d.Spec.Refs()}
+		if c.Arguments["specs"] != nil {
+			for _, obj := range d.Spec.Objects {
+				r.Specs = append(r.Specs, obj.Object["spec"])
+			}
+		}
+		return r, err
+	})
+}
+
+func declare(session tilt.Session, d Declaration) (rowReply, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return rowReply{}, err
+	}
+	socket, err := session.RuntimePath(d.Row, ".sock")
+	if err != nil {
+		return rowReply{}, err
+	}
+	declared, err := d.configMaps()
+	if err != nil {
+		return rowReply{}, err
+	}
+	r := rowReply{
+		ConfigMaps: declared,
+		Env:        map[string]string{tilt.SessionVariable: session.Encode()},
+		Cmd:        []string{self, "tilt", "start", "--", d.Row, d.Hash},
+		ServeCmd:   []string{self, "tilt", "serve", "--", d.Row},
+		Probe:      []string{self, "tilt", "probe", socket},
+		Timeout:    int(probeTimeout.Seconds()),
+		Images:     d.Images,
+		ImagesRow:  ImagesRow(d.Row),
+		Outline:    declared[1].Data["outline"],
+		ID:         api.RowID(d.Row),
+	}
+	for _, f := range d.Forwards {
+		r.Links = append(r.Links, f.URL())
+	}
+	return r, nil
+}
+
+// Pin answers with the private folder for this Tilt.
+func Pin(in io.Reader, out io.Writer) error {
+	return Answer(in, out, func(c Call) (placeReply, error) {
+		folder, err := c.Tilt.Pin()
+		return placeReply{Path: folder}, err
+	})
+}

@@ -1,0 +1,135 @@
+// Package project tells a row what the rest of its Tiltfile declares.
+package project
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/row"
+	"github.com/crdlink/crdlink/internal/link/teardown/plan"
+	"github.com/crdlink/crdlink/internal/tilt/api"
+	"github.com/crdlink/crdlink/internal/tilt/load"
+)
+
+// AllOutlines selects the outline of every row.
+var AllOutlines = cluster.Query{Resource: api.ConfigMaps, Labels: api.RoleLabel + "=" + load.RoleOutline}
+
+// Project answers a row's questions about the rest of its Tiltfile.
+type Project struct {
+	tilt *api.Client
+	self string
+
+	// The watches start when a kind is first found missing.
+	definers []*cluster.Cache[definer]
+	switches map[string]*cluster.Cache[api.ConfigMap]
+}
+
+// New returns the project as the row called self sees it.
+func New(a *api.Client, self string) *Project { return &Project{tilt: a, self: self} }
+
+// definer is a row, or one of Tilt's own resources, that holds CRDs.
+type definer struct {
+	name        string
+	definitions []kinds.Definition
+}
+
+// Provider implements row.Others.
+func (p *Project) Provider(ctx context.Context, kind kinds.Name, changed func()) (row.Provider, bool) {
+	if p.definers == nil {
+		p.switches = map[string]*cluster.Cache[api.ConfigMap]{}
+		p.definers = []*cluster.Cache[definer]{
+			cluster.Watch(ctx, p.tilt.Client, AllOutlines, rowDefiner, changed),
+			cluster.Watch(ctx, p.tilt.Client, cluster.Query{Resource: api.Applies}, nativeDefiner, changed),
+		}
+	}
+	var found []row.Provider
+	for _, cache := range p.definers {
+		_ = cache.Reach(ctx, "") // without an answer, the log merely names no row
+		definers, _ := cache.Items()
+		for _, d := range definers {
+			if i := slices.IndexFunc(d.definitions, func(one kinds.Definition) bool { return one.Defines(kind) }); i >= 0 && d.name != p.self {
+				found = append(found, row.Provider{Row: d.name, Definition: d.definitions[i], Disabled: p.disabled(ctx, d.name, changed)})
+			}
+		}
+	}
+	if len(found) == 0 {
+		return row.Provider{}, false
+	}
+	// An enabled row comes first, as it is the one that will deliver.
+	rank := func(provider row.Provider) string { return fmt.Sprint(provider.Disabled, provider.Row) }
+	return slices.MinFunc(found, func(a, b row.Provider) int { return strings.Compare(rank(a), rank(b)) }), true
+}
+
+func (p *Project) disabled(ctx context.Context, resource string, changed func()) bool {
+	name := api.DisableName(resource)
+	if p.switches[name] == nil {
+		p.switches[name] = api.Watch[api.ConfigMap](ctx, p.tilt, cluster.Query{Resource: api.ConfigMaps, Fields: cluster.Named(name)}, changed)
+	}
+	_ = p.switches[name].Reach(ctx, "")
+	return p.switches[name].Get("", name).Item.Disabled()
+}
+
+func rowDefiner(item cluster.Item) (definer, bool) {
+	var stored api.ConfigMap
+	if item.Gone || item.Into(&stored) != nil {
+		return definer{}, false
+	}
+	o, _ := load.DecodeOutline(stored)
+	return definer{o.Row, o.Definitions}, len(o.Definitions) > 0
+}
+
+func nativeDefiner(item cluster.Item) (definer, bool) {
+	var native api.KubernetesApply
+	if item.Gone || item.Into(&native) != nil || !strings.Contains(native.Spec.YAML, manifest.CRDKind.Kind) {
+		return definer{}, false
+	}
+	objects, _ := manifest.Read(item.Name, []byte(native.Spec.YAML))
+	definitions := row.Spec{Objects: objects}.Definitions()
+	return definer{native.Resource(), definitions}, len(definitions) > 0
+}
+
+// Neighbours implements row.Others. A disabled resource counts too: its objects are its own to delete.
+func (p *Project) Neighbours(ctx context.Context) (plan.Neighbours, error) {
+	return Neighbours(ctx, p.tilt, func(other inventory.Inventory) bool { return other.Owner.Row != p.self })
+}
+
+// Neighbours returns what Tilt's own resources declare, and the rows that stay.
+func Neighbours(ctx context.Context, a *api.Client, stays func(inventory.Inventory) bool) (plan.Neighbours, error) {
+	neighbours := plan.Neighbours{Complete: true, Others: map[string][]manifest.Ref{}}
+	declared, err := DeclaredRows(ctx, a, AllOutlines)
+	if err != nil {
+		return neighbours, err
+	}
+	neighbours.Rows = slices.DeleteFunc(declared, func(row inventory.Inventory) bool { return !stays(row) })
+	natives, err := api.List[api.KubernetesApply](ctx, a, cluster.Query{Resource: api.Applies})
+	if err != nil {
+		return neighbours, err
+	}
+	for _, native := range natives {
+		objects, err := manifest.Read("resource "+native.Resource(), []byte(native.Spec.YAML+"\n---\n"+native.Status.ResultYAML))
+		if err != nil {
+			return neighbours, err
+		}
+		neighbours.Others[native.Resource()] = manifest.Qualify(row.Spec{Objects: objects}.Refs(), a.Session.Namespace)
+	}
+	return neighbours, nil
+}
+
+// DeclaredRows returns what the selected outlines ask for. After a failed load a row may have two.
+func DeclaredRows(ctx context.Context, a *api.Client, outlines cluster.Query) ([]inventory.Inventory, error) {
+	stored, err := api.List[api.ConfigMap](ctx, a, outlines)
+	declared := make([]inventory.Inventory, len(stored))
+	for i, one := range stored {
+		o, undecodable := load.DecodeOutline(one)
+		declared[i] = o.Inventory(a.Session)
+		err = cmp.Or(err, undecodable)
+	}
+	return declared, err
+}

@@ -1,0 +1,162 @@
+package serve
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/crdlink/crdlink/internal/tilt/api"
+	"github.com/crdlink/crdlink/internal/tilt/load"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/images"
+	"github.com/crdlink/crdlink/internal/link/pods"
+	"github.com/crdlink/crdlink/internal/link/readiness"
+	"github.com/crdlink/crdlink/internal/link/row"
+)
+
+// build is the latest build of an image.
+type build struct {
+	ref     string
+	started int64
+}
+
+// runWithImages runs the row anew whenever Tilt has built one of its images.
+func (h *helper) runWithImages(ctx context.Context, options row.Options) error {
+	changed := cluster.NewSignal()
+	builder := load.ImagesRow(h.Row)
+	applied := api.Watch[api.KubernetesApply](ctx, h.tilt, cluster.Query{Resource: api.Applies}, changed.Notify)
+	built := api.Watch[api.ImageMap](ctx, h.tilt, cluster.Query{Resource: api.ImageMaps}, changed.Notify)
+
+	var current map[string]build
+	stop := func() {}
+	defer func() { stop() }()
+	for changed.Wait(ctx) {
+		builds := latestBuilds(builder, applied, built)
+		if _, err := built.Items(); builds == nil && current == nil && err == nil {
+			h.publish(row.State{Items: []row.Item{{Subject: "images", Verdict: readiness.Waiting, Message: builder + " has yet to build them"}}})
+		}
+		if builds == nil || maps.Equal(builds, current) {
+			continue
+		}
+		spec, replaceable, err := h.specWith(builds)
+		if err != nil {
+			return fmt.Errorf("cannot use its images: %w", err)
+		}
+		options.Replaceable = replaceable
+		next, err := row.New(h.cluster, spec, options)
+		if err != nil {
+			return fmt.Errorf("cannot use its images: %w", err)
+		}
+		stop()
+		report := h.reporter(ctx, current, builds)
+		h.publish(row.Starting())
+		for _, selector := range slices.Sorted(maps.Keys(builds)) {
+			if builds[selector].ref != current[selector].ref {
+				h.log("Using image " + builds[selector].ref)
+			}
+		}
+		stop = next.Start(ctx, report)
+		current = builds
+		options.Resume = nil
+	}
+	return nil
+}
+
+// latestBuilds maps each image's selector to its build. It is nil until all have been built.
+func latestBuilds(builder string, applied *cluster.Cache[api.KubernetesApply], built *cluster.Cache[api.ImageMap]) map[string]build {
+	all, _ := applied.Items()
+	i := slices.IndexFunc(all, func(one api.KubernetesApply) bool { return one.Resource() == builder })
+	if i < 0 {
+		return nil
+	}
+	builds := map[string]build{}
+	for _, name := range all[i].Spec.ImageMaps {
+		image := built.Get("", name).Item
+		if image.Status.ImageFromCluster == "" {
+			return nil
+		}
+		builds[image.Spec.Selector] = build{image.Status.ImageFromCluster, image.Status.BuildStartTime.UnixMicro()}
+	}
+	return builds
+}
+
+// specWith puts the builds in the row's objects. It also names the Jobs among those, which cannot take a new image in place.
+func (h *helper) specWith(builds map[string]build) (row.Spec, sets.Set[manifest.Ref], error) {
+	spec, err := h.FullSpec()
+	if err != nil {
+		return spec, nil, err
+	}
+	jobs := sets.New[manifest.Ref]()
+	for selector, latest := range builds {
+		rule, err := images.NewRule(selector, latest.ref)
+		if err != nil {
+			return spec, nil, err
+		}
+		for _, obj := range spec.Objects {
+			if ref := manifest.RefOf(obj.Unstructured); rule.Replace(obj.Object) > 0 && ref.GroupKind() == manifest.JobKind {
+				jobs.Insert(ref)
+			}
+		}
+	}
+	return spec, jobs, nil
+}
+
+var namedByContent = regexp.MustCompile(`(:|-)tilt-[0-9a-f]{16}$|@sha256:`)
+
+// restartOutdated replaces the pods that predate a build which kept its tag, and so changed no object. It reports whether there were any.
+func (h *helper) restartOutdated(ctx context.Context, latest build, linked []pods.Pod, before map[types.UID]pods.Pod) (restarted bool) {
+	if namedByContent.MatchString(latest.ref) {
+		return false
+	}
+	for _, pod := range linked {
+		since, runs := pod.Images[latest.ref]
+		// A pod's time is known only to the second.
+		_, ranBefore := before[pod.UID].Images[latest.ref]
+		if outdated := ranBefore || since.Before(time.UnixMicro(latest.started).Truncate(time.Second)); !runs || !outdated || !pod.Active() {
+			continue
+		}
+		if !pod.Controlled {
+			h.log(fmt.Sprintf("warning: %s was rebuilt under the same tag, and no controller would bring %s back; let Tilt choose the tag", latest.ref, pod.Ref()))
+			continue
+		}
+		h.log(fmt.Sprintf("Restarting %s, since %s was rebuilt under the same tag", pod.Ref(), latest.ref))
+		err := h.cluster.Delete(ctx, cluster.Pods, pod.Namespace, pod.Name, &metav1.Preconditions{UID: &pod.UID})
+		restarted = restarted || err == nil
+		if err != nil && !apierrors.IsNotFound(err) {
+			h.log("warning: " + err.Error())
+		}
+	}
+	return restarted
+}
+
+// reporter returns what publishes the states of the row that runs builds, once it has dealt with the pods of the builds before.
+func (h *helper) reporter(ctx context.Context, before, builds map[string]build) func(row.State) {
+	running := map[types.UID]pods.Pod{}
+	for _, pod := range h.latest().Pods {
+		running[pod.UID] = pod
+	}
+	checked := false
+	return func(state row.State) {
+		if !checked && state.Settled() && state.Applied {
+			checked = true
+			linked := state.Pods
+			for selector, latest := range builds {
+				if latest != before[selector] && h.restartOutdated(ctx, latest, linked, running) {
+					state = row.Starting() // the deletions are about to bring a truer one
+				}
+			}
+		}
+		h.publish(state)
+	}
+}
