@@ -41,7 +41,7 @@ up: tools build ## Run the demo under `tilt up`, in a sandbox
 test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
 	go test -count=1 $(TEST_FLAGS) $(PACKAGES)
 
-test-short: build ## Run the quick tests, which need no cluster and no Tilt
+test-short: tools build ## Run the quick tests, which need no cluster and no Tilt
 	go test -count=1 -short $(SHORT_TEST_FLAGS) $(PACKAGES)
 
 # Each case has a cluster of its own, and installs a whole operator.

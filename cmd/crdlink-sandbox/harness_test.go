@@ -17,7 +17,7 @@ import (
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
-const patience, pace = 2 * time.Minute, 20 * time.Millisecond
+const waitLimit, pollInterval = 2 * time.Minute, 20 * time.Millisecond
 
 // user runs the real binary with a folder of their own. Every process that they
 // start has that folder on its command line, which is how leftovers are found.
@@ -40,7 +40,7 @@ func (u user) path(name string) string {
 // command finds the control plane as a user of the checkout would: beside bin/, not on PATH.
 func (u user) command(args ...string) *exec.Cmd {
 	binary := testenv.Binary(u.t, "crdlink-sandbox")
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	u.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, binary, args...)
 	cmd.Dir = u.dir
@@ -93,7 +93,7 @@ func (u user) run(args ...string) result {
 
 func (u user) awaitFile(name string) {
 	u.t.Helper()
-	require.EventuallyWithT(u.t, func(t *assert.CollectT) { assert.FileExists(t, u.path(name)) }, patience, pace)
+	require.EventuallyWithT(u.t, func(t *assert.CollectT) { assert.FileExists(t, u.path(name)) }, waitLimit, pollInterval)
 }
 
 // awaitProcess returns the pid of this user's one process that has text on its command line.
@@ -103,7 +103,7 @@ func (u user) awaitProcess(text string) int {
 	require.Eventually(u.t, func() bool {
 		pids = slices.Collect(maps.Keys(testenv.Processes(u.t, u.dir, text)))
 		return len(pids) == 1
-	}, patience, pace)
+	}, waitLimit, pollInterval)
 	return pids[0]
 }
 
@@ -121,5 +121,5 @@ func (u user) assertNothingLeft(t assert.TestingT) {
 
 func (u user) awaitNothingLeft() {
 	u.t.Helper()
-	require.EventuallyWithT(u.t, func(t *assert.CollectT) { u.assertNothingLeft(t) }, patience, pace)
+	require.EventuallyWithT(u.t, func(t *assert.CollectT) { u.assertNothingLeft(t) }, waitLimit, pollInterval)
 }

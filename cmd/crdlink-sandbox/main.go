@@ -41,7 +41,8 @@ func main() {
 		} else {
 			say("%v", err)
 		}
-		if status = max(status, 1); errors.Is(err, errInterrupted) {
+		status = max(status, 1)
+		if errors.Is(err, errInterrupted) {
 			status = 130
 		}
 	}

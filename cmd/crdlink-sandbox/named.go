@@ -38,7 +38,8 @@ func named(cmd *cobra.Command, run func(ctx context.Context, name string, s back
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		if err = run(ctx, *name, s); err != nil && ctx.Err() != nil {
+		err = run(ctx, *name, s)
+		if err != nil && ctx.Err() != nil {
 			return errInterrupted
 		}
 		return err
@@ -74,7 +75,8 @@ func upCommand() *cobra.Command {
 			nameFlag = " --name " + name
 		}
 
-		given, state := flags.given(cmd), "ready"
+		given := flags.given(cmd)
+		state := "ready"
 		err = s.Up(ctx, exec.Command(self, append([]string{"serve", "--name=" + name}, given...)...), os.Stderr)
 		switch {
 		case errors.Is(err, background.ErrRunning) && len(given) > 0:

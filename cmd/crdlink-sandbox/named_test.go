@@ -62,7 +62,7 @@ func TestNamedSandboxesRunSideBySide(t *testing.T) {
 		got := u.run("kubeconfig", "--name=two")
 		assert.Equal(t, 1, got.status)
 		assert.Contains(t, got.stderr, "It ended with: kube-controller-manager stopped unexpectedly")
-	}, patience, pace)
+	}, waitLimit, pollInterval)
 	u.assertNothingLeft(t)
 }
 

@@ -29,12 +29,14 @@ const (
 // Binaries maps each control plane binary to its path, and fetches the pinned ones if the machine lacks any.
 // A folder that the user named is the only place searched, so that a typo cannot pick another version.
 func Binaries(ctx context.Context, binDir string, progress io.Writer) (map[string]string, error) {
-	if binDir = cmp.Or(binDir, os.Getenv(BinDirEnv)); binDir == "" {
+	binDir = cmp.Or(binDir, os.Getenv(BinDirEnv))
+	if binDir == "" {
 		if found, missing := findAll(searchPath()); len(missing) == 0 {
 			return found, nil
 		}
 		var err error
-		if binDir, err = fetchBinaries(ctx, cmp.Or(progress, io.Discard)); err != nil {
+		binDir, err = fetchBinaries(ctx, cmp.Or(progress, io.Discard))
+		if err != nil {
 			return nil, fmt.Errorf("the control plane is not installed, and could not be fetched: %w\n"+
 				"To choose where it comes from, set $%s to conda or releases. To do without a download, put %s, %s and %s on PATH, or name their folder with --bin-dir",
 				err, sourceEnv, apiServer, controllerManager, scheduler)
@@ -88,7 +90,8 @@ func nearExecutable() []string {
 func findAll(dirs []string) (found map[string]string, missing []string) {
 	found = map[string]string{}
 	for _, name := range []string{apiServer, controllerManager, scheduler} {
-		if found[name] = findIn(dirs, name); found[name] == "" {
+		found[name] = findIn(dirs, name)
+		if found[name] == "" {
 			missing = append(missing, name)
 		}
 	}

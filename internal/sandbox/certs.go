@@ -56,7 +56,8 @@ func (i *issuer) key() (pair keyPair) {
 	if i.err != nil {
 		return pair
 	}
-	if pair.key, i.err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); i.err != nil {
+	pair.key, i.err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if i.err != nil {
 		return pair
 	}
 	var der []byte
@@ -74,9 +75,11 @@ func (i *issuer) sign(ca *keyPair, template *x509.Certificate) keyPair {
 	if ca == nil {
 		ca = &keyPair{cert: template, key: pair.key}
 	}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().AddDate(1, 0, 0)
 	var der []byte
-	if der, i.err = x509.CreateCertificate(rand.Reader, template, ca.cert, pair.key.Public(), ca.key); i.err != nil {
+	der, i.err = x509.CreateCertificate(rand.Reader, template, ca.cert, pair.key.Public(), ca.key)
+	if i.err != nil {
 		return pair
 	}
 	pair.certPEM = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})

@@ -56,7 +56,8 @@ func TestTheAPIServerReachesOnlyItsKubeletEndpoint(t *testing.T) {
 	parent := filepath.Join(t.TempDir(), strings.Repeat("long", 40))
 	require.NoError(t, os.Mkdir(parent, 0o700))
 	cluster := testenv.Sandbox(t, sandbox.Options{Dir: filepath.Join(parent, "sandbox")})
-	w, client := testenv.NewWorld(t, cluster), kubernetes.NewForConfigOrDie(cluster.Config).CoreV1()
+	w := testenv.NewWorld(t, cluster)
+	client := kubernetes.NewForConfigOrDie(cluster.Config).CoreV1()
 
 	w.Apply("{apiVersion: v1, kind: Pod, metadata: {name: app}, spec: {containers: [{name: app, image: app}]}}",
 		"{apiVersion: v1, kind: Service, metadata: {name: external}, spec: {type: ExternalName, externalName: localhost}}",
@@ -98,7 +99,7 @@ func TestTheAPIServerReachesOnlyItsKubeletEndpoint(t *testing.T) {
 		for _, refusal := range refusals {
 			require.EventuallyWithT(t, func(t *assert.CollectT) {
 				assert.ErrorContains(t, refusal.request(), w.Expand(refusal.want))
-			}, patience, pace)
+			}, waitLimit, pollInterval)
 		}
 		require.NoError(t, logs("app"))
 		require.Zero(t, connections.Load())

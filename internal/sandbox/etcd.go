@@ -44,7 +44,8 @@ func (s *etcdServer) url() string {
 
 // start returns once etcd serves, and calls onDeath when it no longer does.
 func (s *etcdServer) start(ctx context.Context, tlsConfig *tls.Config, onDeath func(error)) (err error) {
-	if s.log, err = openLog(filepath.Join(s.dir, "etcd.log")); err != nil {
+	s.log, err = openLog(filepath.Join(s.dir, "etcd.log"))
+	if err != nil {
 		return err
 	}
 	cfg := embed.NewConfig()
@@ -55,7 +56,8 @@ func (s *etcdServer) start(ctx context.Context, tlsConfig *tls.Config, onDeath f
 	cfg.WatchProgressNotifyInterval = 5 * time.Second
 	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewCore(
 		zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(s.log), zapcore.WarnLevel)))
-	if s.etcd, err = embed.StartEtcd(cfg); err != nil {
+	s.etcd, err = embed.StartEtcd(cfg)
+	if err != nil {
 		return died("etcd", err, s.log.Name())
 	}
 	select {

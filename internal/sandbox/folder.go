@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/gofrs/flock"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 // folder is where one sandbox keeps everything.
 type folder struct {
 	path string
-	lock *os.File
+	lock *flock.Flock
 }
 
 // newFolder creates path, or a temporary folder if path is empty.
@@ -38,12 +40,10 @@ func newFolder(path string) (*folder, error) {
 	}
 
 	// The file gets its name only once it is locked, so that no sweep sees it unlocked.
-	lock, err := os.CreateTemp(path, "")
+	lock := flock.New(filepath.Join(path, lockFile+".new"))
+	err = lock.Lock()
 	if err == nil {
-		err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX)
-	}
-	if err == nil {
-		err = os.Rename(lock.Name(), filepath.Join(path, lockFile))
+		err = os.Rename(lock.Path(), filepath.Join(path, lockFile))
 	}
 	f := &folder{path: path, lock: lock}
 	if err != nil {
@@ -69,11 +69,9 @@ func sweep(parent string) {
 			continue
 		}
 		path := filepath.Join(parent, entry.Name())
-		lock, err := os.Open(filepath.Join(path, lockFile))
-		if err != nil {
-			continue
-		}
-		if syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+		// Without O_CREATE, a folder that has no lock file cannot be locked, and stays.
+		lock := flock.New(filepath.Join(path, lockFile), flock.SetFlag(os.O_RDONLY))
+		if abandoned, _ := lock.TryLock(); abandoned {
 			_ = os.RemoveAll(path)
 		}
 		_ = lock.Close()

@@ -25,7 +25,6 @@ func TestSweepRemovesOnlyAbandonedFolders(t *testing.T) {
 	live, abandoned, otherName := create(tempPrefix+"live"), create(tempPrefix+"abandoned"), create("notes")
 	defer live.lock.Close()
 	for _, f := range []*folder{abandoned, otherName} {
-		require.NoError(t, syscall.Flock(int(f.lock.Fd()), syscall.LOCK_UN))
 		require.NoError(t, f.lock.Close())
 	}
 	lookalike := filepath.Join(parent, tempPrefix+"notes")

@@ -28,7 +28,8 @@ func (c *Cluster) startNetwork(opts Options) error {
 		if err != nil {
 			return err
 		}
-		router.Kubelet, router.Backend = c.kubelet.Addr().String(), c.skipper.Backend
+		router.Kubelet = c.kubelet.Addr().String()
+		router.Backend = c.skipper.Backend
 	}
 	listener, err := egress.Listen(c.Dir)
 	if err != nil {

@@ -28,7 +28,8 @@ func reservePort() (port int, release func() error, err error) {
 	}
 	release = func() error { return syscall.Close(fd) }
 
-	if port, err = bindShared(fd); err != nil {
+	port, err = bindShared(fd)
+	if err != nil {
 		_ = release()
 		return 0, nil, err
 	}

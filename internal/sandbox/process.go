@@ -25,29 +25,29 @@ const guardScript = `trap '' HUP INT TERM; read -r _; rm -rf -- "$1"; kill -s KI
 // the terminal's signals.
 type processGroup struct {
 	// dir is the components' working directory.
-	dir      string
-	guard    *exec.Cmd
-	lifeline io.Closer
+	dir        string
+	guard      *exec.Cmd
+	guardInput io.Closer
 }
 
 func newProcessGroup(dir string) (*processGroup, error) {
 	guard := exec.Command("/bin/sh", "-c", guardScript, GuardName, dir)
 	guard.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := guard.StdinPipe()
+	guardInput, err := guard.StdinPipe()
 	if err == nil {
 		err = guard.Start()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("starting the shell that cleans up after a crash: %w", err)
 	}
-	return &processGroup{dir: dir, guard: guard, lifeline: lifeline}, nil
+	return &processGroup{dir: dir, guard: guard, guardInput: guardInput}, nil
 }
 
 func (g *processGroup) kill() error {
 	// The guard is not reaped before this, so the group's id is still ours.
 	_ = syscall.Kill(-g.guard.Process.Pid, syscall.SIGKILL)
-	_ = g.lifeline.Close()
+	_ = g.guardInput.Close()
 	_ = g.guard.Wait()
 	return nil
 }
@@ -72,8 +72,11 @@ func (g *processGroup) start(binary string, flags []string, input io.Reader, log
 	defer log.Close()
 
 	p := &process{cmd: exec.Command(binary, flags...), exited: make(chan struct{})}
-	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = input, log, log
-	p.cmd.Dir, p.cmd.Env = g.dir, componentEnv()
+	p.cmd.Stdin = input
+	p.cmd.Stdout = log
+	p.cmd.Stderr = log
+	p.cmd.Dir = g.dir
+	p.cmd.Env = componentEnv()
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.guard.Process.Pid}
 	if err := p.cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting %s (is it built for this machine?): %w", filepath.Base(binary), err)

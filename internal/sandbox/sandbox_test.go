@@ -30,7 +30,7 @@ import (
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
-const patience, pace = time.Minute, 20 * time.Millisecond
+const waitLimit, pollInterval = time.Minute, 20 * time.Millisecond
 
 var common testenv.PackageSandbox
 
@@ -51,7 +51,7 @@ func requireScheduled(t *testing.T, client kubernetes.Interface, name string) {
 	require.Eventually(t, func() bool {
 		pod, err := pods.Get(t.Context(), name, metav1.GetOptions{})
 		return err == nil && pod.Spec.NodeName != ""
-	}, patience, pace)
+	}, waitLimit, pollInterval)
 }
 
 func TestLifeOfACluster(t *testing.T) {
@@ -96,7 +96,7 @@ func TestLifeOfACluster(t *testing.T) {
 		require.NoError(t, cluster.RestartAPIServer(ctx))
 		select {
 		case <-watch.ResultChan():
-		case <-time.After(patience):
+		case <-time.After(waitLimit):
 			t.Fatal("the watch outlived its server")
 		}
 		_, err = client.CoreV1().Pods("default").Get(ctx, "pulled", metav1.GetOptions{})
@@ -118,7 +118,8 @@ func TestLifeOfACluster(t *testing.T) {
 
 func TestServiceAccountTokensAreSubjectToRBAC(t *testing.T) {
 	t.Parallel()
-	cluster, ctx := common.Cluster(t), t.Context()
+	cluster := common.Cluster(t)
+	ctx := t.Context()
 	admin := kubernetes.NewForConfigOrDie(cluster.Config)
 	account, err := admin.CoreV1().ServiceAccounts("default").Create(ctx,
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{GenerateName: "reader-"}}, metav1.CreateOptions{})
@@ -139,7 +140,7 @@ func TestServiceAccountTokensAreSubjectToRBAC(t *testing.T) {
 		Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: "default", Name: account.Name}},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
-	require.Eventually(t, func() bool { return list() == nil }, patience, pace)
+	require.Eventually(t, func() bool { return list() == nil }, waitLimit, pollInterval)
 }
 
 func TestFilesAreForTheOwnerAlone(t *testing.T) {
@@ -207,17 +208,18 @@ func TestEtcdAdmitsOnlyTheAPIServer(t *testing.T) {
 	roots := x509.NewCertPool()
 	require.True(t, roots.AppendCertsFromPEM(ca))
 
-	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: patience}, "tcp", address, &tls.Config{RootCAs: roots, NextProtos: []string{"h2"}})
+	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: waitLimit}, "tcp", address, &tls.Config{RootCAs: roots, NextProtos: []string{"h2"}})
 	require.NoError(t, err)
 	defer conn.Close()
-	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+	require.NoError(t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	_, err = conn.Read(make([]byte, 1))
 	require.ErrorContains(t, err, "certificate required")
 }
 
 func TestTiltTakesItForADevelopmentCluster(t *testing.T) {
 	t.Parallel()
-	cluster, dir := common.Cluster(t), t.TempDir()
+	cluster := common.Cluster(t)
+	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "Tiltfile"), []byte(`
 local(['echo', 'context=' + k8s_context()])
 custom_build('example.test/app', 'true', [], disable_push=True, skips_local_docker=True)
@@ -227,7 +229,7 @@ k8s_yaml(encode_yaml({
 }))
 `), 0o600))
 
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	tilt := exec.CommandContext(ctx, testenv.Tool(t, "tilt"), "ci", "--port=0")
 	tilt.Dir = dir

@@ -22,7 +22,8 @@ func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSe
 	}
 	c.Dir = dir.path
 	c.onStop(dir.remove)
-	if c.group, err = newProcessGroup(c.Dir); err != nil {
+	c.group, err = newProcessGroup(c.Dir)
+	if err != nil {
 		return err
 	}
 	c.onStop(c.group.kill)
@@ -36,8 +37,10 @@ func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSe
 	if err != nil {
 		return fmt.Errorf("writing credentials: %w", err)
 	}
-	c.Kubeconfig, c.Config = filepath.Join(c.Dir, kubeconfigFile), creds.admin
-	if c.client, err = kubernetes.NewForConfig(c.Config); err != nil {
+	c.Kubeconfig = filepath.Join(c.Dir, kubeconfigFile)
+	c.Config = creds.admin
+	c.client, err = kubernetes.NewForConfig(c.Config)
+	if err != nil {
 		return err
 	}
 
@@ -54,7 +57,8 @@ func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSe
 	if c.skipper != nil {
 		store.afterWrite = c.skipper.AfterWrite
 	}
-	if c.apiServer, err = c.launch(binaries[apiServer], apiServerFlags(c.Dir, port, store.url(), opts.APIServerFlags), nil); err != nil {
+	c.apiServer, err = c.launch(binaries[apiServer], apiServerFlags(c.Dir, port, store.url(), opts.APIServerFlags), nil)
+	if err != nil {
 		return err
 	}
 	c.onStop(func() error { return c.apiServer.kill() })

@@ -68,7 +68,7 @@ func TestAFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() {
 			defer cancel()
-			assert.Eventually(t, func() bool { return len(testenv.Processes(t, dir, "--etcd-servers")) > 0 }, patience, pace)
+			assert.Eventually(t, func() bool { return len(testenv.Processes(t, dir, "--etcd-servers")) > 0 }, waitLimit, pollInterval)
 		}()
 		_, err := sandbox.Start(ctx, sandbox.Options{BinDir: tools, Dir: dir})
 		assert.ErrorIs(t, err, context.Canceled)

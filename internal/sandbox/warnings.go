@@ -15,7 +15,8 @@ func stageWarner(out io.Writer) func(stage, message string) {
 		return nil
 	}
 	var mu sync.Mutex
-	shown, total := map[string]int{}, 0
+	shown := map[string]int{}
+	total := 0
 	return func(stage, message string) {
 		mu.Lock()
 		defer mu.Unlock()

@@ -10,6 +10,7 @@ import (
 
 // UnderMemoryCap makes cmd run with 1 GiB of address space.
 func UnderMemoryCap(t testing.TB, cmd *exec.Cmd) *exec.Cmd {
+	SkipIfShort(t, "slow, since the program may fill its memory")
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux enforces a cap on address space")
 	}

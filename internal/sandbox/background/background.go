@@ -72,7 +72,7 @@ func (s Sandbox) Kubeconfig() (string, error) {
 		return s.path(kubeconfigLink), nil
 	}
 	message := fmt.Sprintf("sandbox %q is not running: start it with `crdlink-sandbox up --name %s`", s.name, s.name)
-	if last := s.lastWords(); last != "" {
+	if last := s.errorOutput(); last != "" {
 		message += "\nIt ended with: " + last
 	}
 	return "", errors.New(message)
@@ -95,7 +95,7 @@ func (s Sandbox) Up(ctx context.Context, server *exec.Cmd, warnings io.Writer) e
 	if err := s.spawn(ctx, server); err != nil {
 		return errors.Join(err, os.RemoveAll(s.dir))
 	}
-	if printed := s.lastWords(); printed != "" {
+	if printed := s.errorOutput(); printed != "" {
 		fmt.Fprintln(warnings, printed)
 		return os.Truncate(s.path(errorLog), 0)
 	}
@@ -110,11 +110,11 @@ func (s Sandbox) spawn(ctx context.Context, server *exec.Cmd) error {
 	defer log.Close()
 	server.Stderr = log
 	server.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	lifeline, err := server.StdinPipe()
+	serverInput, err := server.StdinPipe()
 	if err != nil {
 		return err
 	}
-	defer lifeline.Close()
+	defer serverInput.Close()
 	report, err := server.StdoutPipe()
 	if err != nil {
 		return err
@@ -123,7 +123,7 @@ func (s Sandbox) spawn(ctx context.Context, server *exec.Cmd) error {
 		return fmt.Errorf("starting sandbox %q: %w", s.name, err)
 	}
 
-	defer context.AfterFunc(ctx, func() { _ = lifeline.Close() })()
+	defer context.AfterFunc(ctx, func() { _ = serverInput.Close() })()
 	if line, _ := bufio.NewReader(report).ReadString('\n'); line == readyLine {
 		return server.Process.Release()
 	}
@@ -131,7 +131,7 @@ func (s Sandbox) spawn(ctx context.Context, server *exec.Cmd) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("sandbox %q was not started: %w", s.name, context.Cause(ctx))
 	}
-	if last := s.lastWords(); last != "" {
+	if last := s.errorOutput(); last != "" {
 		return errors.New(last)
 	}
 	return fmt.Errorf("sandbox %q ended while it was starting: %w", s.name, err)
@@ -156,7 +156,8 @@ func (s Sandbox) Serve(ctx context.Context, opts sandbox.Options) error {
 	if err != nil {
 		return err
 	}
-	if err = os.Symlink(cluster.Kubeconfig, s.path(kubeconfigLink)); err == nil {
+	err = os.Symlink(cluster.Kubeconfig, s.path(kubeconfigLink))
+	if err == nil {
 		_, err = io.WriteString(os.Stdout, readyLine)
 	}
 	if err == nil {
@@ -175,7 +176,8 @@ func (s Sandbox) Down(ctx context.Context) (wasRunning bool, err error) {
 		return false, err
 	}
 	defer lock.Close()
-	if wasRunning, err = s.clear(ctx); err != nil {
+	wasRunning, err = s.clear(ctx)
+	if err != nil {
 		return wasRunning, err
 	}
 	return wasRunning, os.RemoveAll(s.dir)
@@ -228,7 +230,8 @@ func stop(ctx context.Context, pid int, find func() (int, error)) error {
 	if err != nil {
 		return err
 	}
-	sig, deadline := syscall.SIGTERM, time.Now()
+	sig := syscall.SIGTERM
+	deadline := time.Now()
 	for {
 		if found, err := find(); err != nil || found != pid {
 			return err
@@ -237,7 +240,8 @@ func stop(ctx context.Context, pid int, find func() (int, error)) error {
 			if err := process.Signal(sig); err != nil && !errors.Is(err, os.ErrProcessDone) {
 				return err
 			}
-			sig, deadline = syscall.SIGKILL, time.Now().Add(stopGrace)
+			sig = syscall.SIGKILL
+			deadline = time.Now().Add(stopGrace)
 		}
 		if err := pause(ctx); err != nil {
 			return err
@@ -245,7 +249,7 @@ func stop(ctx context.Context, pid int, find func() (int, error)) error {
 	}
 }
 
-func (s Sandbox) lastWords() string {
+func (s Sandbox) errorOutput() string {
 	data, _ := os.ReadFile(s.path(errorLog))
 	return strings.TrimSpace(string(data))
 }

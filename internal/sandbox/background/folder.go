@@ -11,12 +11,15 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // Files in a named sandbox's folder.
 const (
 	formatFile = "format"
-	// ownerFile is locked by the serving process, so the kernel knows which one that is.
+	// ownerFile is locked by the serving process, so the kernel knows which one that is. That takes an fcntl lock:
+	// flock's kind does not tell its holder, and would not see the lock of a sandbox that an earlier release started.
 	ownerFile = "owner.lock"
 	// kubeconfigLink exists only once the cluster is ready.
 	kubeconfigLink = "kubeconfig"
@@ -47,20 +50,18 @@ func (s Sandbox) clusterDir(pid int) string {
 }
 
 // lockFolder creates the folder if need be, and makes Up and Down take turns on it.
-func (s Sandbox) lockFolder(ctx context.Context) (*os.File, error) {
+func (s Sandbox) lockFolder(ctx context.Context) (*flock.Flock, error) {
 	for {
 		if err := os.MkdirAll(s.dir, 0o700); err != nil {
 			return nil, fmt.Errorf("creating the folder of sandbox %q (set $%s to keep it elsewhere): %w", s.name, HomeEnv, err)
 		}
-		dir, err := os.Open(s.dir)
-		if err == nil {
-			err = syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-			if err == nil && stillAt(dir, s.dir) {
-				return dir, nil
-			}
-			_ = dir.Close()
+		lock := flock.New(s.dir, flock.SetFlag(os.O_RDONLY)) // a folder cannot be opened with O_CREATE
+		locked, err := lock.TryLock()
+		if locked && stillAt(lock, s.dir) {
+			return lock, nil
 		}
-		if err != nil && !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, fs.ErrNotExist) {
+		_ = lock.Close()
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("locking %s: %w", s.dir, err)
 		}
 		if err := pause(ctx); err != nil {
@@ -70,8 +71,8 @@ func (s Sandbox) lockFolder(ctx context.Context) (*os.File, error) {
 }
 
 // stillAt is false if the lock's last holder removed the folder.
-func stillAt(dir *os.File, path string) bool {
-	opened, err := dir.Stat()
+func stillAt(lock *flock.Flock, path string) bool {
+	opened, err := lock.Stat()
 	if err != nil {
 		return false
 	}

@@ -106,7 +106,8 @@ func (d Detector) round(ctx context.Context, client corev1client.NodeInterface) 
 	for _, node := range nodes.Items {
 		found, details := d.check(ctx, node.Name)
 		written, publishErr := nodecondition.Publish(ctx, client, node.Name, found, heartbeat)
-		if err = errors.Join(err, publishErr); written {
+		err = errors.Join(err, publishErr)
+		if written {
 			fmt.Fprintf(d.Out, "%snode %s: %s=%s: %s\n", details, node.Name, found.Type, found.Status, found.Message)
 		}
 	}
@@ -119,18 +120,24 @@ func (d Detector) check(ctx context.Context, node string) (found corev1.NodeCond
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, d.Command[0], slices.Concat(d.Command[1:], rule.Args)...)
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), "NODE_NAME="+node), &stderr, time.Second
+	cmd.Env = append(os.Environ(), "NODE_NAME="+node)
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Second
 	output, err := cmd.Output()
 	output = bytes.TrimSpace(output)
 	message := string(output[:min(len(output), cmp.Or(limits.MaxOutputLength, 80))])
 
-	switch found = d.Monitor.Conditions[0]; {
+	found = d.Monitor.Conditions[0]
+	switch {
 	case err == nil:
 		found.Status = corev1.ConditionFalse
 	case cmd.ProcessState.ExitCode() == 1:
-		found.Status, found.Reason, found.Message = corev1.ConditionTrue, rule.Reason, message
+		found.Status = corev1.ConditionTrue
+		found.Reason = rule.Reason
+		found.Message = message
 	default:
-		found.Status, found.Message = corev1.ConditionUnknown, cmp.Or(message, err.Error())
+		found.Status = corev1.ConditionUnknown
+		found.Message = cmp.Or(message, err.Error())
 	}
 	return found, stderr.Bytes()
 }

@@ -27,13 +27,15 @@ type command struct {
 	exited   chan struct{}
 
 	guard       *exec.Cmd
-	lifeline    io.Closer
+	guardInput  io.Closer
 	terminating bool
 }
 
 func startCommand(argv []string, env string) (*command, error) {
 	c := &command{cmd: exec.Command(argv[0], argv[1:]...), terminal: findTerminal(), exited: make(chan struct{})}
-	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	c.cmd.Stdin = os.Stdin
+	c.cmd.Stdout = os.Stdout
+	c.cmd.Stderr = os.Stderr
 	c.cmd.Env = append(os.Environ(), env)
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: c.terminal == nil}
 
@@ -41,21 +43,21 @@ func startCommand(argv []string, env string) (*command, error) {
 	c.guard = exec.Command("/bin/sh", "-c", guardScript, "crdlink-sandbox-guard")
 	c.guard.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	c.guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := c.guard.StdinPipe()
+	guardInput, err := c.guard.StdinPipe()
 	if err == nil {
 		err = c.guard.Start()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("starting the shell that cleans up after a crash: %w", err)
 	}
-	c.lifeline = lifeline
+	c.guardInput = guardInput
 
 	if err := c.cmd.Start(); err != nil {
 		c.terminate()
 		_ = c.guard.Wait()
 		return nil, fmt.Errorf("starting %s: %w", argv[0], err)
 	}
-	_, _ = io.WriteString(lifeline, strconv.Itoa(c.target())+"\n") // fails only if someone killed the guard
+	_, _ = io.WriteString(guardInput, strconv.Itoa(c.target())+"\n") // fails only if someone killed the guard
 	go func() {
 		defer close(c.exited)
 		_ = c.cmd.Wait() // finish reads the status
@@ -94,7 +96,7 @@ func (c *command) forward(sig syscall.Signal) {
 // terminate has the guard end the command and what it started.
 func (c *command) terminate() {
 	c.terminating = true
-	_ = c.lifeline.Close()
+	_ = c.guardInput.Close()
 }
 
 // finish ends whatever the exited command left in its group, and returns its status.

@@ -52,7 +52,8 @@ func Run(opts sandbox.Options, argv []string, onReady func()) (status int, err e
 
 	status, err = runCommand(cluster, argv, signals)
 	// A command that passed proves nothing if the cluster broke under it.
-	if err = errors.Join(err, cluster.Stop(), cluster.Err()); err != nil {
+	err = errors.Join(err, cluster.Stop(), cluster.Err())
+	if err != nil {
 		return statusFailed, err
 	}
 	return status, nil

@@ -15,7 +15,7 @@ import (
 )
 
 // Admission reads webhooks from a cache, which follows writes in order but a moment late. To tell when it
-// has caught up, a twin has one more webhook, which denies only a dry run labelled with the original's generation.
+// has caught up, a warning copy has one more webhook, which denies only a dry run labelled with the original's generation.
 const (
 	probeName   = "probe.skipped.crdlink.dev"
 	probeLabel  = "crdlink.dev/skipped-generation"
@@ -33,7 +33,7 @@ func probeLabelValue(config *unstructured.Unstructured) string {
 	return fmt.Sprintf("%x-%d", hash[:8], config.GetGeneration())
 }
 
-// probeWebhook takes from sibling, a webhook of the twin, the fields that the API server would otherwise default.
+// probeWebhook takes from sibling, a webhook of the warning copy, the fields that the API server would otherwise default.
 func (c *Controller) probeWebhook(config *unstructured.Unstructured, sibling map[string]any) map[string]any {
 	webhook := maps.Clone(sibling)
 	delete(webhook, "matchConditions")
@@ -48,7 +48,7 @@ func (c *Controller) probeWebhook(config *unstructured.Unstructured, sibling map
 	return webhook
 }
 
-// awaitAdmission returns once requests are admitted by this generation of config and its twin. It polls, since that cache cannot be watched.
+// awaitAdmission returns once requests are admitted by this generation of config and its warning copy. It polls, since that cache cannot be watched.
 func (c *Controller) awaitAdmission(ctx context.Context, config *unstructured.Unstructured) {
 	probe := &unstructured.Unstructured{Object: map[string]any{"handler": "none"}}
 	probe.SetGroupVersionKind(nodev1.SchemeGroupVersion.WithKind("RuntimeClass"))

@@ -21,7 +21,7 @@ const (
 	maxReviewBytes = 64 << 20
 )
 
-// Serve answers the calls of twins and the requests for APIServices, until ctx ends or the listener fails.
+// Serve answers the calls of warning copies and the requests for APIServices, until ctx ends or the listener fails.
 func (c *Controller) Serve(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+warnPath+"/{webhook}/{service...}", admitWithWarning)

@@ -11,7 +11,7 @@ import (
 // name, so server-side apply, kubectl apply and Helm neither remove it nor conflict with it.
 const conditionName = "crdlink.dev/pods-are-simulated"
 
-// reconcileWebhooks orders its writes so that a webhook has its condition only while its twin is there to warn.
+// reconcileWebhooks orders its writes so that a webhook has its condition only while its warning copy is there to warn.
 func (c *Controller) reconcileWebhooks(ctx context.Context, key objectKey) error {
 	config, err := c.get(ctx, key.resource, "", key.name)
 	if err != nil {
@@ -19,7 +19,7 @@ func (c *Controller) reconcileWebhooks(ctx context.Context, key objectKey) error
 	}
 	if config == nil {
 		c.references.set(key)
-		_, err := c.writeTwin(ctx, key, nil, nil)
+		_, err := c.writeWarningCopy(ctx, key, nil, nil)
 		return err
 	}
 	if original := originalName(config); original != key.name {
@@ -35,7 +35,7 @@ func (c *Controller) reconcileWebhooks(ctx context.Context, key objectKey) error
 	if err != nil {
 		return err
 	}
-	wroteTwin, err := c.writeTwin(ctx, key, config, skipped)
+	wroteWarningCopy, err := c.writeWarningCopy(ctx, key, config, skipped)
 	if err != nil {
 		return err
 	}
@@ -43,14 +43,14 @@ func (c *Controller) reconcileWebhooks(ctx context.Context, key objectKey) error
 	if err != nil {
 		return err
 	}
-	// The twin's probe vouches for the writes before it, so it is written last.
+	// The warning copy's probe vouches for the writes before it, so it is written last.
 	if final != config {
-		wroteTwin, err = c.writeTwin(ctx, key, final, skipped)
+		wroteWarningCopy, err = c.writeWarningCopy(ctx, key, final, skipped)
 		if err != nil {
 			return err
 		}
 	}
-	if wroteTwin {
+	if wroteWarningCopy {
 		c.awaitAdmission(ctx, final)
 	}
 	return nil

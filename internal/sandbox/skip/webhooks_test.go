@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	validating = "ValidatingWebhookConfiguration"
-	mutating   = "MutatingWebhookConfiguration"
-	twin       = "example.test.crdlink-skipped"
+	validating  = "ValidatingWebhookConfiguration"
+	mutating    = "MutatingWebhookConfiguration"
+	warningCopy = "example.test.crdlink-skipped"
 )
 
 // webhook sees the creation of resources in the world's namespace. Each extra is one more field, with its comma.
@@ -88,7 +88,8 @@ func TestTheVeryNextRequestIsNeitherRefusedNorSilentlyAdmitted(t *testing.T) {
 				config := w.Objects(configuration(kind, webhook("a", "configmaps", policy)))[0]
 				body, err := config.MarshalJSON()
 				require.NoError(t, err)
-				api, resource := w.client.AdmissionregistrationV1().RESTClient(), strings.ToLower(kind)+"s"
+				api := w.client.AdmissionregistrationV1().RESTClient()
+				resource := strings.ToLower(kind) + "s"
 				require.NoError(t, api.Post().Resource(resource).SetHeader("Content-Type", "application/json").Body(body).Do(t.Context()).Error())
 				w.requireSkipped("a")
 				require.NoError(t, api.Delete().Resource(resource).Name(config.GetName()).Do(t.Context()).Error())
@@ -114,14 +115,14 @@ func TestAWebhookIsSkippedForAsLongAsItsServiceIsSimulated(t *testing.T) {
 	w.Patch("Service", "hook", `{"spec": {"selector": null}}`)
 	w.awaitRefusal("it has no selector")
 	assert.Equal(t, declared, w.Get(validating, "example.test").Object["webhooks"])
-	assert.Nil(t, w.Get(validating, twin))
+	assert.Nil(t, w.Get(validating, warningCopy))
 
 	w.Apply(service)
 	require.NoError(t, w.Cluster.RestartAPIServer(t.Context()))
 	w.requireSkipped("a")
 
-	w.Delete(validating, twin)
-	w.Await(validating, twin)
+	w.Delete(validating, warningCopy)
+	w.Await(validating, warningCopy)
 
 	w.Patch("Service", "hook", `{"spec": {"ports": [{"port": 8443}]}}`)
 	w.awaitRefusal("failed calling webhook")
@@ -140,7 +141,7 @@ func TestAWebhookThatIsGivenAURLIsCalled(t *testing.T) {
 	w.requireSkipped("check", "other")
 
 	w.Apply(hook.Configuration)
-	assert.Nil(t, w.Get(validating, twin))
+	assert.Nil(t, w.Get(validating, warningCopy))
 	widget, err := w.Objects(testenv.Widget("w", 1))[0].MarshalJSON()
 	require.NoError(t, err)
 	testenv.Until(t, "the webhook denies a Widget", func() bool {
@@ -179,17 +180,17 @@ func TestSkippingSurvivesEachWayToApply(t *testing.T) {
 			first := configuration(validating, webhook("a", "configmaps", condition), webhook("b", "configmaps"))
 			apply(w, first)
 			w.requireSkipped("a", "b")
-			written := w.Get(validating, twin).GetResourceVersion()
+			written := w.Get(validating, warningCopy).GetResourceVersion()
 
 			apply(w, first)
 			w.requireSkipped("a", "b")
-			assert.Equal(t, written, w.Get(validating, twin).GetResourceVersion())
+			assert.Equal(t, written, w.Get(validating, warningCopy).GetResourceVersion())
 
 			apply(w, configuration(validating, webhook("a", "configmaps"), webhook("c", "configmaps", condition)))
 			w.requireSkipped("a", "c")
 
 			w.Delete(validating, "example.test")
-			assert.Nil(t, w.Get(validating, twin))
+			assert.Nil(t, w.Get(validating, warningCopy))
 		})
 	}
 }

@@ -15,7 +15,7 @@ import (
 func (in installer) fetch(ctx context.Context, url string, limit int64, to, progress io.Writer) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	silence := time.AfterFunc(in.patience, func() { cancel(fmt.Errorf("nothing arrived for %s", in.patience)) })
+	silence := time.AfterFunc(in.idleTimeout, func() { cancel(fmt.Errorf("nothing arrived for %s", in.idleTimeout)) })
 	defer silence.Stop()
 	defer func() {
 		if err != nil {
@@ -42,7 +42,7 @@ func (in installer) fetch(ctx context.Context, url string, limit int64, to, prog
 		return tooLarge
 	}
 
-	meter := &meter{out: progress, total: resp.ContentLength, shown: time.Now(), onData: func() { silence.Reset(in.patience) }}
+	meter := &meter{out: progress, total: resp.ContentLength, shown: time.Now(), onData: func() { silence.Reset(in.idleTimeout) }}
 	n, err := io.Copy(io.MultiWriter(to, meter), io.LimitReader(resp.Body, limit+1))
 	if err != nil {
 		return fmt.Errorf("it broke off after %d bytes: %w", n, err)

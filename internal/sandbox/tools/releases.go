@@ -14,6 +14,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 const (
@@ -69,7 +71,8 @@ func (in installer) fromRelease(ctx context.Context, tool Tool) error {
 
 // findChecksum reads a file that is one bare SHA-256, or lines of `SHA-256 NAME`.
 func findChecksum(text, name string) (string, bool) {
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	text, _ = unicode.UTF8BOM.NewDecoder().String(text) // it replaces bad bytes, and never fails
+	text = strings.TrimSpace(text)
 	sum := text
 	for line := range strings.Lines(text) {
 		if fields := strings.Fields(line); len(fields) == 2 && path.Base(strings.TrimPrefix(fields[1], "*")) == name {
@@ -85,7 +88,8 @@ func writeExecutable(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = write(f); err == nil {
+	err = write(f)
+	if err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())

@@ -1,5 +1,5 @@
 // Package tools installs pinned executables into a folder, from conda-forge or
-// from their makers' releases. It imports only the standard library, so that it
+// from their makers' releases. It imports nothing of Kubernetes, so that it
 // builds in moments on a fresh clone.
 package tools
 
@@ -13,8 +13,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // Source says where tools come from.
@@ -35,8 +36,8 @@ const stateDir = ".state-v1"
 type installer struct {
 	dir      string
 	progress io.Writer
-	// patience is how long a server may send nothing.
-	patience time.Duration
+	// idleTimeout is how long a server may send nothing.
+	idleTimeout time.Duration
 }
 
 // Install puts the tools that dir lacks, or has in another version, into it. Each
@@ -47,7 +48,7 @@ func Install(ctx context.Context, dir string, tools []Tool, source Source, progr
 	if err != nil {
 		return err
 	}
-	return installer{dir: dir, progress: progress, patience: time.Minute}.install(ctx, tools, source)
+	return installer{dir: dir, progress: progress, idleTimeout: time.Minute}.install(ctx, tools, source)
 }
 
 func (in installer) install(ctx context.Context, tools []Tool, source Source) error {
@@ -63,7 +64,8 @@ func (in installer) install(ctx context.Context, tools []Tool, source Source) er
 	}
 	defer lock.Close()
 	// Whoever held the lock may have done our work.
-	if tools = in.lacking(tools); len(tools) == 0 {
+	tools = in.lacking(tools)
+	if len(tools) == 0 {
 		return nil
 	}
 
@@ -100,27 +102,20 @@ func (in installer) lacking(tools []Tool) []Tool {
 	})
 }
 
-func (in installer) lock(ctx context.Context) (*os.File, error) {
+func (in installer) lock(ctx context.Context) (*flock.Flock, error) {
 	if err := os.MkdirAll(in.state(""), 0o755); err != nil {
 		return nil, err
 	}
-	f, err := os.Create(in.state("lock"))
+	lock := flock.New(in.state("lock"), flock.SetPermissions(0o666))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		fmt.Fprintf(in.progress, "Waiting for another installation into %s\n", in.dir)
+		_, err = lock.TryLockContext(ctx, 100*time.Millisecond)
+	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("locking %s: %w", lock.Path(), err)
 	}
-	for try := 0; ; try++ {
-		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return f, nil
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) || ctx.Err() != nil {
-			return nil, errors.Join(fmt.Errorf("locking %s: %w", f.Name(), err), f.Close())
-		}
-		if try == 0 {
-			fmt.Fprintf(in.progress, "Waiting for another installation into %s\n", in.dir)
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
+	return lock, nil
 }
 
 // place moves a finished file from scratch to its name. The version is dropped

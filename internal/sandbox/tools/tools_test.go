@@ -85,7 +85,8 @@ func list(t *testing.T, path ...string) (names []string) {
 
 func TestAReleaseIsInstalledOnceAndReplacedWhenItsPinChanges(t *testing.T) {
 	t.Setenv("PATH", t.TempDir()) // no conda, so Auto means Releases
-	dir, first := t.TempDir(), honest("one")
+	dir := t.TempDir()
+	first := honest("one")
 	pins := first.publish(t, "1", "")
 	var progress strings.Builder
 	require.NoError(t, Install(t.Context(), dir, pins, Auto, &progress))
@@ -113,7 +114,8 @@ func TestAReleaseIsInstalledOnceAndReplacedWhenItsPinChanges(t *testing.T) {
 }
 
 func TestInstallsIntoOneFolderTakeTurns(t *testing.T) {
-	dir, host := t.TempDir(), honest("one")
+	dir := t.TempDir()
+	host := honest("one")
 	pins := host.publish(t, "1", "")
 	var installs sync.WaitGroup
 	for range 4 {
@@ -135,7 +137,7 @@ func TestABadReleaseChangesNothing(t *testing.T) {
 	for _, test := range []struct {
 		name, member, want string
 		host               *maker
-		patience           time.Duration
+		idleTimeout        time.Duration
 	}{
 		{name: "wrong checksum", host: &maker{download: serve("bad"), checksums: good}, want: "its makers publish " + sum("new")},
 		{name: "download not found", host: &maker{download: http.NotFound, checksums: good}, want: "tool.bin: the server answered 404"},
@@ -146,7 +148,7 @@ func TestABadReleaseChangesNothing(t *testing.T) {
 		{name: "truncated", host: &maker{download: promise(3, serve("ne")), checksums: good}, want: "broke off after 2 bytes"},
 		{name: "too large", host: &maker{download: promise(maxDownloadSize+1, serve("")), checksums: good}, want: "larger than 1024 MiB"},
 		{
-			name: "silent server", patience: 50 * time.Millisecond, want: "nothing arrived for 50ms",
+			name: "silent server", idleTimeout: 50 * time.Millisecond, want: "nothing arrived for 50ms",
 			host: &maker{checksums: func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }},
 		},
 		{name: "not an archive", host: honest("this is not gzip"), member: "tool", want: "gzip: invalid header"},
@@ -157,7 +159,7 @@ func TestABadReleaseChangesNothing(t *testing.T) {
 			dir := t.TempDir()
 			require.NoError(t, Install(t.Context(), dir, honest("old").publish(t, "1", ""), Releases, io.Discard))
 
-			in := installer{dir: dir, progress: io.Discard, patience: cmp.Or(test.patience, time.Minute)}
+			in := installer{dir: dir, progress: io.Discard, idleTimeout: cmp.Or(test.idleTimeout, time.Minute)}
 			err := in.install(t.Context(), test.host.publish(t, "2", test.member), Releases)
 			assert.ErrorContains(t, err, "tool 2 was not installed")
 			assert.ErrorContains(t, err, test.want)

@@ -13,43 +13,43 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// A twin is a configuration that repeats another's skipped webhooks, with their rules, selectors and
+// A warning copy is a configuration that repeats another's skipped webhooks, with their rules, selectors and
 // conditions, but calls the sandbox. So the API server itself decides which requests get the warning.
 const (
-	// twinSuffix puts a twin next to its original in the order of mutating webhooks, which goes by name.
-	twinSuffix = ".crdlink-skipped"
-	// twinAnnotation holds the original's name. An owner reference would have the garbage
-	// collector delete the twin of a configuration that a finalizer keeps in force.
-	twinAnnotation = "crdlink.dev/warns-for"
-	// twinTimeoutSeconds is the most allowed, so that a busy machine does not lose a warning.
-	twinTimeoutSeconds = int64(30)
+	// warningCopySuffix puts a warning copy next to its original in the order of mutating webhooks, which goes by name.
+	warningCopySuffix = ".crdlink-skipped"
+	// warningCopyAnnotation holds the original's name. An owner reference would have the garbage
+	// collector delete the warning copy of a configuration that a finalizer keeps in force.
+	warningCopyAnnotation = "crdlink.dev/warns-for"
+	// warningCopyTimeoutSeconds is the most allowed, so that a busy machine does not lose a warning.
+	warningCopyTimeoutSeconds = int64(30)
 )
 
-func twinName(original string) string {
-	if len(original+twinSuffix) <= validation.DNS1123SubdomainMaxLength {
-		return original + twinSuffix
+func warningCopyName(original string) string {
+	if len(original+warningCopySuffix) <= validation.DNS1123SubdomainMaxLength {
+		return original + warningCopySuffix
 	}
 	hash := sha256.Sum256([]byte(original))
-	return fmt.Sprintf("%s-%x%s", strings.TrimRight(original[:200], ".-"), hash[:8], twinSuffix)
+	return fmt.Sprintf("%s-%x%s", strings.TrimRight(original[:200], ".-"), hash[:8], warningCopySuffix)
 }
 
-// originalName returns the name of the configuration that a twin warns for, and for any other its own.
+// originalName returns the name of the configuration that a warning copy warns for, and for any other its own.
 func originalName(config *unstructured.Unstructured) string {
-	if original := config.GetAnnotations()[twinAnnotation]; twinName(original) == config.GetName() {
+	if original := config.GetAnnotations()[warningCopyAnnotation]; warningCopyName(original) == config.GetName() {
 		return original
 	}
 	return config.GetName()
 }
 
-// writeTwin makes the twin of a configuration hold its skipped webhooks, or deletes it if there are none.
-// It reports whether it wrote a twin.
-func (c *Controller) writeTwin(ctx context.Context, original objectKey, config *unstructured.Unstructured, skipped map[string]bool) (bool, error) {
-	key := objectKey{original.resource, twinName(original.name)}
+// writeWarningCopy makes the warning copy of a configuration hold its skipped webhooks, or deletes it if there are none.
+// It reports whether it wrote a warning copy.
+func (c *Controller) writeWarningCopy(ctx context.Context, original objectKey, config *unstructured.Unstructured, skipped map[string]bool) (bool, error) {
+	key := objectKey{original.resource, warningCopyName(original.name)}
 	current, err := c.get(ctx, key.resource, "", key.name)
 	if err != nil {
 		return false, err
 	}
-	webhooks := c.twinWebhooks(config, skipped)
+	webhooks := c.warningCopyWebhooks(config, skipped)
 	if len(webhooks) == 0 {
 		_, err = c.write(ctx, key, current, nil)
 		return false, err
@@ -60,13 +60,13 @@ func (c *Controller) writeTwin(ctx context.Context, original objectKey, config *
 		desired.SetGroupVersionKind(config.GroupVersionKind())
 		desired.SetName(key.name)
 	}
-	desired.SetAnnotations(map[string]string{twinAnnotation: original.name})
+	desired.SetAnnotations(map[string]string{warningCopyAnnotation: original.name})
 	desired.Object["webhooks"] = webhooks
 	written, err := c.write(ctx, key, current, desired)
 	return written != current, err
 }
 
-func (c *Controller) twinWebhooks(config *unstructured.Unstructured, skipped map[string]bool) (webhooks []any) {
+func (c *Controller) warningCopyWebhooks(config *unstructured.Unstructured, skipped map[string]bool) (webhooks []any) {
 	if config == nil {
 		return nil
 	}
@@ -79,7 +79,7 @@ func (c *Controller) twinWebhooks(config *unstructured.Unstructured, skipped map
 		webhook["clientConfig"] = c.clientConfig(path.Join(warnPath, nameOf(webhook), ref.Namespace, ref.Name))
 		webhook["admissionReviewVersions"] = []any{"v1"}
 		webhook["sideEffects"] = "None"
-		webhook["timeoutSeconds"] = twinTimeoutSeconds
+		webhook["timeoutSeconds"] = warningCopyTimeoutSeconds
 		removeFalseCondition(webhook)
 		webhooks = append(webhooks, webhook)
 		last = webhook
