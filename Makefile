@@ -8,7 +8,7 @@ export RAPID_SEED ?= 1
 TOOLS_SOURCE ?= auto
 # Most tests wait on a cluster, so two cores carry more than two at a time.
 TEST_FLAGS ?= -p 2 -parallel 4 -timeout 15m
-SHORT_TEST_FLAGS ?= -p 4 -timeout 5m
+SHORT_TEST_FLAGS ?= -vet=off -timeout 5m
 PACKAGES ?= ./...
 # Empty means Linux and macOS, on amd64 and arm64.
 PLATFORMS ?=
@@ -41,8 +41,9 @@ up: tools build ## Run the demo under `tilt up`, in a sandbox
 test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
 	go test -count=1 $(TEST_FLAGS) $(PACKAGES)
 
+# Linking takes longer than these tests do, so Go's test cache skips the packages that an edit cannot affect.
 test-short: tools build ## Run the quick tests, which need no cluster and no Tilt
-	go test -count=1 -short $(SHORT_TEST_FLAGS) $(PACKAGES)
+	go test -short $(SHORT_TEST_FLAGS) $(PACKAGES)
 
 # Each case has a cluster of its own, and installs a whole operator.
 test-long: tools build ## Run the long tests: other projects' installs, in the sandbox

@@ -15,13 +15,17 @@ import (
 var builds sync.Map
 
 // Binary builds cmd/NAME into bin/, once per test process, and returns its path.
-// `go test` does not see these sources change: pass -count=1, as `make test` does.
+// `go test` does not see these sources change: run `make build` first, or pass -count=1.
 func Binary(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(Root(), "bin", name)
 	once, _ := builds.LoadOrStore(name, sync.OnceValue(func() error { return build(name, path) }))
 	if err := once.(func() error)(); err != nil {
 		t.Fatalf("building %s: %v", name, err)
+	}
+	// Go's test cache notes each file that a test looks at, so a rebuilt program runs the test again.
+	if _, err := os.Stat(path); err != nil {
+		t.Fatal(err)
 	}
 	return path
 }
