@@ -105,8 +105,9 @@ func (r *report) addEvaluation(node *corev1.Node, evaluation gate.Evaluation, pe
 	if pending && !known {
 		return
 	}
+	unchanged := known && last.TaintStatus == current.TaintStatus && slices.Equal(last.ConditionResults, current.ConditionResults)
 	// An entry tells of the node after our action, so one that awaits it stays as it was.
-	if pending || known && last.TaintStatus == current.TaintStatus && slices.Equal(last.ConditionResults, current.ConditionResults) {
+	if pending || unchanged {
 		current = last
 	}
 	r.status.AppliedNodes = append(r.status.AppliedNodes, node.Name)

@@ -71,7 +71,8 @@ func (c nameConflict) Error() string {
 // inTheWay explains an object that holds a name which the group needs. One that is on its way out is no conflict.
 func (p *pass) inTheWay(kind string, object client.Object) error {
 	owner := metav1.GetControllerOfNoCopy(object)
-	if object.GetDeletionTimestamp() != nil || owner != nil && owner.Kind == groupKind.Kind && owner.Name == p.group.Name {
+	ofEarlierGroup := owner != nil && owner.Kind == groupKind.Kind && owner.Name == p.group.Name
+	if object.GetDeletionTimestamp() != nil || ofEarlierGroup {
 		return fmt.Errorf("waiting for an earlier %s %s to be deleted", kind, object.GetName())
 	}
 	return nameConflict{kind, object.GetName()}

@@ -136,7 +136,9 @@ func (p *pass) writeStatus(ctx context.Context, status rbg.RoleBasedGroupStatus)
 	}
 	ready := meta.FindStatusCondition(status.Conditions, rbg.ConditionReady)
 	was := meta.FindStatusCondition(before.Conditions, rbg.ConditionReady)
-	if (ready.Reason == rbg.ReasonInvalidSpec || ready.Reason == rbg.ReasonNameConflict) && (edited || was == nil || was.Reason != ready.Reason) {
+	needsUser := ready.Reason == rbg.ReasonInvalidSpec || ready.Reason == rbg.ReasonNameConflict
+	isNew := edited || was == nil || was.Reason != ready.Reason
+	if needsUser && isNew {
 		p.warn(ctx, ready.Reason, ready.Message)
 	}
 	return nil

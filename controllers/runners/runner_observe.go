@@ -116,7 +116,8 @@ func (p *pass) isOurs(listed github.Runner) bool {
 	if listed.ID == 0 || listed.ID != p.registration.PreviousID {
 		return listed.ID != 0
 	}
-	return listed.ID == p.registration.ID || listed.Online && p.progress.Stage == runnerpod.Running && p.clock.Since(p.progress.Since) > staleOnline
+	runningLongEnough := p.progress.Stage == runnerpod.Running && p.clock.Since(p.progress.Since) > staleOnline
+	return listed.ID == p.registration.ID || listed.Online && runningLongEnough
 }
 
 // untilTimeout does not run down while the pod waits for a node.

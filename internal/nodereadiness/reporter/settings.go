@@ -65,8 +65,16 @@ func ReadSettings(getenv func(string) string, log *slog.Logger) (Settings, error
 		problems = append(problems, fmt.Errorf("CONDITION_TYPE: %q is not a name such as example.com/AgentReady", s.condition))
 	}
 	// The value is not quoted, as it may hold a password.
-	if u, err := url.Parse(s.endpoint); s.endpoint != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "") {
+	if s.endpoint != "" && !isHTTPURL(s.endpoint) {
 		problems = append(problems, errors.New("CHECK_ENDPOINT is not an http or https URL with a host; write it as http://localhost:9099/readiness"))
 	}
 	return s, errors.Join(problems...)
+}
+
+func isHTTPURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil {
+		return false
+	}
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 }

@@ -48,7 +48,8 @@ type Decision struct {
 func (d Decision) Concerns(rule Rule) bool {
 	return slices.ContainsFunc(d.Actions, func(taken RuleAction) bool {
 		changesTaint := (taken.Action == TaintAdded || taken.Action == TaintRemoved) && identity(taken.Taint) == rule.identity()
-		return taken.Rule != nil && taken.Rule.UID == rule.UID || changesTaint && rule.Governs(d.node)
+		own := taken.Rule != nil && taken.Rule.UID == rule.UID
+		return own || changesTaint && rule.Governs(d.node)
 	})
 }
 

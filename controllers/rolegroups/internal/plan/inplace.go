@@ -83,7 +83,8 @@ func (p *planner) imagesSettled(in *instance, pod *corev1.Pod) bool {
 		old, changed := replaced[c.Name]
 		now := containerStatus(pod, c.Name)
 		// The image's ID proves nothing: two tags can share a digest.
-		return !changed || now.State.Running != nil && (now.ContainerID != old.ID || sameImage(now.Image, c.Image))
+		caughtUp := now.ContainerID != old.ID || sameImage(now.Image, c.Image)
+		return !changed || now.State.Running != nil && caughtUp
 	})
 }
 

@@ -21,7 +21,8 @@ func (p *planner) gather() {
 	}
 	for _, index := range slices.Sorted(maps.Keys(p.leftovers)) {
 		// Beyond replicas, pods with no record were scaled down, unless all the records are lost.
-		if index >= 0 && (index < p.Role.Replicas || len(p.Records) == 0 && !slices.ContainsFunc(p.leftovers[index], terminating)) {
+		recordLost := len(p.Records) == 0 && !slices.ContainsFunc(p.leftovers[index], terminating)
+		if index >= 0 && (index < p.Role.Replicas || recordLost) {
 			p.rebuild(index)
 		}
 	}

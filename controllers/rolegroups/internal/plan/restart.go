@@ -59,9 +59,13 @@ func hasCurrentBaseline(pod *corev1.Pod) bool {
 // mustIgnoreFailures covers the times at which a restart or a deletion would be of our own making.
 func (p *planner) mustIgnoreFailures(in *instance) bool {
 	return !p.Role.Restarts.Recreate || p.changingImages(in) || slices.ContainsFunc(in.pods, func(pod *corev1.Pod) bool {
+		if p.restartDue(pod) || changedImageLate(pod) {
+			return true
+		}
 		// Once such a pod is gone, only its template could tell that it was to be ignored.
 		member, known := in.members[pod.Name]
-		return p.restartDue(pod) || changedImageLate(pod) || known && member.TriggersRestarts() && ignored(pod) && (failed(pod) || terminating(pod))
+		ignoredOnPodOnly := known && member.TriggersRestarts() && ignored(pod)
+		return ignoredOnPodOnly && (failed(pod) || terminating(pod))
 	})
 }
 
