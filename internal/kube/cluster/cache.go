@@ -22,8 +22,10 @@ type Cache[T any] struct {
 	client    *Client
 	query     Query
 	summarise func(Item) (T, bool)
-	changed   func()
-	stop      context.CancelFunc
+	// onEvent is nil if changed is to hear of events too.
+	onEvent func(Item)
+	changed func()
+	stop    context.CancelFunc
 
 	mu       sync.Mutex
 	items    map[types.NamespacedName]T
@@ -36,9 +38,15 @@ type Cache[T any] struct {
 // Watch starts a cache. summarise returns what to keep of an item, or false to keep nothing; it
 // also sees the last state of a deleted object. changed is called after every change and every new watch, and must not block.
 func Watch[T any](ctx context.Context, client *Client, query Query, summarise func(Item) (T, bool), changed func()) *Cache[T] {
+	return WatchEvents(ctx, client, query, summarise, nil, changed)
+}
+
+// WatchEvents is Watch for a caller that follows single objects. onEvent gets each event once the cache has taken it in.
+// restarted is called after each list, failure and new watch, when only the cache can tell what has changed.
+func WatchEvents[T any](ctx context.Context, client *Client, query Query, summarise func(Item) (T, bool), onEvent func(Item), restarted func()) *Cache[T] {
 	ctx, stop := context.WithCancel(ctx)
 	m := &Cache[T]{
-		client: client, query: query, summarise: summarise, changed: changed, stop: stop,
+		client: client, query: query, summarise: summarise, onEvent: onEvent, changed: restarted, stop: stop,
 		err: ErrSyncing, advanced: make(chan struct{}),
 	}
 	go newReflector(m).run(ctx)
@@ -120,8 +128,11 @@ func (m *Cache[T]) record(item Item) {
 		} else {
 			delete(m.items, keyOf(item))
 		}
-		return keep || had
+		return (keep || had) && m.onEvent == nil
 	})
+	if m.onEvent != nil {
+		m.onEvent(item)
+	}
 }
 
 func (m *Cache[T]) update(change func() (matters bool)) {

@@ -23,6 +23,8 @@ type Query struct {
 	Labels       string
 	Fields       string
 	MetadataOnly bool
+	// ListMetadataOnly is MetadataOnly for the lists alone, so that a watch still brings whole objects.
+	ListMetadataOnly bool
 }
 
 // Named returns the field selector for one name.
@@ -80,6 +82,7 @@ func Older(a, b string) bool {
 func (c *Client) List(ctx context.Context, query Query, visit func(Item)) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
+	query.MetadataOnly = query.MetadataOnly || query.ListMetadataOnly
 	body, err := c.query(query, "PartialObjectMetadataList").Stream(ctx)
 	if err != nil {
 		return "", err

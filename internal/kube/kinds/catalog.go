@@ -29,32 +29,21 @@ type Kind struct {
 
 // Catalog resolves kinds. It makes no request for an answer that cannot have changed.
 type Catalog struct {
-	ctx     context.Context // bounds the watches, which start on first need
-	client  *cluster.Client
-	changed func()
+	*registry
 
-	mu            sync.Mutex
-	crds          *cluster.Cache[listing]
-	aggregated    *cluster.Cache[listing]
-	registrations map[string]*registration
-	discovery     discovery
-}
-
-// listing is all that is kept of a CRD or APIService that nobody asked for. Both are named "prefix.group".
-type listing struct{ name, version string }
-
-func (l listing) split() (prefix, group string) {
-	prefix, group, _ = strings.Cut(l.name, ".")
-	return prefix, group
+	mu        sync.Mutex
+	discovery discovery
 }
 
 // NewCatalog returns a catalog that calls changed whenever an answer may have changed, until ctx ends.
 func NewCatalog(ctx context.Context, client *cluster.Client, changed func()) *Catalog {
-	return &Catalog{
-		ctx: ctx, client: client, changed: changed,
-		registrations: map[string]*registration{},
-		discovery:     newDiscovery(client, changed),
-	}
+	return (&Catalog{registry: newRegistry(ctx, client)}).Fork(ctx, changed)
+}
+
+// Fork returns a catalog with the same watches, for another user of the same client. A slow aggregated API holds up only the fork that asks it.
+func (c *Catalog) Fork(ctx context.Context, changed func()) *Catalog {
+	c.changes.Listen(ctx, changed)
+	return &Catalog{registry: c.registry, discovery: newDiscovery(c.registry, changed)}
 }
 
 // Resolve finds a kind. Errors other than this package's own mean that the cluster could not be asked.
@@ -84,9 +73,9 @@ func (c *Catalog) Resolve(ctx context.Context, name Name) (Kind, error) {
 // missing lists what else the group has, since a misspelt kind looks just like a late one.
 func (c *Catalog) missing(name Name) error {
 	var others []string
-	listings, _ := c.crds.Items()
+	listings, _ := c.crds().Items()
 	for _, crd := range listings {
-		if known := c.registrations[crd.name]; known != nil && known.Group == name.Group {
+		if known := c.known(crd.name); known != nil && known.Group == name.Group {
 			others = append(others, known.Kind)
 		}
 	}
@@ -204,59 +193,4 @@ func (c *Catalog) registered(ctx context.Context, name Name) ([]*registration, e
 		found = append(found, registered)
 	}
 	return found, nil
-}
-
-func (c *Catalog) listCRDs(ctx context.Context) ([]listing, error) {
-	if c.crds == nil {
-		c.crds = c.watchNames(cluster.Query{Resource: cluster.CRDs})
-	}
-	return synced(ctx, c.crds)
-}
-
-// mayBeAggregated reports whether another API server, rather than a CRD, could be serving group.
-func (c *Catalog) mayBeAggregated(ctx context.Context, group string) bool {
-	if c.aggregated == nil {
-		c.aggregated = c.watchNames(cluster.Query{Resource: cluster.APIServices, Labels: "!kube-aggregator.kubernetes.io/automanaged"})
-	}
-	services, err := synced(ctx, c.aggregated)
-	return err != nil || slices.ContainsFunc(services, func(service listing) bool {
-		_, served := service.split()
-		return served == group
-	})
-}
-
-func (c *Catalog) watchNames(query cluster.Query) *cluster.Cache[listing] {
-	query.MetadataOnly = true
-	return cluster.Watch(c.ctx, c.client, query, func(item cluster.Item) (listing, bool) {
-		return listing{item.Name, item.ResourceVersion}, !item.Gone
-	}, c.changed)
-}
-
-func synced(ctx context.Context, cache *cluster.Cache[listing]) ([]listing, error) {
-	for {
-		if err := cache.Reach(ctx, ""); err != nil {
-			return nil, err
-		}
-		if listings, err := cache.Items(); !errors.Is(err, cluster.ErrSyncing) {
-			return listings, err
-		}
-	}
-}
-
-func (c *Catalog) read(ctx context.Context, crd listing) (*registration, error) {
-	known := c.registrations[crd.name]
-	if known != nil && (known.version == crd.version || cluster.Older(crd.version, known.version)) {
-		return known, nil
-	}
-	fresh := &registration{}
-	err := c.client.Get(ctx, cluster.CRDs, "", crd.name, fresh)
-	if apierrors.IsNotFound(err) {
-		// The watch is about to say the same.
-		return &registration{unserved: "its CRD is gone"}, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	c.registrations[crd.name] = fresh
-	return fresh, nil
 }

@@ -23,10 +23,9 @@ const recheckAfter = time.Second
 
 // discovery asks about one group at a time, so that a failing aggregated API harms only its own kinds.
 type discovery struct {
-	client  *cluster.Client
+	*registry
 	changed func()
 	answers map[Name]answer
-	lists   map[string]*metav1.APIResourceList
 }
 
 type answer struct {
@@ -36,8 +35,8 @@ type answer struct {
 	expires time.Time
 }
 
-func newDiscovery(client *cluster.Client, changed func()) discovery {
-	return discovery{client, changed, map[Name]answer{}, map[string]*metav1.APIResourceList{}}
+func newDiscovery(shared *registry, changed func()) discovery {
+	return discovery{shared, changed, map[Name]answer{}}
 }
 
 func (d *discovery) resolve(ctx context.Context, name Name) (Kind, error) {
@@ -147,16 +146,13 @@ func (d *discovery) versions(ctx context.Context, name string) ([]string, error)
 }
 
 func (d *discovery) find(ctx context.Context, name Name, version string) (Kind, bool, error) {
-	path := cluster.APIPath(name.Group, version)
-	list := d.lists[path]
-	if list == nil {
-		list = &metav1.APIResourceList{}
-		if err := d.client.GetPath(ctx, path, list); err != nil && !apierrors.IsNotFound(err) {
-			return Kind{}, false, fmt.Errorf("asking for %s: %w", path, err)
-		}
-		if manifest.BuiltIn(name.Group) {
-			d.lists[path] = list
-		}
+	ask := d.resources
+	if manifest.BuiltIn(name.Group) {
+		ask = d.builtInResources
+	}
+	list, err := ask(ctx, cluster.APIPath(name.Group, version))
+	if err != nil {
+		return Kind{}, false, err
 	}
 	for _, resource := range list.APIResources {
 		aliases := append([]string{resource.Name, resource.SingularName}, resource.ShortNames...)
