@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -20,10 +19,6 @@ import (
 )
 
 func main() {
-	// The heap is mostly the text of watched objects, which is cheap to collect around, so less slack costs little.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(55)
-	}
 	command := newCommand(map[string]controller{
 		"runners":       &runnersController{},
 		"nodereadiness": &nodeReadinessController{},
@@ -60,7 +55,8 @@ func newCommand(known map[string]controller) *cobra.Command {
 			log := newLogger(command.ErrOrStderr())
 			chosen := map[string]controller{}
 			for _, name := range names {
-				if chosen[name] = known[name]; chosen[name] == nil {
+				chosen[name] = known[name]
+				if chosen[name] == nil {
 					return fmt.Errorf("--controllers: there is no %q; choose from: %s", name, choices)
 				}
 			}
