@@ -23,7 +23,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-// clusterStages follows the Stage objects of a cluster, which need not have their CRD. Only the roster's loop uses it.
+// clusterStages follows the Stage objects of a cluster, which need not have their CRD. Only runSchedulers uses it.
 type clusterStages struct {
 	resource objects.Resource
 	watch    *stageWatch
@@ -97,10 +97,14 @@ func (e *clusterStage) wantedStatus(served bool) v1alpha1.StageStatus {
 			Type: kind, Status: value, Reason: reason, Message: abridge(message), ObservedGeneration: e.meta.Generation,
 		})
 	}
-	problem, ready, reason, message := e.problem, metav1.ConditionTrue, v1alpha1.ReasonLoaded, "in force"
+	problem := e.problem
+	ready := metav1.ConditionTrue
+	reason, message := v1alpha1.ReasonLoaded, "in force"
 	if problem == nil && !served {
 		kind := e.stage.Kind
-		ready, reason, message = metav1.ConditionFalse, v1alpha1.ReasonAwaitingKind, awaiting(kind)
+		ready = metav1.ConditionFalse
+		reason = v1alpha1.ReasonAwaitingKind
+		message = awaiting(kind)
 		// No CRD can supply the kind, since the group of one has a dot.
 		if !strings.Contains(kind.Group, ".") {
 			problem = fmt.Errorf("spec.resourceRef: the cluster has no %s in %s; kubectl api-resources lists each kind with its apiVersion", kind.Kind, kind.GroupVersion())

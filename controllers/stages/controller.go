@@ -83,27 +83,27 @@ func (k *KubeletEndpoint) Port() int {
 }
 
 type controller struct {
-	log     logr.Logger
-	client  objects.Client
-	catalog *objects.Catalog
-	events  record.EventRecorder
-	onWarn  func(stage, message string)
-	fleet   *fleet
-	scope   scope
-	tasks   sync.WaitGroup
-	// changed asks for another pass of the loop in roster.go.
+	log        logr.Logger
+	client     objects.Client
+	catalog    *objects.Catalog
+	events     record.EventRecorder
+	onWarn     func(stage, message string)
+	simulation *simulation
+	scope      scope
+	tasks      sync.WaitGroup
+	// changed asks for another pass of runSchedulers.
 	changed chan struct{}
-	// briefed is closed once the Stage objects that were there at the start are in force. Nothing is played before,
-	// or a restart would let a built-in Stage win over them.
-	briefed chan struct{}
+	// stagesLoaded is closed once the Stage objects that were there at the start are in force. No Stage runs
+	// before, or a restart would let a built-in Stage win over them.
+	stagesLoaded chan struct{}
 
 	fixed   []*language.Stage
 	cluster clusterStages
 	// objectOptions are for compiling Stage objects.
 	objectOptions language.Options
-	// players holds one entry for each kind that has Stages. It is nil while the kind is not served.
-	players map[schema.GroupVersionKind]*player
-	// aliases leads from a resource's singular name to its kind, so that Stages share a player whichever they use.
+	// schedulers holds one entry for each kind that has Stages. It is nil while the kind is not served.
+	schedulers map[schema.GroupVersionKind]*scheduler
+	// aliases leads from a resource's singular name to its kind, so that Stages share a scheduler whichever they use.
 	aliases map[schema.GroupVersionKind]schema.GroupVersionKind
 }
 
@@ -136,37 +136,39 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clientset.CoreV1().Events("")})
 
 	c := &controller{
-		log:     logr.FromContextOrDiscard(ctx),
-		client:  objects.Client{REST: clientset.CoreV1().RESTClient()},
-		events:  broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kwok_controller"}),
-		onWarn:  options.Warn,
-		changed: make(chan struct{}, 1),
-		briefed: make(chan struct{}),
-		scope:   scope,
-		fixed:   fixed,
-		players: map[schema.GroupVersionKind]*player{},
+		log:          logr.FromContextOrDiscard(ctx),
+		client:       objects.Client{REST: clientset.CoreV1().RESTClient()},
+		events:       broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kwok_controller"}),
+		onWarn:       options.Warn,
+		changed:      make(chan struct{}, 1),
+		stagesLoaded: make(chan struct{}),
+		scope:        scope,
+		fixed:        fixed,
+		schedulers:   map[schema.GroupVersionKind]*scheduler{},
 
 		objectOptions: language.Options{HostFunctions: options.AllowHostFunctions},
 	}
 	c.catalog = objects.NewCatalog(c.client, c.notify)
-	c.fleet = newFleet(ctx, c, options, clientset)
-	c.players[language.Node], c.players[language.Pod] = c.fleet.nodePlayer, c.fleet.podPlayer
-	c.assign(fixed)
-	c.fleet.nodePlayer.start(ctx)
-	c.fleet.podPlayer.start(ctx)
+	c.simulation = newSimulation(ctx, c, options, clientset)
+	c.schedulers[language.Node] = c.simulation.nodeScheduler
+	c.schedulers[language.Pod] = c.simulation.podScheduler
+	c.distributeStages(fixed)
+	c.simulation.nodeScheduler.start(ctx)
+	c.simulation.podScheduler.start(ctx)
 	c.tasks.Go(func() { c.catalog.Run(ctx) })
-	c.tasks.Go(func() { c.keepRoster(ctx) })
+	c.tasks.Go(func() { c.runSchedulers(ctx) })
 	if options.Ready != nil {
 		c.tasks.Go(func() {
-			if c.fleet.nodePlayer.awaitStart(ctx) && c.fleet.podPlayer.awaitStart(ctx) {
+			if c.simulation.nodeScheduler.awaitStart(ctx) && c.simulation.podScheduler.awaitStart(ctx) {
 				options.Ready()
 			}
 		})
 	}
 
 	if endpoint := options.Kubelet; endpoint != nil {
-		server := kubelet.Server{Journal: &c.fleet.journal, Rules: options.Stages.logRules, Pod: c.readPod}
-		if err = server.Serve(ctx, endpoint.Listener, endpoint.Certificate, endpoint.ClientCAs); err != nil {
+		server := kubelet.Server{History: &c.simulation.history, Rules: options.Stages.logRules, Pod: c.readPod}
+		err = server.Serve(ctx, endpoint.Listener, endpoint.Certificate, endpoint.ClientCAs)
+		if err != nil {
 			err = fmt.Errorf("serving the kubelet endpoint: %w", err)
 			cancel()
 		}

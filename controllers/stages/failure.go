@@ -17,8 +17,8 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-// fail stops a run, for a while if time can cure the cause and otherwise until the object changes.
-func (p *player) fail(ctx context.Context, r *run, cause error) {
+// fail stops a run, for a while if the cause is transient and otherwise until the object changes.
+func (s *scheduler) fail(ctx context.Context, r *run, cause error) {
 	object := r.snapshot
 	switch {
 	case ctx.Err() != nil:
@@ -26,12 +26,12 @@ func (p *player) fail(ctx context.Context, r *run, cause error) {
 		delay := backoff(r.failures)
 		r.due = time.Now().Add(delay)
 		r.failures++
-		p.queue.AddAfter(object.GetUID(), delay)
-		p.log.Info("A Stage will be tried again", "stage", r.stage.Name, "object", describe(object), "after", delay, "cause", cause.Error())
+		s.queue.AddAfter(object.GetUID(), delay)
+		s.log.Info("A Stage will be tried again", "stage", r.stage.Name, "object", describe(object), "after", delay, "cause", cause.Error())
 	default:
 		r.snapshot = nil
-		if !p.vanished(ctx, object) {
-			p.report(object, r.stage, cause)
+		if !s.isGone(ctx, object) {
+			s.report(object, r.stage, cause)
 		}
 	}
 }
@@ -47,11 +47,11 @@ func backoff(failures int) time.Duration {
 	return wait.Jitter(min(time.Second<<min(failures, 11), 32*time.Minute), 0.2)
 }
 
-// vanished reports whether an object was deleted or replaced, which explains any failure.
-func (p *player) vanished(ctx context.Context, object *objects.Object) bool {
+// isGone reports whether an object was deleted or replaced, which explains any failure.
+func (s *scheduler) isGone(ctx context.Context, object *objects.Object) bool {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	response, err := p.client.Get(ctx, p.target(object))
+	response, err := s.client.Get(ctx, s.target(object))
 	if err != nil {
 		return apierrors.IsNotFound(err)
 	}
@@ -60,11 +60,11 @@ func (p *player) vanished(ctx context.Context, object *objects.Object) bool {
 }
 
 // report puts a Stage's failure in the log and on the object.
-func (p *player) report(object *objects.Object, stage *language.Stage, cause error) {
-	message := abridge(withholdSecret(p.resource, cause).Error())
-	p.log.Error(errors.New(message), "A Stage failed", "stage", stage.Name, "object", describe(object))
-	p.events.Eventf(reference(object), corev1.EventTypeWarning, "StageFailed", "Stage %q: %s", stage.Name, message)
-	p.warn(stage.Name, "failed on "+describe(object)+": "+message)
+func (s *scheduler) report(object *objects.Object, stage *language.Stage, cause error) {
+	message := abridge(withholdSecret(s.resource, cause).Error())
+	s.log.Error(errors.New(message), "A Stage failed", "stage", stage.Name, "object", describe(object))
+	s.events.Eventf(reference(object), corev1.EventTypeWarning, "StageFailed", "Stage %q: %s", stage.Name, message)
+	s.warn(stage.Name, "failed on "+describe(object)+": "+message)
 }
 
 // withholdSecret replaces an error that might quote the values of a Secret.

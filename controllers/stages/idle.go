@@ -12,22 +12,22 @@ import (
 
 // afterIdle returns what follows a user's Stage that left its object as it was. No watch event comes of such a run, so
 // as in kwok the user's other Stages get no turn; the built-in ones do, unless the Stage holds the object.
-func (p *player) afterIdle(e *entry, stages []*language.Stage, random *rand.Rand) run {
+func (s *scheduler) afterIdle(e *entry, stages []*language.Stage, random *rand.Rand) run {
 	stage, source := e.run.stage, e.run.source
 	var next run
-	if builtins := slices.DeleteFunc(slices.Clone(stages), func(s *language.Stage) bool { return !s.Builtin }); len(builtins) > 0 {
-		next = p.choose(builtins, source, random)
+	if builtins := slices.DeleteFunc(slices.Clone(stages), func(other *language.Stage) bool { return !other.Builtin }); len(builtins) > 0 {
+		next = s.choose(builtins, source, random)
 	}
 	// A Stage that made the object what it is, or whose work lies elsewhere, is expected to change nothing.
-	expected := e.author == stage || slices.ContainsFunc(stage.Actions, func(a language.Action) bool { return a.Apply != nil || a.Delete })
+	expected := e.lastWriter == stage || slices.ContainsFunc(stage.Actions, func(a language.Action) bool { return a.Apply != nil || a.Delete })
 	switch {
 	case next.stage != nil && holds(stage):
 		if !expected || terminating(source) {
-			p.reportIdle(stage, source, "; the built-in Stages wait for as long as it matches")
+			s.reportIdle(stage, source, "; the built-in Stages wait for as long as it matches")
 		}
 		return run{}
 	case !expected:
-		p.reportIdle(stage, source, "")
+		s.reportIdle(stage, source, "")
 	}
 	return next
 }
@@ -41,13 +41,13 @@ func holds(stage *language.Stage) bool {
 }
 
 // reportIdle speaks once for each Stage.
-func (p *player) reportIdle(stage *language.Stage, source *objects.Packed, consequence string) {
-	p.mu.Lock()
-	reported := slices.Contains(p.idle, stage)
+func (s *scheduler) reportIdle(stage *language.Stage, source *objects.Packed, consequence string) {
+	s.mu.Lock()
+	reported := slices.Contains(s.idle, stage)
 	if !reported {
-		p.idle = append(p.idle, stage)
+		s.idle = append(s.idle, stage)
 	}
-	p.mu.Unlock()
+	s.mu.Unlock()
 	if reported {
 		return
 	}
@@ -56,7 +56,7 @@ func (p *player) reportIdle(stage *language.Stage, source *objects.Packed, conse
 	if slices.ContainsFunc(stage.Actions, func(a language.Action) bool { return a.Patch != nil }) {
 		message += ". If that is not meant, check its selector, and the field names and subresource of its patch"
 	}
-	p.log.Info("A Stage "+message, "stage", stage.Name)
-	p.events.Eventf(reference(object), corev1.EventTypeNormal, "StageIdle", "Stage %q %s", stage.Name, message)
-	p.warn(stage.Name, message)
+	s.log.Info("A Stage "+message, "stage", stage.Name)
+	s.events.Eventf(reference(object), corev1.EventTypeNormal, "StageIdle", "Stage %q %s", stage.Name, message)
+	s.warn(stage.Name, message)
 }

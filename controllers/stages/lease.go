@@ -39,7 +39,8 @@ func (k *leaseKeeper) run(ctx context.Context, tell func(held bool)) {
 			retry = firstRetry
 		} else if ctx.Err() == nil {
 			logr.FromContextOrDiscard(ctx).Error(err, "Could not renew a Lease; trying again", "node", k.node)
-			pause, retry = retry, min(2*retry, interval)
+			pause = retry
+			retry = min(2*retry, interval)
 		}
 		select {
 		case <-ctx.Done():
@@ -88,9 +89,11 @@ func (k *leaseKeeper) claim(lease *coordinationv1.Lease, now metav1.MicroTime) b
 		if lease.ResourceVersion != "" {
 			spec.LeaseTransitions = new(ptr.Deref(spec.LeaseTransitions, 0) + 1)
 		}
-		spec.HolderIdentity, spec.AcquireTime = new(leaseHolder), &now
+		spec.HolderIdentity = new(leaseHolder)
+		spec.AcquireTime = &now
 	}
-	spec.RenewTime, spec.LeaseDurationSeconds = &now, new(int32(math.Ceil(k.duration.Seconds())))
+	spec.RenewTime = &now
+	spec.LeaseDurationSeconds = new(int32(math.Ceil(k.duration.Seconds())))
 	lease.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: k.node, UID: k.uid}}
 	return true
 }

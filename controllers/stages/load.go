@@ -108,7 +108,8 @@ func (s *Set) addDocument(document manifest.Object) error {
 	case kind.Kind == "Stage":
 		warnings, err = s.addStage(document)
 	case kind.Kind == "KwokConfiguration":
-		if warnings, err = s.Configuration.merge(document.Object); len(warnings) > 0 {
+		warnings, err = s.Configuration.merge(document.Object)
+		if len(warnings) > 0 {
 			warnings = []string{strings.Join(warnings, ", ") + ": no effect on this controller"}
 		}
 	default:

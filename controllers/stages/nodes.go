@@ -9,58 +9,62 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-// nodeRole keeps the fleet's table of nodes.
-type nodeRole struct{ *fleet }
+// nodeHandler keeps the simulation's table of nodes.
+type nodeHandler struct{ *simulation }
 
-func (r nodeRole) Changed(packed *objects.Packed) {
-	name, uid, object := packed.Name, packed.UID, packed.Unpack()
-	selected := r.scope.selects(object)
-	r.mu.Lock()
-	delete(r.departed, name)
-	n := r.nodes[name]
-	if selected && n.dropLease == nil && r.keepLease != nil {
-		n.dropLease = r.keepLease(name, uid)
+func (h nodeHandler) Changed(packed *objects.Packed) {
+	name, uid := packed.Name, packed.UID
+	object := packed.Unpack()
+	selected := h.scope.selects(object)
+	h.mu.Lock()
+	delete(h.deletedAt, name)
+	n := h.nodes[name]
+	if selected && n.dropLease == nil && h.keepLease != nil {
+		n.dropLease = h.keepLease(name, uid)
 	} else if !selected && n.dropLease != nil {
 		n.dropLease()
 		n.dropLease = nil
 	}
-	n.uid, n.selected, n.ips, n.ranges = uid, selected, nodeIPs(object), podRanges(object)
-	r.nodes[name] = n
-	r.mu.Unlock()
-	if r.keepLease == nil || !selected {
-		r.setManaged(name, uid, selected)
+	n.uid = uid
+	n.selected = selected
+	n.ips = nodeIPs(object)
+	n.ranges = podRanges(object)
+	h.nodes[name] = n
+	h.mu.Unlock()
+	if h.keepLease == nil || !selected {
+		h.setManaged(name, uid, selected)
 	}
 }
 
-func (r nodeRole) Deleted(uid types.UID) {
+func (h nodeHandler) Deleted(uid types.UID) {
 	var gone string
-	r.mu.Lock()
-	for name, n := range r.nodes {
+	h.mu.Lock()
+	for name, n := range h.nodes {
 		if n.uid == uid {
 			gone = name
-			delete(r.nodes, name)
+			delete(h.nodes, name)
 			if n.managed {
-				r.departed[name] = time.Now()
+				h.deletedAt[name] = time.Now()
 			}
 			if n.dropLease != nil {
 				n.dropLease()
 			}
 		}
 	}
-	r.mu.Unlock()
-	r.revisitPods(gone)
-	r.forgetDeparted()
+	h.mu.Unlock()
+	h.requeuePods(gone)
+	h.forgetDeleted()
 }
 
-func (r nodeRole) Listed() {
-	r.mu.Lock()
-	r.listed = true
-	r.mu.Unlock()
-	r.podPlayer.revisit(terminating)
+func (h nodeHandler) Listed() {
+	h.mu.Lock()
+	h.listed = true
+	h.mu.Unlock()
+	h.podScheduler.requeue(terminating)
 }
 
-func (r nodeRole) admits(object *objects.Packed) bool {
-	n, _ := r.node(object.GetName())
+func (h nodeHandler) manages(object *objects.Packed) bool {
+	n, _ := h.node(object.GetName())
 	return n.managed
 }
 

@@ -9,43 +9,43 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-// podRole keeps the fleet's addresses and logs.
-type podRole struct{ *fleet }
+// podHandler keeps the simulation's addresses and logs.
+type podHandler struct{ *simulation }
 
-func (r podRole) Changed(pod *objects.Packed) {
+func (h podHandler) Changed(pod *objects.Packed) {
 	if pod.NodeName == "" {
 		return
 	}
-	if r.options.Kubelet != nil {
-		r.journal.Record(pod.Unpack(), time.Now())
+	if h.options.Kubelet != nil {
+		h.history.Record(pod.Unpack(), time.Now())
 	}
 	if pod.Get("spec.hostNetwork").Bool() {
 		return
 	}
 	for _, entry := range pod.Get("status.podIPs").Array() {
 		if address, err := netip.ParseAddr(entry.Get("ip").Str); err == nil {
-			r.addresses.Reserve(pod.GetUID(), address)
+			h.addresses.Reserve(pod.GetUID(), address)
 		}
 	}
 }
 
-func (r podRole) Deleted(uid types.UID) {
-	r.addresses.Release(uid)
-	r.journal.Forget(uid)
+func (h podHandler) Deleted(uid types.UID) {
+	h.addresses.Release(uid)
+	h.history.Forget(uid)
 }
 
-func (podRole) Listed() {}
+func (podHandler) Listed() {}
 
-func (r podRole) admits(pod *objects.Packed) bool {
+func (h podHandler) manages(pod *objects.Packed) bool {
 	name := pod.NodeName
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if n, known := r.nodes[name]; known {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	if n, known := h.nodes[name]; known {
 		return n.managed
 	}
 	// With its node gone, nothing else would finish the pod's deletion. A real node's pods are not ours to end.
-	return name != "" && r.listed && terminating(pod) &&
-		(r.scope.selectsName(name) || !r.departed[name].IsZero() || r.scope.hasNodeSelector() && simulated(pod))
+	return name != "" && h.listed && terminating(pod) &&
+		(h.scope.selectsName(name) || !h.deletedAt[name].IsZero() || h.scope.hasNodeSelector() && simulated(pod))
 }
 
 // simulated recognises a pod that was played before, when its node is no longer there to say so.

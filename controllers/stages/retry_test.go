@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// halfPlayed has played the first of two patches, which made its selector miss, and waits to try the second again.
+// halfRun has sent the first of two patches, which made its selector miss, and waits to try the second again.
 // It has a second Stage, for what the first leaves behind.
-func halfPlayed(t *testing.T) *steppedPlayer {
-	s := newSteppedPlayer(t, `  steps:
+func halfRun(t *testing.T) *steppedScheduler {
+	s := newSteppedScheduler(t, `  steps:
     - patch: {template: 'metadata: {labels: {state: next}}'}
     - patch: {template: 'metadata: {labels: {seen: x}}'}
 ---
@@ -25,7 +25,7 @@ func halfPlayed(t *testing.T) *steppedPlayer {
 	return s
 }
 
-func (s *steppedPlayer) retryNow() {
+func (s *steppedScheduler) retryNow() {
 	for s.queue.Len() > 0 {
 		uid, _ := s.queue.Get()
 		s.queue.Done(uid)
@@ -35,7 +35,7 @@ func (s *steppedPlayer) retryNow() {
 }
 
 func TestRetryResumesAtTheFailedActionAndTheNextStageFollows(t *testing.T) {
-	s := halfPlayed(t)
+	s := halfRun(t)
 	s.retryNow()
 	assert.EqualValues(t, 3, s.requests.Load())
 
@@ -47,7 +47,7 @@ func TestRetryResumesAtTheFailedActionAndTheNextStageFollows(t *testing.T) {
 
 func TestRetryOutlastsChangesToOtherStagesOnly(t *testing.T) {
 	for kept, requests := range []int{3, 2} {
-		s := halfPlayed(t)
+		s := halfRun(t)
 		s.setStages(s.stages[kept : kept+1])
 		s.retryNow()
 		assert.EqualValues(t, requests, s.requests.Load())
@@ -55,7 +55,7 @@ func TestRetryOutlastsChangesToOtherStagesOnly(t *testing.T) {
 }
 
 func TestRetryIsCancelledBySomebodyElsesEdit(t *testing.T) {
-	s := halfPlayed(t)
+	s := halfRun(t)
 	s.see("u", 11, "")
 	s.retryNow()
 	assert.EqualValues(t, 2, s.requests.Load())

@@ -62,7 +62,8 @@ func (b *budget) Err() error { return b.err }
 func (b *budget) look() error {
 	switch {
 	case b.start.IsZero():
-		b.start, b.heap = time.Now(), heapSize()
+		b.start = time.Now()
+		b.heap = heapSize()
 	case b.steps > maxSteps:
 		return errSteps
 	case time.Since(b.start) > b.timeout:

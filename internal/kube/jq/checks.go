@@ -43,21 +43,21 @@ var builtins = sync.OnceValue(func() []any {
 	return list(names)
 })
 
-func addChecks(query *gojq.Query) { visit(reflect.ValueOf(query)) }
+func addChecks(query *gojq.Query) { rewrite(reflect.ValueOf(query)) }
 
-// visit rewrites a syntax tree from its leaves up, so it never meets a check of its own.
-func visit(node reflect.Value) {
+// rewrite changes a syntax tree from its leaves up, so it never meets a check of its own.
+func rewrite(node reflect.Value) {
 	switch node.Kind() {
 	case reflect.Slice:
 		for i := range node.Len() {
-			visit(node.Index(i))
+			rewrite(node.Index(i))
 		}
 	case reflect.Pointer:
 		if node.IsNil() {
 			return
 		}
 		for i := range node.Elem().NumField() {
-			visit(node.Elem().Field(i))
+			rewrite(node.Elem().Field(i))
 		}
 		switch typed := node.Interface().(type) {
 		case *gojq.Query:

@@ -36,14 +36,16 @@ func decode(name string, text []byte) ([]document, error) {
 			if err := aliases.charge(*doc); err != nil {
 				return nil, err
 			}
-			if doc.value, err = decodeYAML(doc.text); err != nil {
+			doc.value, err = decodeYAML(doc.text)
+			if err != nil {
 				return nil, doc.syntaxError(err)
 			}
 			if err := doc.checkIsOneObject(); err != nil {
 				return nil, err
 			}
 		}
-		if doc.value, err = normalise(doc.value, 0); err != nil {
+		doc.value, err = normalise(doc.value, 0)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", doc.origin, err)
 		}
 	}
@@ -73,13 +75,15 @@ func decodeJSON(name string, text []byte) ([]document, bool) {
 // splitYAML cuts text at its document markers, and leaves out documents that hold only comments.
 func splitYAML(name string, text []byte) []document {
 	var documents []document
-	start, end, number := 0, 0, 0
+	var start, end, number int
 	firstLine, contentLine := 1, 0
 	cut := func(nextLine int) {
 		if contentLine > 0 {
 			documents = append(documents, document{origin: Origin{name, contentLine}, text: text[start:end], firstLine: firstLine})
 		}
-		start, firstLine, contentLine = end, nextLine, 0
+		start = end
+		firstLine = nextLine
+		contentLine = 0
 	}
 	for line := range bytes.Lines(text) {
 		number++
@@ -140,7 +144,8 @@ func (d document) checkIsOneObject() error {
 	var margin []byte
 	number := d.firstLine - 1
 	for line := range bytes.Lines(d.text) {
-		if number++; number == d.origin.Line {
+		number++
+		if number == d.origin.Line {
 			margin = line[:len(line)-len(bytes.TrimLeft(line, " "))]
 		}
 		for _, key := range []string{"apiVersion", "kind"} {

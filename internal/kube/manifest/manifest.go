@@ -41,7 +41,8 @@ func Read(name string, data []byte) ([]Object, error) {
 	}
 	var objects []Object
 	for _, doc := range documents {
-		if objects, err = doc.appendObjects(objects); err != nil {
+		objects, err = doc.appendObjects(objects)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -55,7 +56,8 @@ func (d document) appendObjects(objects []Object) ([]Object, error) {
 	if items, isList := listItems(d.value); isList {
 		var err error
 		for _, item := range d.split(items) {
-			if objects, err = item.appendObjects(objects); err != nil {
+			objects, err = item.appendObjects(objects)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -22,7 +22,8 @@ func normalise(value any, depth int) (any, error) {
 		items := make([]any, len(value))
 		for i, item := range value {
 			var err error
-			if items[i], err = normalise(item, depth+1); err != nil {
+			items[i], err = normalise(item, depth+1)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -53,7 +54,8 @@ func normaliseMap[K comparable](pairs map[K]any, depth int) (any, error) {
 			return nil, errors.New(`a key is written in two ways, as in 1 and "1"; keep one`)
 		}
 		var err error
-		if fields[name], err = normalise(value, depth+1); err != nil {
+		fields[name], err = normalise(value, depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}

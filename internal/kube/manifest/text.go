@@ -20,7 +20,8 @@ func cleanText(name string, data []byte) ([]byte, error) {
 	}
 	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
 		var err error
-		if data, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data); err != nil {
+		data, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
+		if err != nil {
 			return nil, fmt.Errorf("%s:1: not valid UTF-16; save it as UTF-8: %w", name, err)
 		}
 	}

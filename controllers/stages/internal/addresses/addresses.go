@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Book records which pod holds which address. The zero value is ready, and safe for concurrent use.
-type Book struct {
+// Allocator records which pod holds which address. The zero value is ready, and safe for concurrent use.
+type Allocator struct {
 	// Overflowed, if set, is called once for each range that runs out. Counting then goes on past its end.
 	Overflowed func(netip.Prefix)
 
@@ -27,30 +27,30 @@ type pool struct {
 }
 
 // Assign returns a pod's address of the range's family, taking one from the range if it has none.
-func (b *Book) Assign(pod types.UID, from netip.Prefix) netip.Addr {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, address := range b.held[pod] {
+func (a *Allocator) Assign(pod types.UID, from netip.Prefix) netip.Addr {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, address := range a.held[pod] {
 		if address.Is4() == from.Addr().Is4() {
 			return address
 		}
 	}
-	if b.pools[from] == nil {
-		if b.pools == nil {
-			b.pools = map[netip.Prefix]*pool{}
+	if a.pools[from] == nil {
+		if a.pools == nil {
+			a.pools = map[netip.Prefix]*pool{}
 		}
-		b.pools[from] = &pool{last: from.Addr()}
+		a.pools[from] = &pool{last: from.Addr()}
 	}
-	p := b.pools[from]
+	p := a.pools[from]
 	address := p.next()
-	for b.holders[address] != "" {
+	for a.holders[address] != "" {
 		address = p.next()
 	}
-	if !from.Contains(address) && !p.overflowed && b.Overflowed != nil {
+	if !from.Contains(address) && !p.overflowed && a.Overflowed != nil {
 		p.overflowed = true
-		b.Overflowed(from)
+		a.Overflowed(from)
 	}
-	b.hold(pod, address)
+	a.hold(pod, address)
 	return address
 }
 
@@ -65,37 +65,38 @@ func (p *pool) next() netip.Addr {
 }
 
 // Reserve notes an address that a pod was seen with.
-func (b *Book) Reserve(pod types.UID, address netip.Addr) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.holders[address] == "" {
-		b.hold(pod, address)
+func (a *Allocator) Reserve(pod types.UID, address netip.Addr) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.holders[address] == "" {
+		a.hold(pod, address)
 	}
 }
 
-func (b *Book) hold(pod types.UID, address netip.Addr) {
+func (a *Allocator) hold(pod types.UID, address netip.Addr) {
 	if !address.IsValid() {
 		return
 	}
-	if b.holders == nil {
-		b.holders, b.held = map[netip.Addr]types.UID{}, map[types.UID][]netip.Addr{}
+	if a.holders == nil {
+		a.holders = map[netip.Addr]types.UID{}
+		a.held = map[types.UID][]netip.Addr{}
 	}
-	b.holders[address] = pod
+	a.holders[address] = pod
 	// The latest comes first, so that an address in the pod's status wins over one that was never written.
-	b.held[pod] = slices.Insert(b.held[pod], 0, address)
+	a.held[pod] = slices.Insert(a.held[pod], 0, address)
 }
 
 // Release frees a pod's addresses.
-func (b *Book) Release(pod types.UID) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, address := range b.held[pod] {
-		delete(b.holders, address)
-		for from, p := range b.pools {
+func (a *Allocator) Release(pod types.UID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, address := range a.held[pod] {
+		delete(a.holders, address)
+		for from, p := range a.pools {
 			if from.Addr().Less(address) && !p.last.Less(address) {
 				p.freed = append(p.freed, address)
 			}
 		}
 	}
-	delete(b.held, pod)
+	delete(a.held, pod)
 }

@@ -31,7 +31,8 @@ func ContainerIDOperations(before, after *objects.Object) []any {
 	for _, list := range statusLists {
 		for i, item := range objects.List(after.Object, "status", list) {
 			status := objects.Map(item)
-			previous, current := previousStatus(before, list, status), objects.String(status, "containerID")
+			previous := previousStatus(before, list, status)
+			current := objects.String(status, "containerID")
 			if current != "" && current != objects.String(previous, "containerID") {
 				continue
 			}

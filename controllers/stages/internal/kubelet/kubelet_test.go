@@ -32,7 +32,7 @@ var epoch = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // live takes a pod through container states, one a second, and returns its server and the container's IDs.
 func live(t *testing.T, states ...string) (server Server, ids []string) {
-	server.Journal = &Journal{}
+	server.History = &History{}
 	pod := &objects.Object{Object: map[string]any{"metadata": map[string]any{"uid": "u"}}}
 	for i, state := range states {
 		next, err := objects.Decode(fmt.Appendf(nil, `{"metadata": {"uid": "u", "resourceVersion": "%d"}, "status": {"containerStatuses": [{"name": "c", %s}]}}`, i+1, state))
@@ -40,7 +40,7 @@ func live(t *testing.T, states ...string) (server Server, ids []string) {
 		FillContainerIDs(pod, next.Object)
 		pod = next
 		ids = append(ids, objects.String(objects.List(pod.Object, "status", "containerStatuses")[0], "containerID"))
-		server.Journal.Record(pod, epoch.Add(time.Duration(i)*time.Second))
+		server.History.Record(pod, epoch.Add(time.Duration(i)*time.Second))
 	}
 	server.Pod = func(context.Context, string, string) (*objects.Object, error) { return pod, nil }
 	return server, ids
@@ -94,7 +94,7 @@ func TestHistoryIsBounded(t *testing.T) {
 		states = append(states, running, ready)
 	}
 	server, _ := live(t, states...)
-	lines := server.Journal.view("u", "c").lines
+	lines := server.History.view("u", "c").lines
 	require.Len(t, lines, maxLines)
 	assert.Equal(t, maxLines, lines[0].number)
 }

@@ -55,7 +55,8 @@ func (f *logFile) next(finished bool) (fileLine, error) {
 		}
 		f.offset += int64(len(raw))
 		f.number++
-		if raw = bytes.TrimRight(bytes.TrimPrefix(raw, []byte("\ufeff")), "\r\n"); len(raw) > 0 {
+		raw = bytes.TrimRight(bytes.TrimPrefix(raw, []byte("\ufeff")), "\r\n")
+		if len(raw) > 0 {
 			return f.parse(raw)
 		}
 	}
@@ -130,7 +131,7 @@ func (s Server) serveFile(w http.ResponseWriter, r *http.Request, path string, p
 			if info, err := file.file.Stat(); err == nil && info.Size() < file.offset {
 				_ = file.seek(0, 0)
 			}
-			current := s.Journal.view(pod, r.PathValue("container"))
+			current := s.History.view(pod, r.PathValue("container"))
 			follow = !current.ended && current.version != ""
 			continue
 		case errors.Is(err, io.EOF):
@@ -143,7 +144,8 @@ func (s Server) serveFile(w http.ResponseWriter, r *http.Request, path string, p
 		if options.timestamps && !continued {
 			text = append(append(line.at.UTC().AppendFormat(nil, timestampFormat), ' '), text...)
 		}
-		if continued = !bytes.HasSuffix(text, []byte("\n")); !continued {
+		continued = !bytes.HasSuffix(text, []byte("\n"))
+		if !continued {
 			skip = max(skip-1, 0)
 		}
 		if wanted {

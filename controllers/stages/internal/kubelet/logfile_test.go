@@ -80,7 +80,7 @@ func TestLogFileIsFollowedUntilThePodGoes(t *testing.T) {
 	second, err := body.ReadString('\n')
 	require.NoError(t, err)
 
-	server.Journal.Forget("u")
+	server.History.Forget("u")
 	rest, err := io.ReadAll(body)
 	require.NoError(t, err)
 	assert.Equal(t, "one\ntwo\n", first+second+string(rest))

@@ -51,7 +51,8 @@ func parseLogOptions(query url.Values, now time.Time) (logOptions, error) {
 	}
 	if query.Has("sinceTime") {
 		var err error
-		if options.since, err = time.Parse(time.RFC3339Nano, query.Get("sinceTime")); err != nil {
+		options.since, err = time.Parse(time.RFC3339Nano, query.Get("sinceTime"))
+		if err != nil {
 			problems = append(problems, errors.New("sinceTime must be an RFC 3339 time"))
 		}
 	}
@@ -87,7 +88,7 @@ func (s Server) logs(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	// While a container backs off, the run that crashed is both its present and its previous one.
-	if options.previous && (!current.ended || !current.idles) {
+	if options.previous && (!current.ended || !current.waiting) {
 		run--
 	}
 	switch {
@@ -116,7 +117,7 @@ func (s Server) logs(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).Flush()
 		select {
 		case <-current.changed:
-			current = s.Journal.view(pod.GetUID(), container)
+			current = s.History.view(pod.GetUID(), container)
 		case <-r.Context().Done():
 			return
 		}
@@ -127,7 +128,7 @@ func (s Server) logs(w http.ResponseWriter, r *http.Request) {
 // that in its log.
 func (s Server) caughtUp(ctx context.Context, pod *objects.Object, container string) (current view) {
 	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, 5*time.Second, true, func(context.Context) (bool, error) {
-		current = s.Journal.view(pod.GetUID(), container)
+		current = s.History.view(pod.GetUID(), container)
 		return current.version != "" && !objects.Older(current.version, pod.GetResourceVersion()), nil
 	})
 	return current

@@ -20,8 +20,8 @@ import (
 
 // Server answers the API server's requests to a kubelet.
 type Server struct {
-	Journal *Journal
-	// Rules name the files that some containers have for logs. The others have their Journal entries.
+	History *History
+	// Rules name the files that some containers have for logs. The others have their History entries.
 	Rules []LogRule
 	// Pod reads a pod from the API server.
 	Pod func(ctx context.Context, namespace, name string) (*objects.Object, error)

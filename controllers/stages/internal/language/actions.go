@@ -101,7 +101,7 @@ func (c *compiler) opening(field string, event *v1alpha1.Event, finalizers *v1al
 	return actions
 }
 
-func (c *compiler) playsKubelet() bool { return c.kind == Pod || c.kind == Node }
+func (c *compiler) actsAsKubelet() bool { return c.kind == Pod || c.kind == Node }
 
 func username(impersonation *v1alpha1.Impersonation) string {
 	if impersonation == nil {

@@ -30,7 +30,7 @@ func (c *compiler) apply(field string, spec v1alpha1.Apply) Action {
 	default:
 		c.refuse(field+".type", "%q is not apply, merge, strategic or create", spec.Type)
 	}
-	if spec.Impersonation != nil && c.playsKubelet() {
+	if spec.Impersonation != nil && c.actsAsKubelet() {
 		c.warn(field+".impersonation", "ignored in Pod and Node Stages")
 		spec.Impersonation = nil
 	}

@@ -29,8 +29,8 @@ type celExpression struct {
 	field string
 	code  cel.Program
 	// self is the Go type of a Pod or a Node, and nil for other kinds.
-	self     reflect.Type
-	patience patience
+	self    reflect.Type
+	timeout runTimeout
 }
 
 // celEnvironment is built when the first Stage asks for it.
@@ -97,7 +97,7 @@ func (e *celExpression) failed(format string, args ...any) error {
 }
 
 func (e *celExpression) run(object *objects.Object) (ref.Val, error) {
-	limit := e.patience.limit()
+	limit := e.timeout.limit()
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	result, _, err := e.code.ContextEval(ctx, map[string]any{"self": celValue(object.Object, e.self)})
@@ -106,10 +106,10 @@ func (e *celExpression) run(object *objects.Object) (ref.Val, error) {
 	case err == nil:
 		return result, nil
 	case errors.As(err, &cancelled) && cancelled.Cause == interpreter.CostLimitExceeded:
-		e.patience.lose()
+		e.timeout.shorten()
 		return nil, e.failed("the CEL expression was cut off at a cost of %d", maxCost)
 	case ctx.Err() != nil:
-		e.patience.lose()
+		e.timeout.shorten()
 		return nil, e.failed("the CEL expression was cut off after %s", limit)
 	case strings.HasPrefix(err.Error(), "no such key"):
 		return nil, e.failed("%v; guard it with has()", err)

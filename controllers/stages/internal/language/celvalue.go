@@ -22,10 +22,10 @@ import (
 // structs holds every struct within a Pod or a Node, under its name in CEL.
 var structs = sync.OnceValue(func() map[string]*structType {
 	all := map[string]*structType{}
-	var visit func(t reflect.Type)
-	visit = func(t reflect.Type) {
+	var walk func(t reflect.Type)
+	walk = func(t reflect.Type) {
 		if kind := t.Kind(); kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map {
-			visit(t.Elem())
+			walk(t.Elem())
 		} else if isRecord(t) && all[structName(t)] == nil {
 			found := &structType{types.NewObjectType(structName(t)), map[string]reflect.Type{}}
 			all[structName(t)] = found
@@ -34,13 +34,13 @@ var structs = sync.OnceValue(func() map[string]*structType {
 				// The fields of an embedded struct with a name, such as metadata, are not its parent's.
 				if name != "" && (len(field.Index) == 1 || isInline(t.Field(field.Index[0]))) {
 					found.fields[name] = field.Type
-					visit(field.Type)
+					walk(field.Type)
 				}
 			}
 		}
 	}
-	visit(reflect.TypeFor[corev1.Pod]())
-	visit(reflect.TypeFor[corev1.Node]())
+	walk(reflect.TypeFor[corev1.Pod]())
+	walk(reflect.TypeFor[corev1.Node]())
 	return all
 })
 

@@ -115,7 +115,8 @@ func (p *Patch) Result(object *objects.Object, body any) (*objects.Object, error
 }
 
 func (p *Patch) applyLocally(object *objects.Object, body any) (before, after []byte, err error) {
-	if before, err = json.Marshal(object.Object); err != nil {
+	before, err = json.Marshal(object.Object)
+	if err != nil {
 		return nil, nil, err
 	}
 	patch, err := json.Marshal(body)
@@ -125,12 +126,14 @@ func (p *Patch) applyLocally(object *objects.Object, body any) (before, after []
 	switch p.Type {
 	case types.JSONPatchType:
 		var operations jsonpatch.Patch
-		if operations, err = jsonpatch.DecodePatch(patch); err == nil {
+		operations, err = jsonpatch.DecodePatch(patch)
+		if err == nil {
 			after, err = operations.Apply(before)
 		}
 	case types.StrategicMergePatchType:
 		var prototype any
-		if prototype, err = scheme.Scheme.New(object.GroupVersionKind()); err == nil {
+		prototype, err = scheme.Scheme.New(object.GroupVersionKind())
+		if err == nil {
 			after, err = strategicpatch.StrategicMergePatch(before, patch, prototype)
 		}
 	default:

@@ -43,7 +43,8 @@ func (c *compiler) bound(field string, milliseconds *int64, from *v1alpha1.Sourc
 		if *milliseconds > math.MaxInt64/int64(time.Millisecond) {
 			c.refuse(field+"Milliseconds", "%d is more than the limit of 292 years", *milliseconds)
 		}
-		compiled.static, compiled.set = time.Duration(max(*milliseconds, -1))*time.Millisecond, true
+		compiled.static = time.Duration(max(*milliseconds, -1)) * time.Millisecond
+		compiled.set = true
 	}
 	return compiled
 }
@@ -73,7 +74,8 @@ func (s *Stage) Delay(object *objects.Object, now time.Time, random *rand.Rand) 
 
 func (b bound) of(object *objects.Object, now time.Time) (duration time.Duration, set bool, err error) {
 	if b.from.cel != nil {
-		if duration, err = celDuration(b.from.cel, object); err != nil {
+		duration, err = celDuration(b.from.cel, object)
+		if err != nil {
 			return 0, false, fmt.Errorf("%w; %w", err, ErrUndelayed)
 		}
 		return duration, true, nil

@@ -9,9 +9,9 @@ import (
 )
 
 type query struct {
-	field    string
-	code     *jq.Expression
-	patience patience
+	field   string
+	code    *jq.Expression
+	timeout runTimeout
 }
 
 // bareKey finds a key such as .my-app or .example.com/tier, which jq reads as arithmetic.
@@ -36,9 +36,9 @@ func (c *compiler) query(field, text string) *query {
 // run returns the outputs that are not null. An error in the expression empties them; only a cut-off is reported.
 func (q *query) run(input map[string]any) ([]any, error) {
 	var outputs []any
-	for output, err := range q.code.Run(input, q.patience.limit()) {
+	for output, err := range q.code.Run(input, q.timeout.limit()) {
 		if errors.Is(err, jq.ErrTimeout) {
-			q.patience.lose()
+			q.timeout.shorten()
 		}
 		switch {
 		case errors.Is(err, jq.ErrCutOff):

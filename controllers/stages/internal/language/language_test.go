@@ -137,7 +137,8 @@ func TestDelays(t *testing.T) {
 		for range 500 {
 			got, err := stage.Delay(object, now, random)
 			require.NoError(t, err)
-			least, most = min(least, got.Seconds()), max(most, got.Seconds())
+			least = min(least, got.Seconds())
+			most = max(most, got.Seconds())
 		}
 		assert.InDelta(t, want[0], least, 0.1, delay)
 		assert.InDelta(t, want[1], most, 0.1, delay)

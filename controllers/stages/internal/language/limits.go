@@ -15,29 +15,29 @@ import (
 const (
 	// maxRunTime bounds one run of an expression or template whose steps are few but slow.
 	maxRunTime = 2 * time.Second
-	// suspectRunTime replaces it after a slow run was cut off, so that many objects with that fault do not tie up the
+	// shortRunTime replaces it after a slow run was cut off, so that many objects with that fault do not tie up the
 	// workers.
-	suspectRunTime = 100 * time.Millisecond
+	shortRunTime = 100 * time.Millisecond
 
-	maxTurns = 100_000
-	maxCalls = 1000
+	maxIterations = 100_000
+	maxCalls      = 1000
 )
 
-// patience is the time that one expression or template gets for a run.
-type patience struct{ lost atomic.Bool }
+// runTimeout is the time that one expression or template gets for a run.
+type runTimeout struct{ shortened atomic.Bool }
 
-func (p *patience) lose() { p.lost.Store(true) }
+func (t *runTimeout) shorten() { t.shortened.Store(true) }
 
-func (p *patience) limit() time.Duration {
-	if p.lost.Load() {
-		return suspectRunTime
+func (t *runTimeout) limit() time.Duration {
+	if t.shortened.Load() {
+		return shortRunTime
 	}
 	return maxRunTime
 }
 
-// text/template cannot be interrupted, except by its writer. So each turn of a loop and each call of a template
+// text/template cannot be interrupted, except by its writer. So each iteration of a loop and each call of a template
 // writes one of these marks, which the writer knows by its address, counts and drops.
-var turnMark, callMark = []byte{'t'}, []byte{'c'}
+var iterationMark, callMark = []byte{'t'}, []byte{'c'}
 
 func markLoops(parsed *template.Template) {
 	for _, defined := range parsed.Templates() {
@@ -60,7 +60,7 @@ func markList(list *parse.ListNode, mark []byte) {
 			markList(branch.List, nil)
 			markList(branch.ElseList, nil)
 		case *parse.RangeNode:
-			markList(branch.List, turnMark)
+			markList(branch.List, iterationMark)
 			markList(branch.ElseList, nil)
 		}
 	}
@@ -71,9 +71,9 @@ func markList(list *parse.ListNode, mark []byte) {
 
 // meter follows one run of a template.
 type meter struct {
-	patience     *patience
-	start        time.Time
-	turns, calls int
+	timeout           *runTimeout
+	start             time.Time
+	iterations, calls int
 }
 
 // count reports whether text is a mark, and fails once the run has gone on for too long.
@@ -81,26 +81,26 @@ func (m *meter) count(text []byte) (isMark bool, err error) {
 	switch {
 	case len(text) != 1:
 		return false, nil
-	case &text[0] == &turnMark[0]:
-		m.turns++
+	case &text[0] == &iterationMark[0]:
+		m.iterations++
 	case &text[0] == &callMark[0]:
 		m.calls++
 	default:
 		return false, nil
 	}
-	switch limit := m.patience.limit(); {
-	case m.turns > maxTurns:
-		err = fmt.Errorf("the template was cut off after %d turns of its loops", maxTurns)
+	switch limit := m.timeout.limit(); {
+	case m.iterations > maxIterations:
+		err = fmt.Errorf("the template was cut off after %d turns of its loops", maxIterations)
 	case m.calls > maxCalls:
 		err = fmt.Errorf("the template was cut off after %d calls of templates", maxCalls)
 	case time.Since(m.start) > limit:
 		err = fmt.Errorf("the template was cut off after %s", limit)
-		m.patience.lose()
+		m.timeout.shorten()
 	}
 	return true, err
 }
 
-var errTooLarge = fmt.Errorf("cut off, because the result would exceed %d items or %d MiB", maxTurns, maxRendered>>20)
+var errTooLarge = fmt.Errorf("cut off, because the result would exceed %d items or %d MiB", maxIterations, maxRendered>>20)
 
 // bounded guards those functions that could use up all memory in one call, or in a few that feed on each other.
 func bounded(functions template.FuncMap) template.FuncMap {
@@ -118,9 +118,9 @@ func bounded(functions template.FuncMap) template.FuncMap {
 	}
 	whole := func(value reflect.Value) float64 { return float64(value.Int()) }
 	span := func(from, to, step float64) float64 { return math.Abs(to-from) / max(math.Abs(step), 1) }
-	before(maxTurns, func(in arguments) float64 { return span(0, whole(in[0]), 1) }, "until")
-	before(maxTurns, func(in arguments) float64 { return span(whole(in[0]), whole(in[1]), whole(in[2])) }, "untilStep")
-	before(maxTurns, func(in arguments) float64 {
+	before(maxIterations, func(in arguments) float64 { return span(0, whole(in[0]), 1) }, "until")
+	before(maxIterations, func(in arguments) float64 { return span(whole(in[0]), whole(in[1]), whole(in[2])) }, "untilStep")
+	before(maxIterations, func(in arguments) float64 {
 		switch at := func(i int) float64 { return whole(in[0].Index(i)) }; in[0].Len() {
 		case 1:
 			return span(1, at(0), 1)
@@ -138,7 +138,7 @@ func bounded(functions template.FuncMap) template.FuncMap {
 	for _, name := range []string{"cat", "concat", "join", "replace"} {
 		functions[name] = around(functions[name], func(call func(arguments) arguments, in arguments) arguments {
 			out := call(in)
-			if out[0].Kind() == reflect.Interface && out[0].Elem().Len() > maxTurns || out[0].Kind() == reflect.String && out[0].Len() > maxRendered {
+			if out[0].Kind() == reflect.Interface && out[0].Elem().Len() > maxIterations || out[0].Kind() == reflect.String && out[0].Len() > maxRendered {
 				panic(errTooLarge)
 			}
 			return out

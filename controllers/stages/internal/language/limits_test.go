@@ -39,7 +39,7 @@ func TestSlowTemplateGetsLessTimeAfterACutOff(t *testing.T) {
 
 func TestSlowJQIsCutOffByTime(t *testing.T) {
 	stage := stageOf(t, `selector: {matchExpressions: [{key: '("x" * 100000) as $s | repeat($s | explode | length)', operator: Exists}]}`)
-	stage.selector.requirements[0].query.patience.lose()
+	stage.selector.requirements[0].query.timeout.shorten()
 	_, err := stage.Matches(objectOf(t, "{}"))
 	assert.ErrorContains(t, err, "cut off after 100ms")
 }
@@ -56,10 +56,10 @@ func TestCutOffByCountLeavesOtherObjectsTheirTime(t *testing.T) {
 	stage := stageOf(t, "selector: {matchExpressions: [{key: 'last(repeat(1))', operator: Exists}]}")
 	_, err := stage.Matches(objectOf(t, "{}"))
 	require.ErrorContains(t, err, "steps")
-	assert.Equal(t, maxRunTime, stage.selector.requirements[0].query.patience.limit())
+	assert.Equal(t, maxRunTime, stage.selector.requirements[0].query.timeout.limit())
 
 	patch := patchOf(t, "", "{{ range 9000000000000 }}{{ end }}")
 	_, err = patch.Render(oneNode{}, objectOf(t, "{}"))
 	require.ErrorContains(t, err, "turns")
-	assert.Equal(t, maxRunTime, patch.template.patience.limit())
+	assert.Equal(t, maxRunTime, patch.template.timeout.limit())
 }

@@ -25,7 +25,8 @@ func (c *compiler) patch(field, templateField string, spec v1alpha1.Patch) Actio
 	switch spec.Type {
 	case v1alpha1.PatchTypeJSON, v1alpha1.PatchTypeMerge, v1alpha1.PatchTypeStrategic:
 	case "":
-		if spec.Type = v1alpha1.PatchTypeMerge; c.playsKubelet() {
+		spec.Type = v1alpha1.PatchTypeMerge
+		if c.actsAsKubelet() {
 			spec.Type = v1alpha1.PatchTypeStrategic
 		}
 	default:

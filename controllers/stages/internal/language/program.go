@@ -39,7 +39,8 @@ func (p Program) render(env Environment, pod *objects.Object) any {
 		return nil
 	}
 	if objects.String(pod.Object, "status", "podIP") == "" && pod.GetDeletionTimestamp() == nil {
-		node, s := objects.String(pod.Object, "spec", "nodeName"), scope{env: env, object: pod}
+		node := objects.String(pod.Object, "spec", "nodeName")
+		s := scope{env: env, object: pod}
 		putAddresses(status, "hostIP", env.NodeIPs(node))
 		putAddresses(status, "podIP", s.podIPs(node, objects.Field(pod.Object, "spec", "hostNetwork") == true, "", "", ""))
 	}

@@ -25,8 +25,8 @@ type yamlTemplate struct {
 	// renderers lets functions know the object at hand without a lock or a clone for each run.
 	renderers sync.Pool
 	// mutates is set when the template may write to its input, which must then be a copy.
-	mutates  bool
-	patience patience
+	mutates bool
+	timeout runTimeout
 }
 
 type renderer struct {
@@ -81,7 +81,7 @@ func (t *yamlTemplate) render(env Environment, object *objects.Object) (any, err
 		t.renderers.Put(r)
 	}()
 	r.scope = scope{env, object}
-	r.meter = meter{patience: &t.patience, start: time.Now()}
+	r.meter = meter{timeout: &t.timeout, start: time.Now()}
 	dot := object.Object
 	if t.mutates {
 		dot = runtime.DeepCopyJSON(dot)
@@ -118,14 +118,16 @@ func asJSON(value any) (_ any, err error) {
 			if !ok {
 				name = fmt.Sprint(key)
 			}
-			if fields[name], err = asJSON(field); err != nil {
+			fields[name], err = asJSON(field)
+			if err != nil {
 				return nil, err
 			}
 		}
 		return fields, nil
 	case []any:
 		for i, item := range typed {
-			if typed[i], err = asJSON(item); err != nil {
+			typed[i], err = asJSON(item)
+			if err != nil {
 				return nil, err
 			}
 		}

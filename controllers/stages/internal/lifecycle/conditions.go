@@ -24,10 +24,12 @@ func (s *step) current(kind string) map[string]any {
 // conditions derives a pod's conditions. While no container moves, ContainersReady is taken as it stands, since a
 // user's Stage may have written it.
 func (s *step) conditions(phase string, inits, all []*container, moved bool) []condition {
-	initialized, containers := condition{kind: "Initialized"}, condition{kind: "ContainersReady"}
+	initialized := condition{kind: "Initialized"}
+	containers := condition{kind: "ContainersReady"}
 	if was := s.current(initialized.kind)["status"]; was == "False" || was != "True" && s.pending {
 		if names := namesOf(inits, func(c *container) bool { return !c.initialized() }); names != nil {
-			initialized.reason, initialized.message = "ContainersNotInitialized", fmt.Sprint("containers with incomplete status: ", names)
+			initialized.reason = "ContainersNotInitialized"
+			initialized.message = fmt.Sprint("containers with incomplete status: ", names)
 		}
 	}
 
@@ -41,13 +43,15 @@ func (s *step) conditions(phase string, inits, all []*container, moved bool) []c
 	default:
 		names := namesOf(all, func(c *container) bool { return c.role != initializer && !c.ready() })
 		if names != nil || !moved {
-			containers.reason, containers.message = "ContainersNotReady", fmt.Sprint("containers with unready status: ", names)
+			containers.reason = "ContainersNotReady"
+			containers.message = fmt.Sprint("containers with unready status: ", names)
 		}
 	}
 
 	ready := condition{"Ready", containers.reason, containers.message}
 	if gates := s.closedGates(); ready.reason == "" && gates != nil {
-		ready.reason, ready.message = "ReadinessGatesNotReady", fmt.Sprint("readiness gates that are not True: ", gates)
+		ready.reason = "ReadinessGatesNotReady"
+		ready.message = fmt.Sprint("readiness gates that are not True: ", gates)
 	}
 	return []condition{{kind: "PodReadyToStartContainers"}, initialized, containers, ready}
 }

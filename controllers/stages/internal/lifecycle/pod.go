@@ -31,7 +31,8 @@ func Next(pod map[string]any, now time.Time) (patch map[string]any, wake time.Ti
 	}
 	s := &step{pod: pod, now: now, stamp: now.UTC().Format(time.RFC3339), pending: phase == "Pending", ofJob: ownedByJob(pod)}
 	asked := readRequest(pod)
-	inits, mains := s.containers("initContainers", "initContainerStatuses", asked), s.containers("containers", "containerStatuses", asked)
+	inits := s.containers("initContainers", "initContainerStatuses", asked)
+	mains := s.containers("containers", "containerStatuses", asked)
 	all := slices.Concat(inits, mains)
 
 	patch = map[string]any{}
@@ -43,7 +44,8 @@ func Next(pod map[string]any, now time.Time) (patch map[string]any, wake time.Ti
 	case s.pastDeadline():
 		next, patch["reason"], patch["message"] = "Failed", "DeadlineExceeded", "the pod ran for longer than its activeDeadlineSeconds"
 	default:
-		next, code = s.advance(inits, mains), 0
+		next = s.advance(inits, mains)
+		code = 0
 	}
 	if next == "Failed" || next == "Succeeded" {
 		for _, c := range all {
@@ -81,11 +83,13 @@ func ownedByJob(pod map[string]any) bool {
 }
 
 func (s *step) containers(specList, statusList string, asked request) []*container {
-	specs, statuses := objects.List(s.pod, "spec", specList), objects.List(s.pod, "status", statusList)
+	specs := objects.List(s.pod, "spec", specList)
+	statuses := objects.List(s.pod, "status", statusList)
 	init := specList == "initContainers"
 	list := make([]*container, len(specs))
 	for i, spec := range specs {
-		name, policy := objects.String(spec, "name"), objects.String(spec, "restartPolicy")
+		name := objects.String(spec, "name")
+		policy := objects.String(spec, "restartPolicy")
 		list[i] = &container{
 			step: s, script: asked.scriptFor(name, init), name: name, image: objects.String(spec, "image"),
 			restartPolicy: cmp.Or(policy, objects.String(s.pod, "spec", "restartPolicy"), "Always"),
@@ -137,7 +141,8 @@ func every(containers []*container, holds func(*container) bool) bool {
 }
 
 func (s *step) pastDeadline() bool {
-	seconds, start := integer(objects.Field(s.pod, "spec", "activeDeadlineSeconds")), objects.Field(s.pod, "status", "startTime")
+	seconds := integer(objects.Field(s.pod, "spec", "activeDeadlineSeconds"))
+	start := objects.Field(s.pod, "status", "startTime")
 	return seconds > 0 && start != nil && s.elapsed(start, time.Duration(seconds)*time.Second)
 }
 

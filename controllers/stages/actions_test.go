@@ -27,11 +27,11 @@ func TestDeleteNamesTheUIDAndAcceptsNotFound(t *testing.T) {
 	}))
 	defer server.Close()
 	client := objects.Client{REST: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}).CoreV1().RESTClient()}
-	p := &player{controller: &controller{client: client}, resource: objects.Pods}
+	s := &scheduler{controller: &controller{client: client}, resource: objects.Pods}
 	pod, err := objects.Decode([]byte(`{"metadata": {"name": "a", "namespace": "b", "uid": "u"}}`))
 	require.NoError(t, err)
 
-	_, err = p.perform(t.Context(), language.Action{Delete: true}, pod, false)
+	_, err = s.runAction(t.Context(), language.Action{Delete: true}, pod, false)
 	require.NoError(t, err)
 	var options metav1.DeleteOptions
 	require.NoError(t, json.Unmarshal(<-bodies, &options))

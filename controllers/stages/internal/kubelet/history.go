@@ -15,9 +15,9 @@ import (
 // maxLines is how much of a container's history is kept.
 const maxLines = 200
 
-// Journal records the transitions of containers, which serve as their logs. The zero value is ready, and safe for
+// History records the transitions of containers, which serve as their logs. The zero value is ready, and safe for
 // concurrent use.
-type Journal struct {
+type History struct {
 	mu   sync.Mutex
 	pods map[types.UID]*podRecord
 	// waiting holds a channel for each pod that has readers; it is closed when the pod changes.
@@ -33,8 +33,8 @@ type containerRecord struct {
 	name, id string
 	lines    []line
 	// run counts the container's restarts, and ended is set once the present run is over.
-	run          int
-	ended, idles bool
+	run            int
+	ended, waiting bool
 }
 
 type line struct {
@@ -44,17 +44,17 @@ type line struct {
 }
 
 // Record notes what has changed in a pod's containers.
-func (j *Journal) Record(pod *objects.Object, now time.Time) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
+func (h *History) Record(pod *objects.Object, now time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	uid := pod.GetUID()
-	record := j.pods[uid]
+	record := h.pods[uid]
 	if record == nil {
-		if j.pods == nil {
-			j.pods = map[types.UID]*podRecord{}
+		if h.pods == nil {
+			h.pods = map[types.UID]*podRecord{}
 		}
 		record = &podRecord{}
-		j.pods[uid] = record
+		h.pods[uid] = record
 	}
 	record.version = pod.GetResourceVersion()
 	stopping := objects.Field(pod.Object, "metadata", "deletionTimestamp") != nil
@@ -69,21 +69,21 @@ func (j *Journal) Record(pod *objects.Object, now time.Time) {
 			container.note(objects.Map(status), stopping, now)
 		}
 	}
-	j.wake(uid)
+	h.notify(uid)
 }
 
 // Forget drops a deleted pod.
-func (j *Journal) Forget(pod types.UID) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	delete(j.pods, pod)
-	j.wake(pod)
+func (h *History) Forget(pod types.UID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.pods, pod)
+	h.notify(pod)
 }
 
-func (j *Journal) wake(pod types.UID) {
-	if changed, ok := j.waiting[pod]; ok {
+func (h *History) notify(pod types.UID) {
+	if changed, ok := h.waiting[pod]; ok {
 		close(changed)
-		delete(j.waiting, pod)
+		delete(h.waiting, pod)
 	}
 }
 
@@ -97,13 +97,15 @@ func (p *podRecord) container(name string) *containerRecord {
 }
 
 func (c *containerRecord) note(status map[string]any, stopping bool, now time.Time) {
-	running, terminated := objects.Map(status, "state", "running") != nil, objects.Map(status, "state", "terminated") != nil
+	running := objects.Map(status, "state", "running") != nil
+	terminated := objects.Map(status, "state", "terminated") != nil
 	id := objects.String(status, "containerID")
 	if c.id != "" && id != "" && id != c.id || c.ended && running {
 		c.run++
 	}
-	c.id, c.idles = id, !running && !terminated
-	c.ended = terminated || c.idles && (id != "" || objects.Map(status, "lastState", "terminated") != nil)
+	c.id = id
+	c.waiting = !running && !terminated
+	c.ended = terminated || c.waiting && (id != "" || objects.Map(status, "lastState", "terminated") != nil)
 
 	next := line{run: c.run, at: now, text: describe(status, stopping)}
 	if n := len(c.lines); n > 0 {
@@ -152,25 +154,25 @@ func explanation(state map[string]any) string {
 // view is a container's record at one moment.
 type view struct {
 	containerRecord
-	// version is the pod's, or "" when the pod is not in the journal.
+	// version is the pod's, or "" when the pod is not in the history.
 	version string
 	changed <-chan struct{}
 }
 
-func (j *Journal) view(pod types.UID, container string) view {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	record := j.pods[pod]
+func (h *History) view(pod types.UID, container string) view {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	record := h.pods[pod]
 	if record == nil {
 		return view{}
 	}
-	if j.waiting[pod] == nil {
-		if j.waiting == nil {
-			j.waiting = map[types.UID]chan struct{}{}
+	if h.waiting[pod] == nil {
+		if h.waiting == nil {
+			h.waiting = map[types.UID]chan struct{}{}
 		}
-		j.waiting[pod] = make(chan struct{})
+		h.waiting[pod] = make(chan struct{})
 	}
-	v := view{version: record.version, changed: j.waiting[pod]}
+	v := view{version: record.version, changed: h.waiting[pod]}
 	if found := record.container(container); found != nil {
 		v.containerRecord = *found
 		v.lines = slices.Clone(found.lines)

@@ -15,18 +15,18 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-func idleFleet(t *testing.T, options Options) *fleet {
+func idleSimulation(t *testing.T, options Options) *simulation {
 	scope, err := options.Manage.compile()
 	require.NoError(t, err)
-	f := newFleet(t.Context(), &controller{scope: scope}, options, nil)
-	t.Cleanup(f.nodePlayer.queue.ShutDown)
-	t.Cleanup(f.podPlayer.queue.ShutDown)
-	nodeRole{f}.Listed()
-	return f
+	sim := newSimulation(t.Context(), &controller{scope: scope}, options, nil)
+	t.Cleanup(sim.nodeScheduler.queue.ShutDown)
+	t.Cleanup(sim.podScheduler.queue.ShutDown)
+	nodeHandler{sim}.Listed()
+	return sim
 }
 
-func seeNode(t *testing.T, f *fleet, name, metadata, spec string) {
-	nodeRole{f}.Changed(packed(t, objects.Nodes, `{"metadata": {"name": %q, "uid": %[1]q %s}, "spec": {%s}}`, name, metadata, spec))
+func seeNode(t *testing.T, sim *simulation, name, metadata, spec string) {
+	nodeHandler{sim}.Changed(packed(t, objects.Nodes, `{"metadata": {"name": %q, "uid": %[1]q %s}, "spec": {%s}}`, name, metadata, spec))
 }
 
 const (
@@ -44,25 +44,25 @@ func TestSelectionOfNodes(t *testing.T) {
 
 		{NodeLabels: "type", NodeAnnotations: "kwok.x-k8s.io/node"}: {"both"},
 	} {
-		f := idleFleet(t, Options{Manage: selection})
+		sim := idleSimulation(t, Options{Manage: selection})
 		var played []string
 		for name, metadata := range nodes {
-			seeNode(t, f, name, metadata, "")
-			if (podRole{f}).admits(packed(t, objects.Pods, `{"spec": {"nodeName": %q}}`, name)) {
+			seeNode(t, sim, name, metadata, "")
+			if (podHandler{sim}).manages(packed(t, objects.Pods, `{"spec": {"nodeName": %q}}`, name)) {
 				played = append(played, name)
 			}
 		}
 		assert.ElementsMatch(t, want, played, "%+v", selection)
-		assert.False(t, podRole{f}.admits(packed(t, objects.Pods, `{"spec": {}}`)), "an unscheduled pod")
+		assert.False(t, podHandler{sim}.manages(packed(t, objects.Pods, `{"spec": {}}`)), "an unscheduled pod")
 	}
 }
 
 func TestOnlyOurOwnPodsAreEndedWhenTheirNodeIsGone(t *testing.T) {
-	f := idleFleet(t, Options{Manage: Selection{NodeLabels: "type=fake"}})
-	seeNode(t, f, "fake", fakeLabel, "")
-	seeNode(t, f, "real", "", "")
-	nodeRole{f}.Deleted("fake")
-	nodeRole{f}.Deleted("real")
+	sim := idleSimulation(t, Options{Manage: Selection{NodeLabels: "type=fake"}})
+	seeNode(t, sim, "fake", fakeLabel, "")
+	seeNode(t, sim, "real", "", "")
+	nodeHandler{sim}.Deleted("fake")
+	nodeHandler{sim}.Deleted("real")
 	for _, test := range []struct {
 		name, node, deleted, containerID string
 		played                           bool
@@ -75,55 +75,55 @@ func TestOnlyOurOwnPodsAreEndedWhenTheirNodeIsGone(t *testing.T) {
 	} {
 		pod := packed(t, objects.Pods, `{"metadata": {"deletionTimestamp": %q}, "spec": {"nodeName": %q}, "status": {"containerStatuses": [{"containerID": %q}]}}`,
 			test.deleted, test.node, test.containerID)
-		assert.Equal(t, test.played, podRole{f}.admits(pod), test.name)
+		assert.Equal(t, test.played, podHandler{sim}.manages(pod), test.name)
 	}
 }
 
 func TestNodeIsLeftAloneUnlessSelectedWithItsLeaseHeld(t *testing.T) {
-	f := idleFleet(t, Options{Manage: Selection{NodeLabels: "type=fake"}})
+	sim := idleSimulation(t, Options{Manage: Selection{NodeLabels: "type=fake"}})
 	keepers := 0
-	f.keepLease = func(string, types.UID) context.CancelFunc {
+	sim.keepLease = func(string, types.UID) context.CancelFunc {
 		keepers++
 		return func() { keepers-- }
 	}
 	check := func(wantKeepers int, wantManaged bool, when string) {
 		assert.Equal(t, wantKeepers, keepers, when)
-		assert.Equal(t, wantManaged, f.nodes["n"].managed, when)
+		assert.Equal(t, wantManaged, sim.nodes["n"].managed, when)
 	}
-	seeNode(t, f, "n", "", "")
+	seeNode(t, sim, "n", "", "")
 	check(0, false, "not selected")
-	seeNode(t, f, "n", fakeLabel, "")
+	seeNode(t, sim, "n", fakeLabel, "")
 	check(1, false, "selected")
-	f.setManaged("n", "n", true)
-	seeNode(t, f, "n", fakeLabel, "")
+	sim.setManaged("n", "n", true)
+	seeNode(t, sim, "n", fakeLabel, "")
 	check(1, true, "lease held")
-	seeNode(t, f, "n", "", "")
-	f.setManaged("n", "n", true)
+	seeNode(t, sim, "n", "", "")
+	sim.setManaged("n", "n", true)
 	check(0, false, "a renewal ended after the label went")
 }
 
 func TestPodAddressesComeFromTheNodesRangesElseTheFlag(t *testing.T) {
-	f := idleFleet(t, Options{Manage: Selection{AllNodes: true}, PodRange: netip.MustParsePrefix("10.9.0.0/24")})
-	seeNode(t, f, "dual", "", `"podCIDRs": ["10.1.0.0/24", "fd00::/64"]`)
-	seeNode(t, f, "plain", "", "")
-	seeNode(t, f, "other", "", "")
-	assert.Equal(t, []string{"10.1.0.1", "fd00::1"}, f.PodIPs("a", "dual"))
-	assert.Equal(t, []string{"10.9.0.1"}, f.PodIPs("b", "plain"))
-	assert.Equal(t, []string{"10.9.0.2"}, f.PodIPs("c", "other"), "nodes with one range share a pool")
-	assert.Empty(t, f.PodIPs("d", "unknown"))
-	podRole{f}.Deleted("b")
-	assert.Equal(t, []string{"10.9.0.1"}, f.PodIPs("d", "other"))
+	sim := idleSimulation(t, Options{Manage: Selection{AllNodes: true}, PodRange: netip.MustParsePrefix("10.9.0.0/24")})
+	seeNode(t, sim, "dual", "", `"podCIDRs": ["10.1.0.0/24", "fd00::/64"]`)
+	seeNode(t, sim, "plain", "", "")
+	seeNode(t, sim, "other", "", "")
+	assert.Equal(t, []string{"10.1.0.1", "fd00::1"}, sim.PodIPs("a", "dual"))
+	assert.Equal(t, []string{"10.9.0.1"}, sim.PodIPs("b", "plain"))
+	assert.Equal(t, []string{"10.9.0.2"}, sim.PodIPs("c", "other"), "nodes with one range share a pool")
+	assert.Empty(t, sim.PodIPs("d", "unknown"))
+	podHandler{sim}.Deleted("b")
+	assert.Equal(t, []string{"10.9.0.1"}, sim.PodIPs("d", "other"))
 }
 
 func TestDeletedNodeIsForgottenOnceItHasNoPods(t *testing.T) {
-	f := idleFleet(t, Options{Manage: Selection{NodeLabels: "type=fake"}})
-	f.podPlayer.Changed(packed(t, objects.Pods, `{"metadata": {"uid": "p"}, "spec": {"nodeName": "occupied"}}`))
+	sim := idleSimulation(t, Options{Manage: Selection{NodeLabels: "type=fake"}})
+	sim.podScheduler.Changed(packed(t, objects.Pods, `{"metadata": {"uid": "p"}, "spec": {"nodeName": "occupied"}}`))
 	for _, name := range []string{"empty", "occupied", "recent"} {
-		for earlier := range f.departed {
-			f.departed[earlier] = time.Now().Add(-time.Hour)
+		for earlier := range sim.deletedAt {
+			sim.deletedAt[earlier] = time.Now().Add(-time.Hour)
 		}
-		seeNode(t, f, name, fakeLabel, "")
-		nodeRole{f}.Deleted(types.UID(name))
+		seeNode(t, sim, name, fakeLabel, "")
+		nodeHandler{sim}.Deleted(types.UID(name))
 	}
-	assert.ElementsMatch(t, []string{"occupied", "recent"}, slices.Collect(maps.Keys(f.departed)))
+	assert.ElementsMatch(t, []string{"occupied", "recent"}, slices.Collect(maps.Keys(sim.deletedAt)))
 }

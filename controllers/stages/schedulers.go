@@ -15,12 +15,12 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-// keepRoster keeps one player running for each served kind that has Stages. It passes again whenever a Stage or a
-// CRD changes.
-func (c *controller) keepRoster(ctx context.Context) {
+// runSchedulers keeps one scheduler running for each served kind that has Stages. It syncs again whenever a
+// Stage or a CRD changes.
+func (c *controller) runSchedulers(ctx context.Context) {
 	for {
 		var retry <-chan time.Time
-		if err := c.updateRoster(ctx); err != nil && ctx.Err() == nil {
+		if err := c.syncSchedulers(ctx); err != nil && ctx.Err() == nil {
 			c.log.Error(err, "Could not bring every Stage into force; trying again")
 			retry = time.After(time.Second)
 		}
@@ -33,7 +33,7 @@ func (c *controller) keepRoster(ctx context.Context) {
 	}
 }
 
-func (c *controller) updateRoster(ctx context.Context) error {
+func (c *controller) syncSchedulers(ctx context.Context) error {
 	problems := []error{c.cluster.follow(ctx, c)}
 	complete := problems[0] == nil && (c.cluster.watch == nil || c.cluster.watch.listed.Load())
 	loaded := c.cluster.snapshot()
@@ -48,22 +48,22 @@ func (c *controller) updateRoster(ctx context.Context) error {
 	c.aliases = map[schema.GroupVersionKind]schema.GroupVersionKind{}
 	for _, stage := range stages {
 		if !wanted[c.kindOf(stage)] {
-			problems = append(problems, c.recruit(ctx, stage))
+			problems = append(problems, c.ensureScheduler(ctx, stage))
 			wanted[c.kindOf(stage)] = true
 		}
 	}
-	for kind, player := range c.players {
+	for kind, s := range c.schedulers {
 		if !wanted[kind] {
-			player.stop()
-			delete(c.players, kind)
+			s.stop()
+			delete(c.schedulers, kind)
 		}
 	}
-	c.assign(stages)
+	c.distributeStages(stages)
 	select {
-	case <-c.briefed:
+	case <-c.stagesLoaded:
 	default:
 		if complete {
-			close(c.briefed)
+			close(c.stagesLoaded)
 		}
 	}
 
@@ -71,24 +71,24 @@ func (c *controller) updateRoster(ctx context.Context) error {
 	for _, entry := range loaded {
 		served := false
 		if entry.stage != nil {
-			player, resolved := c.players[c.kindOf(entry.stage)]
+			s, resolved := c.schedulers[c.kindOf(entry.stage)]
 			if !resolved {
 				continue
 			}
-			served = player != nil
+			served = s != nil
 		}
 		problems = append(problems, c.cluster.publish(ctx, c.client, entry, served))
 	}
 	return errors.Join(problems...)
 }
 
-// kindOf returns the key of a Stage's player.
+// kindOf returns the key of a Stage's scheduler.
 func (c *controller) kindOf(stage *language.Stage) schema.GroupVersionKind {
 	return cmp.Or(c.aliases[stage.Kind], stage.Kind)
 }
 
-// recruit starts, replaces or stops the player of a Stage's kind, to suit what the cluster serves.
-func (c *controller) recruit(ctx context.Context, stage *language.Stage) error {
+// ensureScheduler starts, replaces or stops the scheduler of a Stage's kind, to suit what the cluster serves.
+func (c *controller) ensureScheduler(ctx context.Context, stage *language.Stage) error {
 	kind := stage.Kind
 	resource, err := c.catalog.Resolve(ctx, kind)
 	if err != nil && !errors.Is(err, objects.ErrNotServed) {
@@ -99,12 +99,14 @@ func (c *controller) recruit(ctx context.Context, stage *language.Stage) error {
 		kind.Kind = strings.ToLower(resource.Kind)
 		c.aliases[stage.Kind] = kind
 	}
-	current, seen := c.players[kind]
-	if current != nil && current.resource == resource || seen && current == nil && !served {
+	current, seen := c.schedulers[kind]
+	running := current != nil && current.resource == resource
+	stillWaiting := seen && current == nil && !served
+	if running || stillWaiting {
 		return nil
 	}
 	current.stop()
-	c.players[kind] = nil
+	c.schedulers[kind] = nil
 	if !served {
 		c.log.Info("Stages are waiting for a kind that the cluster does not serve", "apiVersion", kind.GroupVersion().String(), "kind", kind.Kind)
 		// A Stage object says so in its status.
@@ -113,9 +115,9 @@ func (c *controller) recruit(ctx context.Context, stage *language.Stage) error {
 		}
 		return nil
 	}
-	c.log.Info("Playing a kind", "apiVersion", kind.GroupVersion().String(), "kind", resource.Kind)
-	c.players[kind] = newPlayer(c, resource, anyObject{})
-	c.players[kind].start(ctx)
+	c.log.Info("Scheduling the Stages of a kind", "apiVersion", kind.GroupVersion().String(), "kind", resource.Kind)
+	c.schedulers[kind] = newScheduler(c, resource, anyObject{})
+	c.schedulers[kind].start(ctx)
 	return nil
 }
 
@@ -123,10 +125,11 @@ func awaiting(kind schema.GroupVersionKind) string {
 	return fmt.Sprintf("not in force until the cluster has %s in %s; kubectl api-resources lists the kinds that it has", kind.Kind, kind.GroupVersion())
 }
 
-func (c *controller) assign(stages []*language.Stage) {
-	for kind, player := range c.players {
-		if player != nil {
-			player.setStages(slices.DeleteFunc(slices.Clone(stages), func(stage *language.Stage) bool { return c.kindOf(stage) != kind }))
+func (c *controller) distributeStages(stages []*language.Stage) {
+	for kind, s := range c.schedulers {
+		if s != nil {
+			ofKind := slices.DeleteFunc(slices.Clone(stages), func(stage *language.Stage) bool { return c.kindOf(stage) != kind })
+			s.setStages(ofKind)
 		}
 	}
 }

@@ -19,10 +19,10 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 )
 
-// steppedPlayer is stepped by hand, against a stand-in server, because a real one cannot be made to deliver versions
+// steppedScheduler is stepped by hand, against a stand-in server, because a real one cannot be made to deliver versions
 // in a chosen order. The server answers every request with version 10.
-type steppedPlayer struct {
-	*player
+type steppedScheduler struct {
+	*scheduler
 	t        *testing.T
 	requests atomic.Int32
 	// during runs while the server holds a request.
@@ -31,8 +31,8 @@ type steppedPlayer struct {
 	unavailable int32
 }
 
-func newSteppedPlayer(t *testing.T, spec string) *steppedPlayer {
-	s := &steppedPlayer{t: t, during: func() {}}
+func newSteppedScheduler(t *testing.T, spec string) *steppedScheduler {
+	s := &steppedScheduler{t: t, during: func() {}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if s.requests.Add(1) == s.unavailable {
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -44,7 +44,7 @@ func newSteppedPlayer(t *testing.T, spec string) *steppedPlayer {
 	set, err := loadText(t, podStage+"  selector: {matchLabels: {state: new}}\n  next: {patches: [{template: 'metadata: {labels: {seen: x}}'}]}\n"+spec)
 	require.NoError(t, err)
 	client := objects.Client{REST: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}).CoreV1().RESTClient()}
-	s.player = newPlayer(&controller{client: client, events: &record.FakeRecorder{}}, objects.Pods, anyObject{})
+	s.scheduler = newScheduler(&controller{client: client, events: &record.FakeRecorder{}}, objects.Pods, anyObject{})
 	t.Cleanup(s.queue.ShutDown)
 	s.setStages(set.stages)
 	return s
@@ -56,11 +56,13 @@ func packed(t *testing.T, resource objects.Resource, format string, args ...any)
 	return object
 }
 
-func (s *steppedPlayer) see(uid types.UID, version int, labels string) {
+func (s *steppedScheduler) see(uid types.UID, version int, labels string) {
 	s.Changed(packed(s.t, objects.Pods, `{"metadata": {"name": "a", "namespace": "b", "uid": %q, "resourceVersion": "%d", "labels": {%s}}}`, uid, version, labels))
 }
 
-func (s *steppedPlayer) step(uid types.UID) { s.visit(s.t.Context(), uid, rand.New(rand.NewPCG(1, 1))) }
+func (s *steppedScheduler) step(uid types.UID) {
+	s.process(s.t.Context(), uid, rand.New(rand.NewPCG(1, 1)))
+}
 
 const (
 	matching = `"state": "new"`
@@ -68,7 +70,7 @@ const (
 )
 
 func TestOnlyANewVersionRestartsTheClock(t *testing.T) {
-	s := newSteppedPlayer(t, anHour)
+	s := newSteppedScheduler(t, anHour)
 	s.see("u", 1, matching)
 	s.step("u")
 	pending, soon := &s.entries["u"].run, time.Now().Add(time.Minute)
@@ -88,7 +90,7 @@ func TestOnlyANewVersionRestartsTheClock(t *testing.T) {
 }
 
 func TestPendingStageDoesNotPassToASuccessorOfTheSameName(t *testing.T) {
-	s := newSteppedPlayer(t, anHour)
+	s := newSteppedScheduler(t, anHour)
 	s.see("u", 1, matching)
 	s.step("u")
 	s.entries["u"].run.due = time.Time{}
@@ -100,7 +102,7 @@ func TestPendingStageDoesNotPassToASuccessorOfTheSameName(t *testing.T) {
 }
 
 func TestVersionsSeenWhileAStageRunsDoNotPlayItAgain(t *testing.T) {
-	s := newSteppedPlayer(t, "")
+	s := newSteppedScheduler(t, "")
 	s.during = func() { s.see("u", 1, matching); s.see("u", 2, matching) }
 	s.see("u", 1, matching)
 	s.step("u")
@@ -117,7 +119,7 @@ func TestVersionsSeenWhileAStageRunsDoNotPlayItAgain(t *testing.T) {
 
 func TestImmediateNextStageTakesTheAnswerWithoutTheWatch(t *testing.T) {
 	for spec, version := range map[string]string{"": "1", "  immediateNextStage: true": "10"} {
-		s := newSteppedPlayer(t, spec)
+		s := newSteppedScheduler(t, spec)
 		s.see("u", 1, matching)
 		s.step("u")
 		assert.Equal(t, version, s.entries["u"].latest.ResourceVersion, spec)
@@ -125,7 +127,7 @@ func TestImmediateNextStageTakesTheAnswerWithoutTheWatch(t *testing.T) {
 }
 
 func TestDisregardedObjectIsNotPlayed(t *testing.T) {
-	s := newSteppedPlayer(t, "")
+	s := newSteppedScheduler(t, "")
 	var err error
 	s.scope, err = Selection{AllNodes: true, DisregardLabels: "status=custom"}.compile()
 	require.NoError(t, err)
@@ -138,7 +140,7 @@ func TestDisregardedObjectIsNotPlayed(t *testing.T) {
 }
 
 func TestIdleStageIsReportedOnceUnlessItDidItsWork(t *testing.T) {
-	s := newSteppedPlayer(t, "")
+	s := newSteppedScheduler(t, "")
 	var warnings []string
 	s.onWarn = func(stage, message string) { warnings = append(warnings, stage+" "+message) }
 	const done = matching + `, "seen": "x"`
