@@ -36,6 +36,14 @@ linters:
           allow: [github.com/crdlink/crdlink/internal/kube]
           deny:
             - {pkg: github.com/crdlink/crdlink, desc: "kube knows nothing of rows or of any product"}
+        yaml:
+          list-mode: lax
+          files: ["$all", "!**/internal/kube/**", "!$test"]
+          deny:
+            - {pkg: go.yaml.in/yaml, desc: "YAML goes through internal/kube/yaml or internal/kube/manifest"}
+            - {pkg: gopkg.in/yaml, desc: "YAML goes through internal/kube/yaml or internal/kube/manifest"}
+            - {pkg: sigs.k8s.io/yaml, desc: "YAML goes through internal/kube/yaml or internal/kube/manifest"}
+            - {pkg: k8s.io/apimachinery/pkg/util/yaml, desc: "YAML goes through internal/kube/yaml or internal/kube/manifest"}
         link:
           list-mode: lax
           files: ["**/internal/link/**", "!$test"]

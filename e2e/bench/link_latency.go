@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	watchtools "k8s.io/client-go/tools/watch"
-	"sigs.k8s.io/yaml"
 
+	"github.com/crdlink/crdlink/internal/kube/yaml"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 

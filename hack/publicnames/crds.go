@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"os"
 
-	"sigs.k8s.io/yaml"
+	"github.com/crdlink/crdlink/internal/kube/yaml"
 )
 
 // definition is the part of a CustomResourceDefinition that users write or type.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 
+	// Only v3 shows an alias before it is expanded.
 	yamlnode "go.yaml.in/yaml/v3"
 )
 

@@ -10,7 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	// Values come from v2, kubectl's parser, because v3 reads yes, no, on and off as strings.
 	yaml11 "go.yaml.in/yaml/v2"
+	// Only v3 tells the line of a value.
 	yamlnode "go.yaml.in/yaml/v3"
 )
 

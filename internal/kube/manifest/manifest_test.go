@@ -104,6 +104,7 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		"a number for a name": {"{kind: A, apiVersion: v1, metadata: {name: 7}}", "f:1: metadata.name of the A is not a string"},
 		"a bool for a label":  {"{kind: A, apiVersion: v1, metadata: {labels: {ok: yes}}}", `f:1: metadata.labels["ok"] of the A is not a string`},
 		"a web page":          {"<html>404</html>", "f:1: this is plain text"},
+		"Latin-1 after a BOM": {"\ufeffkind: A\n# caf\xe9\n", "f:2: not UTF-8 text"},
 		"Latin-1":             {"kind: A\n# caf\xe9\n", "f:2: not UTF-8 text"},
 		"infinity":            {"{kind: A, apiVersion: v1, spec: .inf}", "f:1: holds a number that JSON cannot carry"},
 		"too deep":            {strings.Repeat(`{"a":`, 300) + "1" + strings.Repeat("}", 300), "f:1: nested deeper than the limit of 200"},

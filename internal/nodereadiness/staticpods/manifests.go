@@ -17,8 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	utilio "k8s.io/utils/io"
+
+	"github.com/crdlink/crdlink/internal/kube/yaml"
 )
 
 // maxManifest is the kubelet's limit.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -55,22 +56,24 @@ func (f *logFile) next(finished bool) (fileLine, error) {
 		}
 		f.offset += int64(len(raw))
 		f.number++
-		raw = bytes.TrimRight(bytes.TrimPrefix(raw, []byte("\ufeff")), "\r\n")
-		if len(raw) > 0 {
-			return f.parse(raw)
+		stamp, rest, hasRest := bytes.Cut(bytes.TrimRight(raw, "\r\n"), []byte(" "))
+		// A byte order mark may precede the time. The rest is not decoded, since a log may hold any bytes.
+		stamp, _ = unicode.UTF8BOM.NewDecoder().Bytes(stamp) // replaces what is invalid, and so never fails
+		if len(stamp) > 0 || hasRest {
+			return f.parse(stamp, rest)
 		}
 	}
 }
 
-func (f *logFile) parse(raw []byte) (fileLine, error) {
-	parts := append(bytes.SplitN(raw, []byte(" "), 4), nil, nil, nil)
-	at, err := time.Parse(time.RFC3339Nano, string(parts[0]))
-	stream := string(parts[1])
-	if err != nil || stream != "stdout" && stream != "stderr" || len(parts[2]) == 0 {
+func (f *logFile) parse(stamp, rest []byte) (fileLine, error) {
+	parts := append(bytes.SplitN(rest, []byte(" "), 3), nil, nil)
+	at, err := time.Parse(time.RFC3339Nano, string(stamp))
+	stream, tag := string(parts[0]), parts[1]
+	if err != nil || stream != "stdout" && stream != "stderr" || len(tag) == 0 {
 		return fileLine{}, fmt.Errorf(`%s:%d: not a CRI log line; write it as "2030-01-01T00:00:00Z stdout F text"`, f.file.Name(), f.number)
 	}
-	text := bytes.Clone(parts[3])
-	if parts[2][0] != 'P' {
+	text := bytes.Clone(parts[2])
+	if tag[0] != 'P' {
 		text = append(text, '\n')
 	}
 	return fileLine{at, stream, text}, nil
@@ -150,7 +153,8 @@ func (s Server) serveFile(w http.ResponseWriter, r *http.Request, path string, p
 		}
 		if wanted {
 			written, err := w.Write(text[:min(len(text), options.limitBytes)])
-			if options.limitBytes -= written; err != nil {
+			options.limitBytes -= written
+			if err != nil {
 				return
 			}
 		}

@@ -48,7 +48,8 @@ func Choose(stages []*Stage, object *objects.Object, random *rand.Rand, failed f
 		}
 		usable = append(usable, stage)
 		// Each Stage displaces the winner so far with the chance share/total, which makes the draw proportional.
-		if total += share; share > 0 && random.Float64()*total < share {
+		total += share
+		if share > 0 && random.Float64()*total < share {
 			winner = stage
 		}
 	}

@@ -11,10 +11,10 @@ import (
 	"text/template"
 	"time"
 
-	yaml "go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/internal/kube/yaml"
 )
 
 // maxRendered is the API server's own limit on a request.
@@ -43,7 +43,8 @@ var (
 
 func (c *compiler) template(field, text string) *yamlTemplate {
 	text = strings.TrimSpace(text)
-	kind, words := c.kind, identifier.FindAllString(text, -1)
+	kind := c.kind
+	words := identifier.FindAllString(text, -1)
 	parsed, err := template.New("").Funcs(new(scope).functions(kind, words)).Parse(text)
 	if err != nil {
 		c.refuse(field, "%s", templateProblem(err))
@@ -89,8 +90,8 @@ func (t *yamlTemplate) render(env Environment, object *objects.Object) (any, err
 	if err := r.template.Execute(r, dot); err != nil {
 		return nil, fmt.Errorf("rendering: %s", templateProblem(err))
 	}
-	var document any
-	if err := yaml.Unmarshal(r.output.Bytes(), &document); err != nil {
+	document, err := yaml.Parse(r.output.Bytes())
+	if err != nil {
 		return nil, fmt.Errorf("the rendered text is not YAML: %w", err)
 	}
 	return asJSON(document)
