@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
@@ -62,6 +63,13 @@ func TestReferenceManifestFollowsEveryEdit(t *testing.T) {
 	assert.Empty(t, r.replacedSince(pods))
 }
 
+// unservedKinds names the samples that cannot be applied, each with the kind that has no CRD here.
+var unservedKinds = map[string]string{
+	"coordinated-rolling-update.yaml": "CoordinatedPolicy",
+	"engine-runtime-profile.yaml":     "ClusterEngineRuntimeProfile",
+	"rbgs-base.yaml":                  "RoleBasedGroupSet",
+}
+
 func TestEverySampleComesUp(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(testenv.Shared(t, "rolegroups"), "*.yaml"))
 	require.NoError(t, err)
@@ -70,6 +78,11 @@ func TestEverySampleComesUp(t *testing.T) {
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			r := started(t)
+			if kind, listed := unservedKinds[filepath.Base(file)]; listed {
+				_, err := r.client.RESTMapper().RESTMapping(rbg.GroupVersion.WithKind(kind).GroupKind())
+				require.True(t, meta.IsNoMatchError(err), "if %s is served now, drop it from unservedKinds: %v", kind, err)
+				t.Skipf("uses the kind %s, which is not served", kind)
+			}
 			groups := r.applyStrictly(read(t, file))
 			require.NotEmpty(t, groups)
 			for _, name := range groups {

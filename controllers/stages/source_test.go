@@ -54,6 +54,10 @@ func TestLoadFromStandardInput(t *testing.T) {
 }
 
 func TestLoadBuildsKustomizeFolders(t *testing.T) {
+	// testenv imports this package, so its helpers are out of reach.
+	if testing.Short() {
+		t.Skip("needs kustomize and kubectl")
+	}
 	folder := folderOf(t, map[string]string{
 		"kustomization.yaml": "namePrefix: slow-\nresources: [stage.yaml]", "stage.yaml": goodStage, "unlisted.yaml": goodStage,
 	})

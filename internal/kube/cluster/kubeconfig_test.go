@@ -173,7 +173,7 @@ func TestARemovedAuthProviderNamesItsSuccessor(t *testing.T) {
 
 func TestEveryProgramThatReadsAKubeconfigHasTheAuthProviders(t *testing.T) {
 	t.Parallel()
-	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./cmd/...")
+	list := exec.Command("go", "list", "-f", `{{if eq .Name "main"}}{{.ImportPath}} {{join .Deps " "}}{{end}}`, "./cmd/...")
 	list.Dir = testenv.Root()
 	output, err := list.Output()
 	require.NoError(t, err)
