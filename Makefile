@@ -42,7 +42,7 @@ test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
 	go test -count=1 $(TEST_FLAGS) $(PACKAGES)
 
 # Linking takes longer than these tests do, so Go's test cache skips the packages that an edit cannot affect.
-test-short: tools build ## Run the quick tests, which need no cluster and no Tilt
+test-short: build ## Run the quick tests, which need no cluster and no Tilt
 	go test -short $(SHORT_TEST_FLAGS) $(PACKAGES)
 
 # Each case has a cluster of its own, and installs a whole operator.
