@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,10 +21,11 @@ import (
 
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/sandbox"
+	"github.com/crdlink/crdlink/internal/testenv/poll"
 )
 
-// Timeout bounds every wait of a test. It is generous, since only a failing test spends it.
-const Timeout = 90 * time.Second
+// Timeout bounds every wait of a test.
+const Timeout = poll.Timeout
 
 // World is one test's share of a cluster: a namespace and an API group of its own.
 // In any text that it is given, "NAMESPACE" and "example.test" stand for those.
@@ -184,16 +184,10 @@ func (w *World) resource(kind schema.GroupVersionKind) dynamic.ResourceInterface
 	return w.client.Resource(plural)
 }
 
-// Until waits for a condition, in the test's own goroutine so that the condition may fail the test.
+// Until is poll.Until.
 func Until(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(Timeout)
-	for pause := 5 * time.Millisecond; !holds(); pause = min(2*pause, 100*time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-		<-time.After(pause)
-	}
+	poll.Until(t, what, holds)
 }
 
 // HasCondition is a condition for Await.

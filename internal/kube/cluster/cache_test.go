@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/crdlink/crdlink/internal/testenv"
+	"github.com/crdlink/crdlink/internal/testenv/poll"
 )
 
 var protocols = map[string][]func(*httptest.Server){"HTTP2": nil, "HTTP1": {onlyHTTP1}}
@@ -179,7 +179,7 @@ func TestAnOutageIsReportedAndEndsWithAFreshList(t *testing.T) {
 			w.await("first")
 			test.begin(s)
 			w.awaitError(test.says)
-			testenv.Until(t, "the error is announced", func() bool { return w.history()[len(w.history())-1].Err != nil })
+			poll.Until(t, "the error is announced", func() bool { return w.history()[len(w.history())-1].Err != nil })
 			before := len(w.history())
 			s.addSecond()
 			s.handle(nil)

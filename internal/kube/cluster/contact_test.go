@@ -11,7 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
-	"github.com/crdlink/crdlink/internal/testenv"
+	"github.com/crdlink/crdlink/internal/testenv/netfault"
+	"github.com/crdlink/crdlink/internal/testenv/poll"
 )
 
 // monitor makes one request, and returns whether the client's monitor now reports an outage.
@@ -20,7 +21,7 @@ func monitor(t *testing.T, client *Client) func() bool {
 	go client.Monitor(t.Context(), func(err error) { away.Store(err != nil) })
 	var err error
 	// On a busy machine, a short ping timeout can cut the request off.
-	testenv.Until(t, "the server answers", func() bool {
+	poll.Until(t, "the server answers", func() bool {
 		err = client.GetPath(t.Context(), "/apis", nil)
 		return !utilnet.IsHTTP2ConnectionLost(err)
 	})
@@ -31,19 +32,19 @@ func monitor(t *testing.T, client *Client) func() bool {
 func TestAClientWithoutWatchesNoticesAnOutage(t *testing.T) {
 	t.Parallel()
 	for protocol, options := range protocols {
-		for name, begin := range map[string]func(*testenv.Proxy){"stalled": (*testenv.Proxy).Stall, "refused": (*testenv.Proxy).Refuse} {
+		for name, begin := range map[string]func(*netfault.Proxy){"stalled": (*netfault.Proxy).Stall, "refused": (*netfault.Proxy).Refuse} {
 			t.Run(protocol+"/"+name, func(t *testing.T) {
 				s := newServer(t, options...)
 				away := monitor(t, s.client(shortTimeouts))
 				begin(s.proxy)
-				testenv.Until(t, "the outage is reported", away)
+				poll.Until(t, "the outage is reported", away)
 				// A refusal proves contact as well as anything.
 				s.handle(func(w http.ResponseWriter, _ *http.Request) bool {
 					refuse(w, http.StatusForbidden, "", "not for you")
 					return true
 				})
 				s.proxy.Resume()
-				testenv.Until(t, "its end is reported", func() bool { return !away() })
+				poll.Until(t, "its end is reported", func() bool { return !away() })
 			})
 		}
 	}
@@ -78,7 +79,7 @@ func TestAtRestThereArePingsAndNoRequests(t *testing.T) {
 	away := monitor(t, client)
 	startWatcher(t, client).await("first")
 	enough := reads.Load() + 10
-	testenv.Until(t, "several pings have come", func() bool { return reads.Load() >= enough })
+	poll.Until(t, "several pings have come", func() bool { return reads.Load() >= enough })
 	assert.False(t, away())
 	assert.Len(t, s.seen(false), 2)
 	assert.Len(t, s.seen(true), 1)

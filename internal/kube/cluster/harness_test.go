@@ -22,7 +22,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/crdlink/crdlink/internal/testenv"
+	"github.com/crdlink/crdlink/internal/testenv/netfault"
+	"github.com/crdlink/crdlink/internal/testenv/poll"
 )
 
 // These tests wait on timers and hardly compute, so they need not take turns at the cores.
@@ -48,7 +49,7 @@ var (
 type server struct {
 	*httptest.Server
 	t     *testing.T
-	proxy *testenv.Proxy
+	proxy *netfault.Proxy
 
 	mu       sync.Mutex
 	names    []string
@@ -74,7 +75,7 @@ func newServer(t *testing.T, options ...func(*httptest.Server)) *server {
 	}
 	s.StartTLS()
 	t.Cleanup(s.Close)
-	s.proxy = testenv.NewProxy(t, s.Listener.Addr().String())
+	s.proxy = netfault.NewProxy(t, s.Listener.Addr().String())
 	return s
 }
 
@@ -178,7 +179,7 @@ func (s *server) seen(watches bool) []request {
 
 func (s *server) awaitWatches(n int) []request {
 	s.t.Helper()
-	testenv.Until(s.t, fmt.Sprint(n, " watches were asked for"), func() bool { return len(s.seen(true)) >= n })
+	poll.Until(s.t, fmt.Sprint(n, " watches were asked for"), func() bool { return len(s.seen(true)) >= n })
 	return s.seen(true)
 }
 
@@ -232,7 +233,7 @@ func (w *watcher) errors() (errs []error) {
 
 func (w *watcher) await(name string) {
 	w.t.Helper()
-	testenv.Until(w.t, "the cache is current and has "+name, func() bool {
+	poll.Until(w.t, "the cache is current and has "+name, func() bool {
 		seen := w.Get("", name)
 		return seen.Found && seen.Err == nil
 	})
@@ -240,5 +241,5 @@ func (w *watcher) await(name string) {
 
 func (w *watcher) awaitError(text string) {
 	w.t.Helper()
-	testenv.Until(w.t, "the cache says "+text, func() bool { return strings.Contains(fmt.Sprint(w.Get("", "").Err), text) })
+	poll.Until(w.t, "the cache says "+text, func() bool { return strings.Contains(fmt.Sprint(w.Get("", "").Err), text) })
 }

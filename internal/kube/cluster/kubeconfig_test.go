@@ -24,7 +24,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/crdlink/crdlink/internal/testenv"
+	"github.com/crdlink/crdlink/internal/testenv/poll"
 )
 
 func writeFile(t *testing.T, content []byte) string {
@@ -156,7 +156,7 @@ func TestEveryKindOfKubeconfigWorks(t *testing.T) {
 
 			s.proxy.Stall()
 			stalled := time.Now()
-			testenv.Until(t, "the outage is reported", away)
+			poll.Until(t, "the outage is reported", away)
 			assert.Less(t, time.Since(stalled), 30*time.Second, "client-go's own pings take 45 s")
 		})
 	}
@@ -174,7 +174,7 @@ func TestARemovedAuthProviderNamesItsSuccessor(t *testing.T) {
 func TestEveryProgramThatReadsAKubeconfigHasTheAuthProviders(t *testing.T) {
 	t.Parallel()
 	list := exec.Command("go", "list", "-f", `{{if eq .Name "main"}}{{.ImportPath}} {{join .Deps " "}}{{end}}`, "./cmd/...")
-	list.Dir = testenv.Root()
+	list.Dir = "../../.."
 	output, err := list.Output()
 	require.NoError(t, err)
 	readers := 0
