@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -77,7 +78,7 @@ func newClient(config *rest.Config, namespace string, timeouts timeouts) (*Clien
 
 	config = rest.CopyConfig(config)
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.UserAgent = FieldManager
+	config.UserAgent = cmp.Or(config.UserAgent, FieldManager)
 	config.QPS = -1 // callers bound their own concurrency
 	if config.WarningHandler == nil {
 		config.WarningHandler = rest.NoWarnings{}

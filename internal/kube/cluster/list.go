@@ -3,10 +3,12 @@ package cluster
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"time"
 
+	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -30,7 +32,7 @@ type Query struct {
 // Named returns the field selector for one name.
 func Named(name string) string { return fields.OneTermEqualSelector("metadata.name", name).String() }
 
-// Meta is the part of an object's metadata that is cheap to decode.
+// Meta is the part of an object's metadata that is cheap to decode. A new field needs a case in Meta.field.
 type Meta struct {
 	Name            string                  `json:"name"`
 	Namespace       string                  `json:"namespace"`
@@ -42,6 +44,29 @@ type Meta struct {
 	DeletedAt       *metav1.Time            `json:"deletionTimestamp"`
 }
 
+// field returns a pointer to the field with a JSON name, or nil.
+func (m *Meta) field(name string) any {
+	switch name {
+	case "name":
+		return &m.Name
+	case "namespace":
+		return &m.Namespace
+	case "uid":
+		return &m.UID
+	case "resourceVersion":
+		return &m.ResourceVersion
+	case "labels":
+		return &m.Labels
+	case "ownerReferences":
+		return &m.Owners
+	case "finalizers":
+		return &m.Finalizers
+	case "deletionTimestamp":
+		return &m.DeletedAt
+	}
+	return nil
+}
+
 // Item is an object that has been decoded no further than its metadata.
 type Item struct {
 	Meta
@@ -51,11 +76,23 @@ type Item struct {
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
-func (i *Item) UnmarshalJSON(data []byte) error {
-	i.Raw = append([]byte(nil), data...)
-	return json.Unmarshal(data, &struct {
-		Metadata *Meta `json:"metadata"`
-	}{&i.Meta})
+func (i *Item) UnmarshalJSON(data []byte) error { return i.decode(string(data)) }
+
+// decode takes valid JSON. It gives encoding/json only the fields of Meta, since that is slow to skip the rest.
+func (i *Item) decode(text string) error {
+	object := gjson.Parse(text)
+	if !object.IsObject() && object.Type != gjson.Null {
+		return errors.New("the server sent something other than a JSON object")
+	}
+	i.Raw = []byte(text)
+	var err error
+	object.Get("metadata").ForEach(func(key, value gjson.Result) bool {
+		if field := i.field(key.Str); field != nil {
+			err = json.Unmarshal([]byte(value.Raw), field)
+		}
+		return err == nil
+	})
+	return err
 }
 
 // Into decodes the item into a concrete type.

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"time"
 
@@ -162,17 +161,13 @@ func (r *reflector[T]) open(ctx context.Context, version string) (io.ReadCloser,
 
 func (r *reflector[T]) follow(stream io.Reader) error {
 	m := r.cache
-	decoder := json.NewDecoder(stream)
+	events := newEventReader(stream)
 	for {
-		var event struct {
-			Type   watch.EventType `json:"type"`
-			Object Item            `json:"object"`
-		}
-		if err := decoder.Decode(&event); err != nil {
+		kind, item, err := events.next()
+		if err != nil {
 			return err
 		}
-		item := event.Object
-		switch event.Type {
+		switch kind {
 		case watch.Error:
 			var status metav1.Status
 			if err := item.Into(&status); err != nil {
@@ -182,7 +177,7 @@ func (r *reflector[T]) follow(stream io.Reader) error {
 		case watch.Bookmark:
 			m.update(func() bool { m.version = item.ResourceVersion; return false })
 		case watch.Added, watch.Modified, watch.Deleted:
-			item.Gone = event.Type == watch.Deleted
+			item.Gone = kind == watch.Deleted
 			m.record(item)
 		default:
 			// Some proxies write their own error into the stream as they cut it.
