@@ -150,7 +150,7 @@ func (s *scheduler) apply(ctx context.Context, apply *language.Apply, source *ob
 	if err != nil || object == nil {
 		return nil, err
 	}
-	resource, err := s.catalog.Resolve(ctx, object.GroupVersionKind())
+	resource, err := objects.Resolve(ctx, s.catalog, object.GroupVersionKind())
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +20,7 @@ import (
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
 )
 
 // clusterStages follows the Stage objects of a cluster, which need not have their CRD. Only runSchedulers uses it.
@@ -40,8 +40,8 @@ type clusterStage struct {
 
 // follow starts or stops the watch as the Stage CRD comes and goes.
 func (s *clusterStages) follow(ctx context.Context, c *controller) error {
-	resource, err := c.catalog.Resolve(ctx, v1alpha1.GroupVersion.WithKind("Stage"))
-	if err != nil && !errors.Is(err, objects.ErrNotServed) {
+	resource, err := objects.Resolve(ctx, c.catalog, v1alpha1.GroupVersion.WithKind("Stage"))
+	if err != nil && !kinds.Absent(err) {
 		return err
 	}
 	if resource == s.resource {

@@ -25,6 +25,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/kubelet"
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/printable"
 )
 
@@ -85,7 +86,7 @@ func (k *KubeletEndpoint) Port() int {
 type controller struct {
 	log        logr.Logger
 	client     objects.Client
-	catalog    *objects.Catalog
+	catalog    *kinds.Catalog
 	events     record.EventRecorder
 	onWarn     func(stage, message string)
 	simulation *simulation
@@ -130,6 +131,10 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
+	client, err := objects.NewClient(config, clientset.CoreV1().RESTClient())
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
@@ -137,7 +142,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 	c := &controller{
 		log:          logr.FromContextOrDiscard(ctx),
-		client:       objects.Client{REST: clientset.CoreV1().RESTClient()},
+		client:       client,
 		events:       broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kwok_controller"}),
 		onWarn:       options.Warn,
 		changed:      make(chan struct{}, 1),
@@ -148,14 +153,13 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 		objectOptions: language.Options{HostFunctions: options.AllowHostFunctions},
 	}
-	c.catalog = objects.NewCatalog(c.client, c.notify)
+	c.catalog = kinds.NewCatalog(ctx, client.Cluster, c.notify)
 	c.simulation = newSimulation(ctx, c, options, clientset)
 	c.schedulers[language.Node] = c.simulation.nodeScheduler
 	c.schedulers[language.Pod] = c.simulation.podScheduler
 	c.distributeStages(fixed)
 	c.simulation.nodeScheduler.start(ctx)
 	c.simulation.podScheduler.start(ctx)
-	c.tasks.Go(func() { c.catalog.Run(ctx) })
 	c.tasks.Go(func() { c.runSchedulers(ctx) })
 	if options.Ready != nil {
 		c.tasks.Go(func() {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
 )
 
 // runSchedulers keeps one scheduler running for each served kind that has Stages. It syncs again whenever a
@@ -90,8 +91,8 @@ func (c *controller) kindOf(stage *language.Stage) schema.GroupVersionKind {
 // ensureScheduler starts, replaces or stops the scheduler of a Stage's kind, to suit what the cluster serves.
 func (c *controller) ensureScheduler(ctx context.Context, stage *language.Stage) error {
 	kind := stage.Kind
-	resource, err := c.catalog.Resolve(ctx, kind)
-	if err != nil && !errors.Is(err, objects.ErrNotServed) {
+	resource, err := objects.Resolve(ctx, c.catalog, kind)
+	if err != nil && !kinds.Absent(err) {
 		return err
 	}
 	served := err == nil

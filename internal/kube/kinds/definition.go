@@ -59,6 +59,9 @@ func (d Definition) Serves(name Name) bool {
 // registration is a CRD as the cluster has it, without its schemas.
 type registration struct {
 	Definition
+	singular string
+	// declared also has the versions that are not served.
+	declared    []string
 	uid         types.UID
 	created     time.Time
 	version     string
@@ -97,7 +100,7 @@ func (r *registration) UnmarshalJSON(data []byte) error {
 		Definition: Definition{Group: crd.Spec.Group, Kind: names.Kind, Plural: names.Plural, Aliases: append(names.ShortNames, names.Singular)},
 		uid:        crd.Metadata.UID, version: crd.Metadata.ResourceVersion, generation: crd.Metadata.Generation, created: crd.Metadata.CreationTimestamp,
 		namespaced: crd.Spec.Scope == "Namespaced", terminating: crd.Metadata.DeletedAt != nil,
-		unserved: whyUnserved(crd.Status.Conditions), statuses: map[string]*StatusSchema{},
+		unserved: whyUnserved(crd.Status.Conditions), statuses: map[string]*StatusSchema{}, singular: names.Singular,
 	}
 	for _, raw := range crd.Spec.Versions {
 		var version struct {
@@ -105,6 +108,7 @@ func (r *registration) UnmarshalJSON(data []byte) error {
 			Served, Storage bool
 		}
 		err := json.Unmarshal(raw, &version)
+		r.declared = append(r.declared, version.Name)
 		if err == nil && version.Served {
 			r.Versions = append(r.Versions, version.Name)
 			r.statuses[version.Name], err = ParseStatusSchema(raw)

@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
@@ -24,7 +25,10 @@ type registry struct {
 	// mu is held during a read, so that many forks which hear of one change make one request.
 	mu            sync.Mutex
 	registrations map[string]*registration
-	builtIn       map[string]*metav1.APIResourceList
+	// customVersions holds every version that a CRD was read to have, even if that CRD is gone.
+	customVersions map[schema.GroupVersion]bool
+	// discovered holds the resources below each path.
+	discovered map[string]*metav1.APIResourceList
 }
 
 // listing is all that is kept of a CRD or APIService that nobody asked for. Both are named "prefix.group".
@@ -36,7 +40,12 @@ func (l listing) split() (prefix, group string) {
 }
 
 func newRegistry(ctx context.Context, client *cluster.Client) *registry {
-	r := &registry{client: client, registrations: map[string]*registration{}, builtIn: map[string]*metav1.APIResourceList{}}
+	r := &registry{
+		client:         client,
+		registrations:  map[string]*registration{},
+		customVersions: map[schema.GroupVersion]bool{},
+		discovered:     map[string]*metav1.APIResourceList{},
+	}
 	watchNames := func(query cluster.Query) func() *cluster.Cache[listing] {
 		query.MetadataOnly = true
 		name := func(item cluster.Item) (listing, bool) { return listing{item.Name, item.ResourceVersion}, !item.Gone }
@@ -83,8 +92,7 @@ func (r *registry) read(ctx context.Context, crd listing) (*registration, error)
 	if known != nil && (known.version == crd.version || cluster.Older(crd.version, known.version)) {
 		return known, nil
 	}
-	fresh := &registration{}
-	err := r.client.Get(ctx, cluster.CRDs, "", crd.name, fresh)
+	fresh, err := r.fetch(ctx, crd.name)
 	if apierrors.IsNotFound(err) {
 		// The watch is about to say the same.
 		return &registration{unserved: "its CRD is gone"}, nil
@@ -93,19 +101,41 @@ func (r *registry) read(ctx context.Context, crd listing) (*registration, error)
 		return nil, err
 	}
 	r.registrations[crd.name] = fresh
+	for _, version := range fresh.declared {
+		r.customVersions[schema.GroupVersion{Group: fresh.Group, Version: version}] = true
+	}
 	return fresh, nil
+}
+
+// fetch reads a CRD, by a list of one for a role that grants only list and watch, as the controllers' does.
+func (r *registry) fetch(ctx context.Context, name string) (*registration, error) {
+	fresh := &registration{}
+	err := r.client.Get(ctx, cluster.CRDs, "", name, fresh)
+	if !apierrors.IsForbidden(err) {
+		return fresh, err
+	}
+	var found []cluster.Item
+	query := cluster.Query{Resource: cluster.CRDs, Fields: cluster.Named(name)}
+	_, err = r.client.List(ctx, query, func(item cluster.Item) { found = append(found, item) })
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, apierrors.NewNotFound(schema.GroupResource{Group: cluster.CRDs.Group, Resource: cluster.CRDs.Plural}, name)
+	}
+	return fresh, found[0].Into(fresh)
 }
 
 // builtInResources asks once for the resources of a version of a built-in group.
 func (r *registry) builtInResources(ctx context.Context, path string) (*metav1.APIResourceList, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if list := r.builtIn[path]; list != nil {
+	if list := r.discovered[path]; list != nil {
 		return list, nil
 	}
 	list, err := r.resources(ctx, path)
 	if err == nil {
-		r.builtIn[path] = list
+		r.discovered[path] = list
 	}
 	return list, err
 }

@@ -2,6 +2,7 @@ package objects
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,22 +15,29 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
+
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
 )
 
 // Resource is a kind as the API server serves it.
 type Resource struct {
-	schema.GroupVersionKind
-	Plural, Singular string
-	Namespaced       bool
+	cluster.Resource
 	// Definition is the UID of the CRD, if any. It tells a kind that came back from the one that was deleted.
 	Definition types.UID
 }
 
 // The resources that every cluster has.
 var (
-	Pods  = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Pod"}, Plural: "pods", Singular: "pod", Namespaced: true}
-	Nodes = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Node"}, Plural: "nodes", Singular: "node"}
+	Pods  = Resource{Resource: cluster.Pods}
+	Nodes = Resource{Resource: cluster.NewResource("v1", "Node", "nodes", false)}
 )
+
+// Resolve finds the resource of a kind. It leaves out the rest of a kinds.Kind, which changes with every edit of a CRD.
+func Resolve(ctx context.Context, catalog *kinds.Catalog, gvk schema.GroupVersionKind) (Resource, error) {
+	kind, err := catalog.ResolveInVersion(ctx, gvk)
+	return Resource{kind.Resource, kind.CRD}, err
+}
 
 // Target is where a request goes, and as whom.
 type Target struct {
@@ -42,7 +50,23 @@ type Target struct {
 
 // Client sends and receives plain JSON.
 type Client struct {
+	// REST sends the requests about single objects.
 	REST rest.Interface
+	// Cluster lists and watches.
+	Cluster *cluster.Client
+}
+
+// NewClient returns a client whose watches name themselves and log warnings as client-go's requests do.
+func NewClient(config *rest.Config, requests rest.Interface) (Client, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
+	config.ContentType = runtime.ContentTypeJSON
+	config.AcceptContentTypes = runtime.ContentTypeJSON
+	if config.WarningHandler == nil {
+		config.WarningHandler = rest.WarningLogger{}
+	}
+	watches, err := cluster.New(config, "")
+	return Client{REST: requests, Cluster: watches}, err
 }
 
 // fieldManager is kwok's, so that either controller can carry on from the other.
@@ -50,15 +74,8 @@ const fieldManager = "kwok"
 
 const acceptMetadata = runtime.ContentTypeProtobuf + ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1," + runtime.ContentTypeJSON
 
-func apiPath(version schema.GroupVersion) string {
-	if version.Group == "" {
-		return "/api/" + version.Version
-	}
-	return "/apis/" + version.String()
-}
-
 func (c Client) request(verb string, to Target) *rest.Request {
-	request := c.REST.Verb(verb).AbsPath(apiPath(to.Resource.GroupVersion())).
+	request := c.REST.Verb(verb).AbsPath(cluster.APIPath(to.Resource.Group, to.Resource.Version)).
 		NamespaceIfScoped(to.Namespace, to.Resource.Namespaced && to.Namespace != "").
 		Resource(to.Resource.Plural).
 		SetHeader("Accept", runtime.ContentTypeJSON).SetHeader("Content-Type", runtime.ContentTypeJSON)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -103,10 +102,4 @@ func unpack(value gjson.Result) any {
 	default:
 		return value.Value()
 	}
-}
-
-// DeepCopyObject implements runtime.Object.
-func (p *Packed) DeepCopyObject() runtime.Object {
-	clone := *p
-	return &clone
 }

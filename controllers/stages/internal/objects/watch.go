@@ -1,150 +1,113 @@
 package objects
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
-	"fmt"
-	"io"
-	"net/http"
-	"strings"
+	"errors"
+	"sync"
 
-	"github.com/tidwall/gjson"
-	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
+
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
-// Handler receives what a watch sees, from one goroutine. Objects are told apart by UID, so one that is replaced
+// Handler receives what a watch sees, one call at a time. Objects are told apart by UID, so one that is replaced
 // under the same name is deleted and then changed.
 type Handler interface {
 	Changed(object *Packed)
 	Deleted(uid types.UID)
-	// Listed follows each complete listing.
+	// Listed is called whenever a watch has started and the handler has heard of every object.
 	Listed()
 }
 
-// Watch follows a resource in all namespaces until ctx ends. It keeps no object.
+// Watch follows a resource in all namespaces until ctx ends. It logs failures to the logger in ctx.
 func (c Client) Watch(ctx context.Context, resource Resource, handler Handler) {
-	collection := func(options metav1.ListOptions) *rest.Request {
-		return c.request(http.MethodGet, Target{Resource: resource}).
-			SpecificallyVersionedParams(&options, metav1.ParameterCodec, schema.GroupVersion{Version: "v1"})
-	}
-	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			body, err := send(ctx, collection(options))
-			if err != nil {
-				return nil, err
-			}
-			return decodeList(body, resource)
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.Watch = true
-			body, err := collection(options).Stream(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return watch.NewStreamWatcher(eventDecoder{resource, body, bufio.NewReaderSize(body, 32<<10)}, streamErrors{}), nil
-		},
-	}
-	store := &relay{handler: handler}
-	cache.NewReflectorWithOptions(source, &Packed{}, store, cache.ReflectorOptions{Name: resource.Plural}).RunWithContext(ctx)
-}
-
-func decodeList(body []byte, resource Resource) (runtime.Object, error) {
-	page := gjson.ParseBytes(body)
-	if !page.IsObject() || !gjson.ValidBytes(body) {
-		return nil, fmt.Errorf("listing %s: %w", resource.Plural, errNotAnObject)
-	}
-	list := &internalversion.List{}
-	list.ResourceVersion, list.Continue = strings.Clone(page.Get("metadata.resourceVersion").Str), page.Get("metadata.continue").Str
-	for _, item := range page.Get("items").Array() {
-		if item.IsObject() {
-			list.Items = append(list.Items, pack(resource, item.Raw))
+	summarise := func(item cluster.Item) (*Packed, bool) {
+		if item.Gone {
+			return nil, false
 		}
+		return pack(resource, string(item.Raw)), true
 	}
-	return list, nil
+	d := &dispatcher{
+		log:     logr.FromContextOrDiscard(ctx).WithValues("resource", resource.Plural),
+		handler: handler,
+		known:   map[types.UID]*Packed{},
+	}
+	d.mu.Lock()
+	d.cache = cluster.WatchEvents(ctx, c.Cluster, cluster.Query{Resource: resource.Resource}, summarise, d.onEvent, d.onRestart)
+	d.mu.Unlock()
+
+	<-ctx.Done()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.stopped = true
 }
 
-// eventDecoder reads a watch, which the API server writes one event to a line.
-type eventDecoder struct {
-	resource Resource
-	body     io.Closer
-	lines    *bufio.Reader
-}
-
-func (d eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
-	line, err := d.lines.ReadString('\n')
-	if err != nil {
-		return "", nil, err
-	}
-	kind, object := watch.EventType(gjson.Get(line, "type").Str), gjson.Get(line, "object")
-	if !object.IsObject() || !gjson.Valid(line) {
-		return "", nil, errNotAnObject
-	}
-	if kind == watch.Error {
-		status := &metav1.Status{}
-		return kind, status, json.Unmarshal([]byte(object.Raw), status)
-	}
-	packed := pack(d.resource, object.Raw)
-	if kind == watch.Bookmark {
-		// One of these marks the end of a listing that comes as a watch.
-		packed.Annotations = packed.Unpack().GetAnnotations()
-	}
-	return kind, packed, nil
-}
-
-func (d eventDecoder) Close() { _ = d.body.Close() }
-
-type streamErrors struct{}
-
-func (streamErrors) AsObject(err error) runtime.Object {
-	return &metav1.Status{Status: metav1.StatusFailure, Message: err.Error()}
-}
-
-// relay is the reflector's store. It remembers UIDs only, to find the deletions that a broken watch missed.
-type relay struct {
+// dispatcher tells a handler of the changes to a cache.
+type dispatcher struct {
+	log     logr.Logger
 	handler Handler
-	known   map[types.UID]struct{}
+
+	mu    sync.Mutex
+	cache *cluster.Cache[*Packed]
+	// known is what the handler last heard, to find the changes that a broken watch missed.
+	known map[types.UID]*Packed
+	// failure is the last one logged, until a watch starts again.
+	failure string
+	stopped bool
 }
 
-func (r *relay) Add(item any) error { return r.Update(item) }
-
-func (r *relay) Update(item any) error {
-	object := item.(*Packed)
-	r.known[object.GetUID()] = struct{}{}
-	r.handler.Changed(object)
-	return nil
-}
-
-func (r *relay) Delete(item any) error {
-	uid := item.(*Packed).GetUID()
-	delete(r.known, uid)
-	r.handler.Deleted(uid)
-	return nil
-}
-
-func (r *relay) Replace(items []any, _ string) error {
-	listed := make(map[types.UID]struct{}, len(items))
-	for _, item := range items {
-		listed[item.(*Packed).GetUID()] = struct{}{}
+func (d *dispatcher) onEvent(item cluster.Item) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch {
+	case d.stopped:
+	case item.Gone:
+		d.delete(item.UID)
+	default:
+		d.change(d.cache.Get(item.Namespace, item.Name).Item)
 	}
-	for uid := range r.known {
-		if _, ok := listed[uid]; !ok {
-			r.handler.Deleted(uid)
+}
+
+func (d *dispatcher) onRestart() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	current, err := d.cache.Items()
+	switch {
+	case d.stopped, errors.Is(err, cluster.ErrSyncing):
+	case err == nil:
+		d.failure = ""
+		d.replace(current)
+	case err.Error() != d.failure:
+		d.failure = err.Error()
+		d.log.Error(err, "Failed to watch; trying again")
+	}
+}
+
+func (d *dispatcher) replace(current []*Packed) {
+	present := make(map[types.UID]bool, len(current))
+	for _, object := range current {
+		present[object.UID] = true
+	}
+	for uid := range d.known {
+		if !present[uid] {
+			d.delete(uid)
 		}
 	}
-	r.known = listed
-	for _, item := range items {
-		r.handler.Changed(item.(*Packed))
+	for _, object := range current {
+		if d.known[object.UID] != object {
+			d.change(object)
+		}
 	}
-	r.handler.Listed()
-	return nil
+	d.handler.Listed()
 }
 
-func (r *relay) Resync() error { return nil }
+func (d *dispatcher) change(object *Packed) {
+	d.known[object.UID] = object
+	d.handler.Changed(object)
+}
+
+func (d *dispatcher) delete(uid types.UID) {
+	delete(d.known, uid)
+	d.handler.Deleted(uid)
+}
