@@ -12,7 +12,7 @@ import (
 
 var errNotAnEvent = errors.New("the server sent something other than a watch event")
 
-// eventReader splits a watch into events. A json.Decoder takes several times as long: see BenchmarkReadEvent.
+// eventReader splits a watch into events. A json.Decoder takes about twice as long: see BenchmarkReadEvent.
 type eventReader struct {
 	stream *bufio.Reader
 	buffer []byte
