@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,10 +14,12 @@ import (
 
 func TestEveryProgramTellsItsVersion(t *testing.T) {
 	n := newNewcomer(t)
-	programs, err := os.ReadDir(filepath.Join(testenv.Root(), "cmd"))
+	programs, err := filepath.Glob(filepath.Join(testenv.Root(), "cmd", "*", "main.go"))
 	require.NoError(t, err)
-	for _, program := range programs {
-		assert.Equal(t, program.Name()+" version "+crdlink.Version()+"\n", n.run(testenv.Binary(t, program.Name()), "--version"))
+	require.NotEmpty(t, programs)
+	for _, source := range programs {
+		program := filepath.Base(filepath.Dir(source))
+		assert.Equal(t, program+" version "+crdlink.Version()+"\n", n.run(testenv.Binary(t, program), "--version"))
 	}
 }
 

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -161,10 +160,7 @@ func TestAManualRowHoldsEditsBackAndOnlyWarns(t *testing.T) {
 	tilt, _ := p.upAndGreen()
 
 	p.write("widget.yaml", testenv.Widget("w", 2))
-	testenv.Until(t, "Tilt has seen the edit", func() bool {
-		waiting, _, _ := unstructured.NestedBool(tilt.row("widget"), "status", "hasPendingChanges")
-		return waiting
-	})
+	tilt.AwaitOutput("widget │", "The edit is held back")
 	p.Report("Widget", "w", "Stalled=True", "the disk is full")
 	tilt.AwaitOutput("widget │", "warning: widget failed")
 	testenv.Until(t, "the row is pending", func() bool { return text(tilt.row("widget"), "status", "runtimeStatus") == "pending" })
@@ -225,23 +221,6 @@ func TestPortForwardsGoToAReadyPodThatDeclaresThePort(t *testing.T) {
 	tilt.command("disable", "widget")
 	forwardsTo("")
 	testenv.Until(t, "the discovery is gone", func() bool { return len(tilt.list("kubernetesdiscoveries")) == 0 })
-}
-
-func TestAKilledHelperIsNeverGreenAndNoneOutlivesTilt(t *testing.T) {
-	p := newProject(t, "two-rows")
-	tilt, widget := p.upAndGreen()
-	require.NoError(t, syscall.Kill(tilt.helperPID("widget"), syscall.SIGKILL))
-	tilt.await("widget", red)
-	tilt.command("trigger", "widget")
-	tilt.await("widget", green)
-
-	helper := tilt.helperPID("widget")
-	tilt.Kill()
-	testenv.Until(t, "the helper has gone", func() bool {
-		_, running := testenv.Processes(t, "tilt serve")[helper]
-		return !running
-	})
-	assert.Equal(t, widget.GetUID(), p.Get("Widget", "w").GetUID())
 }
 
 func TestAnOperatorFromAHelmReleaseIsAsGoodAsOneFromARow(t *testing.T) {

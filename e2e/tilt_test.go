@@ -115,25 +115,32 @@ func (t *tilt) colour(name string) string {
 
 func (t *tilt) await(name, colour string) {
 	t.project.t.Helper()
+	reached := false
+	defer func() {
+		if !reached {
+			t.project.t.Logf("Tilt's status of %s: %v", name, t.row(name)["status"])
+		}
+	}()
 	testenv.Until(t.project.t, name+" is "+colour, func() bool {
 		require.False(t.project.t, t.Exited(), "Tilt has exited")
-		return t.colour(name) == colour
+		reached = t.colour(name) == colour
+		return reached
 	})
 }
 
-// helperPID is that of the process behind a row.
-func (t *tilt) helperPID(name string) int {
+// clientPID is that of the process behind a row.
+func (t *tilt) clientPID(name string) int {
 	pid, _, _ := unstructured.NestedInt64(t.row(name), "status", "localResourceInfo", "pid")
 	return int(pid)
 }
 
-// awaitRestart does something that makes Tilt start a row's helper again, and waits for the new one.
+// awaitRestart does something that makes Tilt start a row's process again, and waits for the new one.
 func (t *tilt) awaitRestart(name string, cause func()) {
 	t.project.t.Helper()
-	before := t.helperPID(name)
+	before := t.clientPID(name)
 	cause()
-	testenv.Until(t.project.t, name+" has a new helper", func() bool {
-		now := t.helperPID(name)
+	testenv.Until(t.project.t, name+" has a new process", func() bool {
+		now := t.clientPID(name)
 		return now != before && now != 0
 	})
 }

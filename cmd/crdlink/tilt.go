@@ -3,13 +3,9 @@ package main
 import (
 	"context"
 	"os"
-	"os/signal"
-	"runtime/debug"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/crdlink/crdlink/internal/link/cli"
 	"github.com/crdlink/crdlink/internal/tilt"
 	"github.com/crdlink/crdlink/internal/tilt/cleanup"
 	"github.com/crdlink/crdlink/internal/tilt/down"
@@ -46,20 +42,15 @@ func tiltCommand() *cobra.Command {
 	add("port", 0, func(context.Context, []string) error { return load.Port(os.Stdin, os.Stdout) })
 	add("home", 0, func(context.Context, []string) error { return load.Home(os.Stdin, os.Stdout) })
 	add("nothing", 0, func(context.Context, []string) error { return nil })
-	add("probe", 1, func(ctx context.Context, args []string) error {
-		signal.Reset(os.Interrupt, syscall.SIGTERM) // it has nothing to tidy
-		if !serve.Probe(ctx, args[0]) {
-			return cli.ErrReported
-		}
-		return nil
+	addInSession("helper", 0, func(ctx context.Context, session tilt.Session, _ []string) error {
+		return serve.RunHelper(ctx, session, os.Stderr)
 	})
-	addInSession("start", 2, func(ctx context.Context, session tilt.Session, args []string) error {
-		return serve.Start(ctx, session, args[0], args[1])
+	// A client prints to one stream, so that the cause of a failure is the last thing in the log.
+	addInSession("serve", 2, func(ctx context.Context, session tilt.Session, args []string) error {
+		return serve.RunClient(ctx, session, serve.Request{Row: args[0], Hash: args[1]}, os.Stderr)
 	})
-	addInSession("serve", 1, func(ctx context.Context, session tilt.Session, args []string) error {
-		debug.SetGCPercent(50) // there is one of these for each row
-		// One stream, so that the cause of a failure is the last thing in the log.
-		return serve.Serve(ctx, session, args[0], os.Stderr)
+	addInSession("follow", 2, func(ctx context.Context, session tilt.Session, args []string) error {
+		return serve.RunClient(ctx, session, serve.Request{Row: args[0], Hash: args[1], Follower: true}, os.Stderr)
 	})
 	addInSession("cleanup", 1, func(ctx context.Context, session tilt.Session, args []string) error {
 		return cleanup.Run(ctx, session, args[0], os.Stderr)

@@ -36,8 +36,6 @@ def declare(function, name, yaml = [], resource_deps = [], links = [], labels = 
 
     local_resource(
         name,
-        cmd = reply["cmd"],
-        env = reply["env"],
         serve_cmd = reply["serve_cmd"],
         serve_env = reply["env"],
         readiness_probe = probe(

@@ -104,6 +104,12 @@ func (s Session) Cluster(log func(string)) (*cluster.Client, error) {
 	return cluster.FromKubeconfig(s.Kubeconfig(), log)
 }
 
+// Path returns that of a file which lasts as long as the session's folder.
+func (s Session) Path(name string) string { return filepath.Join(s.Folder, name) }
+
+// ProbePath is that of the pipe from which a row's probe reads.
+func (s Session) ProbePath(row string) string { return s.Path("probe-" + ShortHash(row)) }
+
 // RuntimePath returns a path for one of a row's local files. It is short, as that of a socket must be.
 func (s Session) RuntimePath(row, extension string) (string, error) {
 	return PrivatePath(ShortHash(fmt.Sprint(s.PID), s.Port, s.Project, row) + extension)

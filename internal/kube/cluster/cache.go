@@ -45,22 +45,22 @@ func Watch[T any](ctx context.Context, client *Client, query Query, summarise fu
 // restarted is called after each list, failure and new watch, when only the cache can tell what has changed.
 func WatchEvents[T any](ctx context.Context, client *Client, query Query, summarise func(Item) (T, bool), onEvent func(Item), restarted func()) *Cache[T] {
 	ctx, stop := context.WithCancel(ctx)
-	m := &Cache[T]{
+	c := &Cache[T]{
 		client: client, query: query, summarise: summarise, onEvent: onEvent, changed: restarted, stop: stop,
 		err: ErrSyncing, advanced: make(chan struct{}),
 	}
-	go newReflector(m).run(ctx)
-	return m
+	go newReflector(c).run(ctx)
+	return c
 }
 
 // Stop ends the watch.
-func (m *Cache[T]) Stop() { m.stop() }
+func (c *Cache[T]) Stop() { c.stop() }
 
 // Items returns the summaries in no order. With an error they are only the last that were known.
-func (m *Cache[T]) Items() ([]T, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Collect(maps.Values(m.items)), m.err
+func (c *Cache[T]) Items() ([]T, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Values(c.items)), c.err
 }
 
 // Lookup is the answer of a cache about one object.
@@ -74,20 +74,20 @@ type Lookup[T any] struct {
 }
 
 // Get looks up one object.
-func (m *Cache[T]) Get(namespace, name string) Lookup[T] {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	item, found := m.items[types.NamespacedName{Namespace: namespace, Name: name}]
-	return Lookup[T]{item, found, m.version, m.err}
+func (c *Cache[T]) Get(namespace, name string) Lookup[T] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	item, found := c.items[types.NamespacedName{Namespace: namespace, Name: name}]
+	return Lookup[T]{item, found, c.version, c.err}
 }
 
 // Reach waits until the cache has seen a resource version, or any if it is empty.
 // It returns at once with the error of a cache that is failing.
-func (m *Cache[T]) Reach(ctx context.Context, version string) error {
+func (c *Cache[T]) Reach(ctx context.Context, version string) error {
 	for {
-		m.mu.Lock()
-		err, behind, advanced := m.err, Older(m.version, version), m.advanced
-		m.mu.Unlock()
+		c.mu.Lock()
+		err, behind, advanced := c.err, Older(c.version, version), c.advanced
+		c.mu.Unlock()
 		if !errors.Is(err, ErrSyncing) && (err != nil || !behind) {
 			return err
 		}
@@ -99,50 +99,50 @@ func (m *Cache[T]) Reach(ctx context.Context, version string) error {
 	}
 }
 
-func (m *Cache[T]) replace(items map[types.NamespacedName]T, version string) {
-	m.update(func() bool {
-		if m.items != nil {
-			m.restarts++
+func (c *Cache[T]) replace(items map[types.NamespacedName]T, version string) {
+	c.update(func() bool {
+		if c.items != nil {
+			c.restarts++
 		}
-		m.items, m.version, m.err = items, version, nil
+		c.items, c.version, c.err = items, version, nil
 		return true
 	})
 }
 
 // restart records that a watch has ended. With an error, no other has taken over, and the cache is out of date.
-func (m *Cache[T]) restart(err error) {
-	m.update(func() bool {
-		m.restarts++
-		m.err = err
+func (c *Cache[T]) restart(err error) {
+	c.update(func() bool {
+		c.restarts++
+		c.err = err
 		return true
 	})
 }
 
-func (m *Cache[T]) record(item Item) {
-	summary, keep := m.summarise(item)
-	m.update(func() bool {
-		m.version = item.ResourceVersion
-		_, had := m.items[keyOf(item)]
+func (c *Cache[T]) record(item Item) {
+	summary, keep := c.summarise(item)
+	c.update(func() bool {
+		c.version = item.ResourceVersion
+		_, had := c.items[keyOf(item)]
 		if keep {
-			m.items[keyOf(item)] = summary
+			c.items[keyOf(item)] = summary
 		} else {
-			delete(m.items, keyOf(item))
+			delete(c.items, keyOf(item))
 		}
-		return (keep || had) && m.onEvent == nil
+		return (keep || had) && c.onEvent == nil
 	})
-	if m.onEvent != nil {
-		m.onEvent(item)
+	if c.onEvent != nil {
+		c.onEvent(item)
 	}
 }
 
-func (m *Cache[T]) update(change func() (matters bool)) {
-	m.mu.Lock()
+func (c *Cache[T]) update(change func() (matters bool)) {
+	c.mu.Lock()
 	matters := change()
-	close(m.advanced)
-	m.advanced = make(chan struct{})
-	m.mu.Unlock()
+	close(c.advanced)
+	c.advanced = make(chan struct{})
+	c.mu.Unlock()
 	if matters {
-		m.changed()
+		c.changed()
 	}
 }
 

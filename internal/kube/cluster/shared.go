@@ -98,6 +98,10 @@ func (s *SharedWatches) start(key sharedKey) *sharedWatch {
 	watch := &sharedWatch{key: key, subscribers: map[string][]*Subscription{}}
 	version := func(item Item) (string, bool) { return item.ResourceVersion, !item.Gone }
 	onEvent := func(item Item) {
+		// The address of a cluster-scoped kind that has become namespaced still answers, with every namespace.
+		if item.Namespace != key.query.Namespace {
+			return
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for _, subscription := range watch.subscribers[item.Name] {

@@ -57,13 +57,11 @@ func (p *progress) show(state row.State) {
 		return
 	}
 	// Only what is done scrolls up.
-	done := state
-	done.Items = nil
-	for _, item := range state.Items {
-		item.Transient = item.Transient || item.Verdict != readiness.Ready
-		done.Items = append(done.Items, item)
+	items := state.Items()
+	for i, item := range items {
+		items[i].Transient = item.Transient || item.Verdict != readiness.Ready
 	}
-	p.draw(p.changes.Lines(done), p.layOut(state))
+	p.draw(p.changes.Lines(state.WithOnly(items)), p.layOut(state))
 }
 
 func (p *progress) layOut(state row.State) []string {
@@ -75,7 +73,8 @@ func (p *progress) layOut(state row.State) []string {
 	if err != nil || width < 20 || height < 6 {
 		width, height = 80, 24
 	}
-	panel := []string{fmt.Sprintf("%d of %d ready, %s", len(state.Items)-len(awaited), len(state.Items), time.Since(p.started).Truncate(time.Second))}
+	all := len(state.Items())
+	panel := []string{fmt.Sprintf("%d of %d ready, %s", all-len(awaited), all, time.Since(p.started).Truncate(time.Second))}
 	shown := min(len(awaited), height-4)
 	for _, item := range awaited[:shown] {
 		panel = append(panel, "  "+printable.Line(item.String()))

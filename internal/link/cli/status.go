@@ -120,11 +120,12 @@ func (r *Request) judgeLive(ctx context.Context) ([]finding, error) {
 			return nil, fmt.Errorf("reading the cluster: %w", ctx.Err())
 		}
 	}
-	findings := make([]finding, len(state.Items))
-	for i, item := range state.Items {
+	items := state.Items()
+	findings := make([]finding, len(items))
+	for i, item := range items {
 		findings[i] = findingOf(item)
 	}
-	if err := addWarnings(ctx, client, state.Items, findings); err != nil {
+	if err := addWarnings(ctx, client, items, findings); err != nil {
 		warn("warning: " + err.Error())
 	}
 	return findings, nil

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
@@ -23,42 +22,35 @@ type lineage struct {
 	client  *cluster.Client
 	catalog *kinds.Catalog
 	// rewired is called when an answer that was given may no longer hold.
-	rewired func()
+	rewired func(owner types.UID)
 
 	mu     sync.Mutex
 	owners map[types.UID][]metav1.OwnerReference
 	caches map[cluster.Query]*cluster.Cache[struct{}]
 }
 
-func newLineage(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, rewired func()) *lineage {
+func newLineage(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, rewired func(owner types.UID)) *lineage {
 	return &lineage{
 		ctx: ctx, client: client, catalog: catalog, rewired: rewired,
 		owners: map[types.UID][]metav1.OwnerReference{}, caches: map[cluster.Query]*cluster.Cache[struct{}]{},
 	}
 }
 
-// descends reports whether an object has one of roots among its ancestors. watchIn is the
-// namespace in which its owners' kinds are watched: the object's own, or all.
-func (l *lineage) descends(ctx context.Context, object cluster.Meta, roots sets.Set[types.UID], watchIn string) (bool, error) {
-	if roots.Has(object.UID) {
-		return true, nil
-	}
-	seen := sets.New[types.UID]()
+// family returns the UIDs of an object and of its ancestors. watchIn is the namespace in which its owners' kinds are watched: the object's own, or all.
+func (l *lineage) family(ctx context.Context, object cluster.Meta, watchIn string) ([]types.UID, error) {
+	family := []types.UID{object.UID}
 	var unsure error
-	for queue := slices.Clone(object.Owners); len(queue) > 0 && len(roots) > 0; queue = queue[1:] {
+	for queue := slices.Clone(object.Owners); len(queue) > 0; queue = queue[1:] {
 		owner := queue[0]
-		if roots.Has(owner.UID) {
-			return true, nil
-		}
-		if seen.Has(owner.UID) {
+		if slices.Contains(family, owner.UID) {
 			continue
 		}
-		seen.Insert(owner.UID)
+		family = append(family, owner.UID)
 		above, err := l.ownersOf(ctx, owner, object.Namespace, watchIn)
 		queue = append(queue, above...)
 		unsure = errors.Join(unsure, err)
 	}
-	return false, unsure
+	return family, unsure
 }
 
 func (l *lineage) ownersOf(ctx context.Context, ref metav1.OwnerReference, namespace, watchIn string) ([]metav1.OwnerReference, error) {
@@ -135,7 +127,7 @@ func (l *lineage) observe(item cluster.Item) (struct{}, bool) {
 	}
 	l.mu.Unlock()
 	if found && !slices.EqualFunc(before, item.Owners, func(a, b metav1.OwnerReference) bool { return a.UID == b.UID }) {
-		l.rewired()
+		l.rewired(item.UID)
 	}
 	return struct{}{}, false
 }

@@ -3,19 +3,20 @@ package pods
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
-	"github.com/crdlink/crdlink/internal/kube/kinds"
 )
+
+const parallelReads = 8
 
 // Scope says which pods belong to a row.
 type Scope struct {
@@ -27,69 +28,200 @@ type Scope struct {
 	Everywhere bool
 }
 
-// Linker keeps the pods of one row. It holds nothing of other pods, however many there are.
+// Linker keeps the pods of one row. Its methods are for one goroutine.
 type Linker struct {
-	ctx       context.Context // bounds the watches
-	client    *cluster.Client
+	index     *Index
 	selectors []labels.Set
-	lineage   *lineage
 	changed   func()
 
-	// outdated is set when a pod that was passed over may belong after all.
-	outdated atomic.Bool
+	scope Scope
 	// confined is set once the user has been refused the pods of the whole cluster.
 	confined bool
-	search   *search
-	last     []Pod
+	watches  map[string]*podWatch
+	// stale is set when events alone cannot bring pods up to date.
+	stale bool
+	pods  map[types.NamespacedName]Pod
+	// sorted is nil after a change. It is replaced, never written to.
+	sorted []Pod
 }
 
-// search is one set of watches, for one scope.
-type search struct {
-	scope  Scope
-	caches map[string]*cluster.Cache[Pod]
-	// unsure holds the reason why some pod could not be placed.
-	unsure atomic.Pointer[error]
+// NewLinker returns a linker that calls changed whenever its answer may have changed.
+func (x *Index) NewLinker(selectors []labels.Set, changed func()) *Linker {
+	return &Linker{index: x, selectors: selectors, changed: changed, pods: map[types.NamespacedName]Pod{}}
 }
 
-// NewLinker returns a linker that calls changed whenever its answer may have changed, until ctx ends.
-func NewLinker(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, selectors []labels.Set, changed func()) *Linker {
-	l := &Linker{ctx: ctx, client: client, selectors: selectors, changed: changed}
-	l.lineage = newLineage(ctx, client, catalog, l.searchAgain)
-	return l
-}
-
-// Search sets the scope. It must be called before the other methods.
+// Search sets the scope. An empty one lets go of all watches.
 func (l *Linker) Search(scope Scope) {
-	scope.Everywhere = scope.Everywhere && !l.confined
-	if l.search == nil || !l.search.scope.equal(scope) {
-		l.start(scope)
+	l.index.mu.Lock()
+	defer l.index.mu.Unlock()
+	l.search(scope)
+}
+
+func (l *Linker) search(scope Scope) {
+	namespaces := scope.Namespaces
+	if scope.Everywhere && !l.confined {
+		namespaces = sets.New("")
+	}
+	before := l.watches
+	l.scope = scope
+	l.stale = true
+	l.watches = map[string]*podWatch{}
+	for namespace := range namespaces {
+		l.watches[namespace] = l.index.join(l, namespace)
+	}
+	for namespace, watch := range before {
+		if !namespaces.Has(namespace) {
+			l.index.leave(l, watch)
+		}
 	}
 }
 
 // Pods returns the pods in scope, by namespace and name. With an error they are the last that were known.
-func (l *Linker) Pods() ([]Pod, error) {
-	if l.outdated.Swap(false) {
-		l.start(l.search.scope)
+// It returns the very same slice for as long as nothing changes.
+func (l *Linker) Pods(ctx context.Context) ([]Pod, error) {
+	unread, err := l.refresh()
+	if err == nil {
+		err = l.read(ctx, unread)
 	}
-	var linked []Pod
-	for namespace, cache := range l.search.caches {
-		some, err := cache.Items()
-		if apierrors.IsForbidden(err) && namespace == "" {
-			l.confined = true
-			l.Search(l.search.scope)
-			return l.Pods()
-		}
+	l.index.mu.Lock()
+	defer l.index.mu.Unlock()
+	if l.sorted == nil {
+		l.sorted = slices.AppendSeq([]Pod{}, maps.Values(l.pods))
+		slices.SortFunc(l.sorted, func(a, b Pod) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) })
+	}
+	return l.sorted, err
+}
+
+// refresh goes through the index if events will not do, and returns the linked pods of which it holds too little.
+func (l *Linker) refresh() (unread []entry, _ error) {
+	l.index.mu.Lock()
+	defer l.index.mu.Unlock()
+	if all := l.watches[""]; all != nil && apierrors.IsForbidden(all.entries.Get("", "").Err) {
+		l.confined = true
+		l.search(l.scope)
+	}
+	if !l.stale {
+		return nil, nil
+	}
+	var entries []entry
+	var unsure error
+	for _, watch := range l.watches {
+		some, err := watch.entries.Items()
 		if err != nil {
-			return l.last, err
+			return nil, err
 		}
-		linked = append(linked, some...)
+		entries = append(entries, some...)
+		unsure = cmp.Or(unsure, watch.unsure, watch.stalled)
 	}
-	slices.SortFunc(linked, func(a, b Pod) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) })
-	l.last = linked
-	if unsure := l.search.unsure.Load(); unsure != nil {
-		return linked, *unsure
+	gone := sets.KeySet(l.pods)
+	for _, placed := range entries {
+		if !l.links(placed, l.labelsOf(placed)) {
+			continue
+		}
+		gone.Delete(placed.name)
+		switch {
+		case l.pods[placed.name].version == placed.version:
+			l.reselect(placed.name)
+		// Only a read tells a watch that lags from a cluster that was restored.
+		case placed.pod != nil && !l.hasVersion(placed.name, placed.version):
+			l.keep(*placed.pod)
+		default:
+			unread = append(unread, placed)
+		}
 	}
-	return linked, nil
+	for name := range gone {
+		l.drop(name)
+	}
+	l.stale = unsure != nil
+	return unread, unsure
+}
+
+// read fetches pods that were there before the row linked them.
+func (l *Linker) read(ctx context.Context, unread []entry) error {
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for _, placed := range unread {
+		group.Go(func() error {
+			var item cluster.Item
+			err := l.index.client.Get(ctx, cluster.Pods, placed.name.Namespace, placed.name.Name, &item)
+			if apierrors.IsNotFound(err) {
+				return nil
+			}
+			if err == nil {
+				l.keepIfUnchanged(placed, summarise(item))
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	if err != nil {
+		l.index.mu.Lock()
+		defer l.index.mu.Unlock()
+		l.stale = true
+		time.AfterFunc(time.Second, l.changed)
+	}
+	return err
+}
+
+// keepIfUnchanged leaves the last word to any event that came during the read.
+func (l *Linker) keepIfUnchanged(placed entry, pod Pod) {
+	l.index.mu.Lock()
+	defer l.index.mu.Unlock()
+	watch := cmp.Or(l.watches[placed.name.Namespace], l.watches[""])
+	if watch.entries.Get(placed.name.Namespace, placed.name.Name).Item.version == placed.version && pod.UID == placed.family[0] {
+		delete(l.pods, placed.name)
+		l.keep(pod)
+	}
+}
+
+func (l *Linker) labelsOf(placed entry) labels.Set {
+	if len(l.selectors) == 0 {
+		return nil
+	}
+	set, _ := labels.ConvertSelectorToLabelsMap(placed.labels) // the server has checked them
+	return set
+}
+
+func (l *Linker) links(placed entry, podLabels labels.Set) bool {
+	return l.scope.Roots.HasAny(placed.family...) || l.selects(placed.name.Namespace, podLabels)
+}
+
+func (l *Linker) selects(namespace string, podLabels labels.Set) bool {
+	matches := func(selector labels.Set) bool { return selector.AsSelectorPreValidated().Matches(podLabels) }
+	return slices.ContainsFunc(l.selectors, matches) && l.scope.Namespaces.Has(namespace)
+}
+
+// hasVersion reports whether the linker holds a pod at that resource version, or a later one.
+func (l *Linker) hasVersion(name types.NamespacedName, version string) bool {
+	held, found := l.pods[name]
+	return found && (held.version == version || cluster.Older(version, held.version))
+}
+
+func (l *Linker) keep(pod Pod) {
+	name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+	if l.hasVersion(name, pod.version) {
+		return
+	}
+	pod.Selected = l.selects(pod.Namespace, pod.Labels)
+	l.pods[name] = pod
+	l.sorted = nil
+	l.changed()
+}
+
+// reselect is for a pod that is held from before the scope changed.
+func (l *Linker) reselect(name types.NamespacedName) {
+	if pod := l.pods[name]; pod.Selected != l.selects(pod.Namespace, pod.Labels) {
+		delete(l.pods, name)
+		l.keep(pod)
+	}
+}
+
+func (l *Linker) drop(name types.NamespacedName) {
+	if _, held := l.pods[name]; held {
+		delete(l.pods, name)
+		l.sorted = nil
+		l.changed()
+	}
 }
 
 // CatchUp waits until Pods knows of every pod that is Pending now. Watches keep no order among
@@ -97,21 +229,28 @@ func (l *Linker) Pods() ([]Pod, error) {
 func (l *Linker) CatchUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	for namespace, cache := range l.search.caches {
+	for namespace, watch := range l.watches {
+		l.index.mu.Lock()
+		entries := watch.entries
+		l.index.mu.Unlock()
 		newest := ""
 		query := cluster.Query{Resource: cluster.Pods, Namespace: namespace, Fields: "status.phase=Pending", MetadataOnly: true}
-		_, err := l.client.List(ctx, query, func(item cluster.Item) {
+		_, err := l.index.client.List(ctx, query, func(item cluster.Item) {
 			if newest == "" || cluster.Older(newest, item.ResourceVersion) {
 				newest = item.ResourceVersion
 			}
 		})
 		if err == nil {
-			err = cache.Reach(ctx, newest)
+			err = entries.Reach(ctx, newest)
 		}
 		if err != nil {
 			return err
 		}
 	}
+	// A cache takes in an event just before it hands that on.
+	l.index.mu.Lock()
+	defer l.index.mu.Unlock()
+	l.stale = true
 	return nil
 }
 
@@ -120,58 +259,7 @@ func (l *Linker) Elsewhere(ctx context.Context) []string {
 	namespaces := sets.New[string]()
 	for _, selector := range l.selectors {
 		query := cluster.Query{Resource: cluster.Pods, Labels: selector.String(), MetadataOnly: true}
-		_, _ = l.client.List(ctx, query, func(item cluster.Item) { namespaces.Insert(item.Namespace) })
+		_, _ = l.index.client.List(ctx, query, func(item cluster.Item) { namespaces.Insert(item.Namespace) })
 	}
-	return sets.List(namespaces.Difference(l.search.scope.Namespaces))
-}
-
-func (l *Linker) searchAgain() {
-	l.outdated.Store(true)
-	l.changed()
-}
-
-func (l *Linker) start(scope Scope) {
-	if l.search != nil {
-		for _, cache := range l.search.caches {
-			cache.Stop()
-		}
-	}
-	s := &search{scope: scope, caches: map[string]*cluster.Cache[Pod]{}}
-	l.search = s
-	namespaces := scope.Namespaces
-	if scope.Everywhere {
-		namespaces = sets.New("")
-	}
-	for namespace := range namespaces {
-		place := func(item cluster.Item) (Pod, bool) { return l.place(s, item, namespace) }
-		s.caches[namespace] = cluster.Watch(l.ctx, l.client, cluster.Query{Resource: cluster.Pods, Namespace: namespace}, place, l.changed)
-	}
-}
-
-func (l *Linker) place(s *search, item cluster.Item, watchIn string) (Pod, bool) {
-	if item.Gone {
-		return Pod{}, false
-	}
-	linked := s.scope.Namespaces.Has(item.Namespace) && slices.ContainsFunc(l.selectors, func(selector labels.Set) bool {
-		return selector.AsSelectorPreValidated().Matches(labels.Set(item.Labels))
-	})
-	if linked {
-		return summarise(item, true), true
-	}
-	linked, err := l.lineage.descends(l.ctx, item.Meta, s.scope.Roots, watchIn)
-	if err != nil {
-		err = fmt.Errorf("finding the owners of pod %s/%s: %w", item.Namespace, item.Name, err)
-		if s.unsure.CompareAndSwap(nil, &err) {
-			l.changed()
-			time.AfterFunc(2*time.Second, l.searchAgain)
-		}
-	}
-	if !linked {
-		return Pod{}, false
-	}
-	return summarise(item, false), true
-}
-
-func (s Scope) equal(other Scope) bool {
-	return s.Everywhere == other.Everywhere && s.Roots.Equal(other.Roots) && s.Namespaces.Equal(other.Namespaces)
+	return sets.List(namespaces.Difference(l.scope.Namespaces))
 }

@@ -2,6 +2,7 @@
 package pods
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,8 @@ type Pod struct {
 	readiness.Result
 	Phase       corev1.PodPhase
 	Terminating bool
+	// Started is set once a container has run, and so may have a log.
+	Started bool
 	// Selected is set when one of the row's selectors matches the pod.
 	Selected bool
 	// Controlled is set when a controller owns the pod, and so would replace it.
@@ -31,6 +34,8 @@ type Pod struct {
 	Images map[string]time.Time
 	// Ports are the TCP ports that its containers declare.
 	Ports []int32
+
+	version string
 }
 
 // Ref names the pod.
@@ -43,8 +48,8 @@ func (p Pod) Active() bool {
 	return !p.Terminating && p.Phase != corev1.PodSucceeded && p.Phase != corev1.PodFailed
 }
 
-func summarise(item cluster.Item, selected bool) Pod {
-	summary := Pod{Namespace: item.Namespace, Name: item.Name, UID: item.UID, Terminating: item.DeletedAt != nil, Selected: selected}
+func summarise(item cluster.Item) Pod {
+	summary := Pod{Namespace: item.Namespace, Name: item.Name, UID: item.UID, Terminating: item.DeletedAt != nil, version: item.ResourceVersion}
 	var pod corev1.Pod
 	if err := item.Into(&pod); err != nil {
 		summary.Result = readiness.Result{Verdict: readiness.Unknown, Message: "cannot be decoded: " + err.Error()}
@@ -55,6 +60,7 @@ func summarise(item cluster.Item, selected bool) Pod {
 	summary.Result = readiness.Pod(&pod)
 	summary.Controlled = metav1.GetControllerOf(&pod) != nil
 	summary.Labels = pod.Labels
+	summary.Started = pod.Status.Phase != corev1.PodPending || slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), hasRun)
 	summary.Images = map[string]time.Time{}
 	for _, container := range append(pod.Spec.Containers, pod.Spec.InitContainers...) {
 		since, runs := runningSince(&pod, container)
@@ -68,6 +74,10 @@ func summarise(item cluster.Item, selected bool) Pod {
 		}
 	}
 	return summary
+}
+
+func hasRun(status corev1.ContainerStatus) bool {
+	return status.State.Waiting == nil || status.LastTerminationState.Terminated != nil
 }
 
 // runningSince reports false for an image that was put in place, and that its container has yet to start.

@@ -12,7 +12,7 @@ import (
 	"github.com/crdlink/crdlink/internal/link/teardown"
 )
 
-const parallelApplies = 8
+const parallelRequests = 8
 
 // act carries out a decision, and puts the results in the row's memory for the next pass.
 func (r *Row) act(ctx context.Context, d decision) {
@@ -33,7 +33,7 @@ func (r *Row) act(ctx context.Context, d decision) {
 		go r.pruneUntilDone(ctx, m.inventory.leftovers)
 	}
 	if d.watch != nil {
-		r.watch(ctx, d.watch)
+		r.watch(d.watch)
 	}
 	m.pods.caughtUp = d.catchUp
 	if d.catchUp {
@@ -53,7 +53,7 @@ func (r *Row) act(ctx context.Context, d decision) {
 func (r *Row) applyWave(ctx context.Context, positions []int) {
 	m := r.memory
 	var group errgroup.Group
-	group.SetLimit(parallelApplies)
+	group.SetLimit(parallelRequests)
 	for _, i := range positions {
 		group.Go(func() error {
 			r.applyAndRecord(ctx, &m.objects[i])
@@ -61,6 +61,7 @@ func (r *Row) applyWave(ctx context.Context, positions []int) {
 		})
 	}
 	_ = group.Wait()
+	m.changed.Insert(positions...)
 	if slices.ContainsFunc(positions, func(i int) bool {
 		o := &m.objects[i]
 		return o.failure != nil && o.failure.NamespaceMissing && o.ref.Namespace == m.namespace

@@ -4,59 +4,88 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
 // ChangeLog turns a row's states into a log with one line for each change.
 type ChangeLog struct {
-	told  map[string]string
-	ready bool
+	// told holds the last line about each item, and parts those of the last state.
+	told  map[itemKey]string
+	parts sets.Set[*part]
+	// absent holds the items that have dropped out while the row reads anew.
+	absent sets.Set[itemKey]
+	ready  bool
 }
+
+type itemKey struct{ group, subject string }
+
+func (i Item) key() itemKey { return itemKey{i.Ref.Group, i.Subject} }
 
 // Lines returns what is new in state.
 func (c *ChangeLog) Lines(state State) []string {
-	var lines []string
-	told := make(map[string]string, len(state.Items))
-	for _, item := range state.Items {
-		key := item.Ref.Group + " " + item.Subject
-		line, before := item.String(), c.told[key]
-		// Whatever holds an object back has a line of its own.
-		if item.Transient || item.Message == notApplied {
-			line = before
-		}
-		told[key] = line
-		if line != before {
-			lines = append(lines, line)
+	if c.told == nil {
+		c.told = map[itemKey]string{}
+		c.absent = sets.New[itemKey]()
+	}
+	before := c.parts
+	c.parts = sets.New(state.parts...)
+	for gone := range before.Difference(c.parts) {
+		for _, item := range gone.items {
+			c.absent.Insert(item.key())
 		}
 	}
-	// While the row reads anew, items drop out that have not changed.
-	settled := state.Settled()
-	for subject, line := range c.told {
-		if _, present := told[subject]; !present && !settled {
-			told[subject] = line
+	var lines []string
+	for _, p := range state.parts {
+		if !before.Has(p) {
+			lines = append(lines, c.tell(p.items)...)
 		}
+	}
+	settled := state.Settled()
+	if settled {
+		for key := range c.absent {
+			delete(c.told, key)
+		}
+		c.absent = sets.New[itemKey]()
 	}
 	ready := state.Verdict() == readiness.Ready
 	if ready && !c.ready {
 		lines = append(lines, "Ready: "+state.Summary())
 	}
 	stillReady := c.ready && len(lines) == 0 && !settled
-	c.told = told
 	c.ready = ready || stillReady
+	return lines
+}
+
+func (c *ChangeLog) tell(items []Item) []string {
+	var lines []string
+	for _, item := range items {
+		c.absent.Delete(item.key())
+		// Whatever holds an object back has a line of its own.
+		if item.Transient || item.Message == notApplied {
+			continue
+		}
+		if line := item.String(); line != c.told[item.key()] {
+			c.told[item.key()] = line
+			lines = append(lines, line)
+		}
+	}
 	return lines
 }
 
 // Summary counts what a row holds, as in "3 objects, 1 pod".
 func (s State) Summary() string {
-	objects := len(slices.DeleteFunc(slices.Clone(s.Items), func(item Item) bool { return item.Ref.Name == "" || item.linked }))
+	items := len(s.Items())
+	objects := len(slices.DeleteFunc(s.Items(), func(item Item) bool { return item.Ref.Name == "" || item.linked }))
 	active := 0
 	for _, pod := range s.Pods {
 		if pod.Active() {
 			active++
 		}
 	}
-	if objects+active == 0 && len(s.Items) > 0 {
-		return count(len(s.Items), "kind")
+	if objects+active == 0 && items > 0 {
+		return count(items, "kind")
 	}
 	return count(objects, "object") + ", " + count(active, "pod")
 }

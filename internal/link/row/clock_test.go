@@ -15,7 +15,7 @@ func at(seconds int) time.Time { return time.Unix(1e9+int64(seconds), 0) }
 func stateOf(verdicts ...readiness.Verdict) State {
 	var state State
 	for i, verdict := range verdicts {
-		state.Items = append(state.Items, Item{Subject: string(rune('a' + i)), Verdict: verdict, Message: "because"})
+		state = state.With(Item{Subject: string(rune('a' + i)), Verdict: verdict, Message: "because"})
 	}
 	return state
 }

@@ -36,8 +36,7 @@ type Deadline struct {
 // Check returns the reason to give up, if any, and when to ask again should the state stay as it is.
 func (d *Deadline) Check(state State, now time.Time) (time.Duration, error) {
 	next := time.Duration(1<<63 - 1)
-	awaited := state.Awaited()
-	if len(awaited) == 0 {
+	if state.Verdict() == readiness.Ready {
 		d.since = time.Time{}
 		d.failing = nil
 		return next, nil
@@ -48,7 +47,11 @@ func (d *Deadline) Check(state State, now time.Time) (time.Duration, error) {
 	// A crash loop passes through "waiting" at every restart, so only readiness clears the record.
 	failing := map[string]time.Time{}
 	var failed, persistent []Item
-	for _, item := range awaited {
+	concerning := readiness.Failing
+	if len(d.failing) > 0 {
+		concerning = readiness.Waiting
+	}
+	for item := range state.atLeast(concerning) {
 		since, known := d.failing[item.Subject]
 		if !known && item.Verdict == readiness.Failing {
 			since, known = now, true
@@ -73,7 +76,7 @@ func (d *Deadline) Check(state State, now time.Time) (time.Duration, error) {
 	case len(persistent) > 0:
 		return next, fmt.Errorf("%w, and has not recovered in %s:%s", ErrFailed, gracePeriod, list(persistent))
 	case d.Timeout > 0 && left <= 0:
-		return next, fmt.Errorf("%w after %s:%s", ErrTimeout, d.Timeout, list(awaited))
+		return next, fmt.Errorf("%w after %s:%s", ErrTimeout, d.Timeout, list(state.Awaited()))
 	case d.Timeout > 0:
 		next = min(next, left)
 	}

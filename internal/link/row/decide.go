@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/apply"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
@@ -30,15 +29,11 @@ type decision struct {
 
 // decide is a pure function.
 func decide(m *memory, seen snapshot) decision {
-	d := decision{state: State{
-		Items:    make([]Item, 0, len(m.required)+len(m.objects)+len(seen.pods)+1),
-		Progress: make(Progress, len(m.objects)),
-		Applied:  true,
-	}}
+	d := decision{state: State{Applied: true}}
 	for _, name := range m.required {
 		item := m.resolved[name].item()
 		item.Subject = "kind " + name.String()
-		d.state.Items = append(d.state.Items, item)
+		d.add(item)
 	}
 	kindsServed := d.state.Verdict() == readiness.Ready
 	for _, resolved := range m.resolved {
@@ -69,21 +64,14 @@ func decide(m *memory, seen snapshot) decision {
 
 func (d *decision) addObjects(m *memory) {
 	mayBeCustom := false
-	for i := range m.objects {
-		o := &m.objects[i]
-		d.state.Items = append(d.state.Items, o.verdict.Item)
-		d.wake(o.verdict.recheck)
-		if o.verdict.kindInDoubt && !slices.Contains(d.forget, o.ref.Group) {
-			d.forget = append(d.forget, o.ref.Group)
-		}
-		mayBeCustom = mayBeCustom || !o.usable || !manifest.BuiltIn(o.ref.Group)
-		if o.applied == nil || o.applied.deleting {
-			d.state.Applied = d.state.Applied && o.request == nil
-			continue
-		}
-		d.state.Progress[i] = Done{Applied: true, CRD: o.applied.crd}
-		if o.history.last.expendable {
-			d.state.Progress[i].Finished = new(o.history.last.Result)
+	for i := range m.groups {
+		g := &m.groups[i]
+		d.state.parts = append(d.state.parts, g.part)
+		d.state.Applied = d.state.Applied && g.applied
+		d.forget = append(d.forget, g.doubted...)
+		mayBeCustom = mayBeCustom || g.mayBeCustom
+		if len(g.rechecks) > 0 {
+			d.wake(g.rechecks[0].at)
 		}
 	}
 	if m.spec.Ready+m.spec.Failed != "" && !mayBeCustom {
@@ -111,14 +99,13 @@ func mayApply(m *memory) bool {
 func (d *decision) decideWrites(m *memory, now time.Time) {
 	var due [apply.Interceptors + 1][]int
 	firstUnapplied := apply.Interceptors + 1
-	for i := range m.objects {
-		o := &m.objects[i]
-		if !o.unapplied() {
-			continue
-		}
-		firstUnapplied = min(firstUnapplied, o.wave)
-		if o.usable && !now.Before(o.retryAt) {
-			due[o.wave] = append(due[o.wave], i)
+	for g := range m.groups {
+		for _, i := range m.groups[g].unapplied {
+			o := &m.objects[i]
+			firstUnapplied = min(firstUnapplied, o.wave)
+			if o.usable && !now.Before(o.retryAt) {
+				due[o.wave] = append(due[o.wave], i)
+			}
 		}
 	}
 	for wave := apply.Guards; wave <= apply.Interceptors; wave++ {
@@ -139,7 +126,7 @@ func reliesOn(wave apply.Wave) apply.Wave {
 	return min(wave-1, apply.Definitions)
 }
 
-func (d *decision) add(item Item) { d.state.Items = append(d.state.Items, item) }
+func (d *decision) add(item Item) { d.state.parts = append(d.state.parts, newPart([]Item{item})) }
 
 func (d *decision) wake(when time.Time) {
 	if !when.IsZero() && (d.wakeAt.IsZero() || when.Before(d.wakeAt)) {

@@ -27,7 +27,6 @@ type objectVerdict struct {
 
 // judgeObject returns the object with its kind, history and verdict brought up to date.
 func judgeObject(row *desired, o object, resolved resolution, now time.Time) object {
-	o.changed = false
 	o.setKind(resolved)
 	item := Item{Subject: o.ref.String(), Ref: o.ref, APIVersion: o.kind.GroupVersion().String()}
 	switch {
@@ -53,7 +52,8 @@ func (o *object) setKind(resolved resolution) {
 		o.applied = nil
 	}
 	if !o.usable {
-		o.seen = objectLookup{} // its watch ends
+		// Its watch may end, so what that showed counts again only once a watch has confirmed it.
+		o.seen.Err = cluster.ErrSyncing
 		return
 	}
 	// A CRD's scope is immutable, so this is another CRD, even to a user who cannot read its UID.

@@ -1,7 +1,6 @@
 package row
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,13 +11,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
-// podChecks holds the answers to the two questions about pods that a watch cannot settle.
-type podChecks struct {
+// podMemory sums up the linked pods, and holds the answers to the two questions about them that a watch cannot settle.
+type podMemory struct {
+	// part and matched were worked out from linked and list.
+	linked  []pods.Pod
+	list    *watchList
+	part    *part
+	matched bool
+
 	// caughtUp is set for the one pass that follows a wait for the newest pods.
 	caughtUp   bool
 	catchUpErr error
@@ -27,8 +33,26 @@ type podChecks struct {
 	elsewhere []string
 }
 
+// remember relies on the linker to return the same slice for as long as nothing changes.
+func (p *podMemory) remember(linked []pods.Pod, list *watchList) {
+	if list == p.list && len(linked) == len(p.linked) && (len(linked) == 0 || &linked[0] == &p.linked[0]) {
+		return
+	}
+	var items []Item
+	for _, pod := range linked {
+		// One of the row's own objects has its item already.
+		if pod.Active() && !list.pods.Roots.Has(pod.UID) {
+			items = append(items, Item{Subject: pod.Ref().String(), Verdict: pod.Verdict, Message: pod.Message, Ref: pod.Ref(), APIVersion: "v1", UID: pod.UID, linked: true})
+		}
+	}
+	p.linked = linked
+	p.list = list
+	p.part = newPart(items)
+	p.matched = slices.ContainsFunc(linked, func(pod pods.Pod) bool { return pod.Selected && !pod.Terminating && pod.Phase != corev1.PodFailed })
+}
+
 func watchListOf(m *memory) *watchList {
-	list := &watchList{objects: map[watchKey]*watchedObjects{}}
+	list := &watchList{objects: map[watchKey]map[string][]int{}, kinds: map[watchKey]kinds.Kind{}}
 	scope := pods.Scope{Roots: sets.New[types.UID](), Namespaces: sets.New(m.spec.PodNamespaces...)}
 	hasSelectors := len(m.spec.Selectors) > 0
 	if hasSelectors && (m.spec.Namespace != "" || len(m.objects) == 0 && len(scope.Namespaces) == 0) {
@@ -37,10 +61,12 @@ func watchListOf(m *memory) *watchList {
 	for i := range m.objects {
 		o := &m.objects[i]
 		if o.usable {
-			watched := cmp.Or(list.objects[o.watchKey()], &watchedObjects{kind: o.kind})
-			watched.names = append(watched.names, o.ref.Name)
-			watched.positions = append(watched.positions, i)
-			list.objects[o.watchKey()] = watched
+			if list.objects[o.watchKey()] == nil {
+				list.objects[o.watchKey()] = map[string][]int{}
+				list.kinds[o.watchKey()] = o.kind
+			}
+			positions := list.objects[o.watchKey()]
+			positions[o.ref.Name] = append(positions[o.ref.Name], i)
 		}
 		if last := o.history.last; last.uid != "" {
 			scope.Roots.Insert(last.uid)
@@ -72,14 +98,8 @@ func (d *decision) decidePods(m *memory, seen snapshot) {
 		d.add(Item{Subject: "pods"}.unreadable(err))
 		return
 	}
-	for _, pod := range seen.pods {
-		// One of the row's own objects has its item already.
-		if pod.Active() && !m.toWatch.pods.Roots.Has(pod.UID) {
-			d.add(Item{Subject: pod.Ref().String(), Verdict: pod.Verdict, Message: pod.Message, Ref: pod.Ref(), APIVersion: "v1", UID: pod.UID, linked: true})
-		}
-	}
-	matched := slices.ContainsFunc(seen.pods, func(pod pods.Pod) bool { return pod.Selected && !pod.Terminating && pod.Phase != corev1.PodFailed })
-	if len(m.spec.Selectors) > 0 && !matched && m.toWatch.replicas != none {
+	d.state.parts = append(d.state.parts, m.pods.part)
+	if len(m.spec.Selectors) > 0 && !m.pods.matched && m.toWatch.replicas != none {
 		d.selectorsAwaited = true
 		d.searchElsewhere = objectsReady && !m.pods.searched
 		d.add(Item{Subject: "pods", Verdict: readiness.Waiting, Message: whatWasSearched(m), Transient: d.searchElsewhere})

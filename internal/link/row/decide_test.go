@@ -85,6 +85,7 @@ func (s *situation) applied(names ...string) {
 	for _, name := range names {
 		s.remember(s.seen)
 		s.objects[s.position(name)].afterApply(version(name, "5", readiness.Ready), s.seen.now)
+		s.changed.Insert(s.position(name))
 		s.watchShows(name, cluster.Lookup[observation]{Item: version(name, "5", readiness.Ready), Found: true, Version: "5"})
 	}
 }
@@ -92,12 +93,13 @@ func (s *situation) applied(names ...string) {
 func (s *situation) watchShows(name string, lookup cluster.Lookup[observation]) {
 	s.remember(s.seen)
 	i := s.position(name)
-	s.seen.objects[i] = objectLookup{s.objects[i].watchKey(), lookup}
+	s.seen.objects[i] = objectLookup{key: s.objects[i].watchKey(), Lookup: lookup}
 }
 
 func (s *situation) refused(name string, times int, failure apply.Failure) {
 	for range times {
 		s.objects[s.position(name)].afterFailure(&failure, s.seen.now)
+		s.changed.Insert(s.position(name))
 	}
 }
 
@@ -255,7 +257,7 @@ func TestWhatARowDecides(t *testing.T) {
 			}
 			d := s.decide()
 			assert.Equal(t, c.verdict, d.state.Verdict())
-			assert.Contains(t, fmt.Sprint(d.state.Items), c.says)
+			assert.Contains(t, fmt.Sprint(d.state.Items()), c.says)
 			assert.Equal(t, c.writes, s.writes(d))
 			if c.wakes == 0 {
 				assert.Zero(t, d.wakeAt)
@@ -264,5 +266,50 @@ func TestWhatARowDecides(t *testing.T) {
 			}
 			assert.Equal(t, d, decide(s.memory, s.seen), "deciding changes nothing")
 		})
+	}
+}
+
+func TestAnEventIsJudgedWithoutTheOtherObjects(t *testing.T) {
+	var spec Spec
+	for i := range 10 * groupSize {
+		objects, err := manifest.Read("test.yaml", []byte(strings.Replace(documents["settings"], "settings", fmt.Sprint("c", i), 1)))
+		require.NoError(t, err)
+		spec.Objects = append(spec.Objects, objects...)
+	}
+	s := newSituation(t, spec, "")
+	before := s.decide().state
+	s.applied("c40")
+	after := s.decide().state
+	for i := range 10 {
+		assert.Equal(t, i != 40/groupSize, before.parts[i] == after.parts[i], "group %d is shared", i)
+	}
+	assert.Equal(t, readiness.Ready, after.Items()[40].Verdict)
+}
+
+func TestWhenAnObjectHasToBeRead(t *testing.T) {
+	at := func(version string) observation { return observation{version: version} }
+	watch := func(object, upTo string) cluster.Change {
+		return cluster.Change{Lookup: cluster.Lookup[string]{Item: object, Found: object != "", Version: upTo}}
+	}
+	event, missed := watch("8", "9"), watch("8", "9")
+	event.Item, missed.Item, missed.Restarted = &cluster.Item{}, &cluster.Item{}, true
+	for name, c := range map[string]struct {
+		known           observation
+		change          cluster.Change
+		found, toBeRead bool
+	}{
+		"never seen":                       {at(""), watch("5", "9"), false, true},
+		"seen as it is":                    {at("5"), watch("5", "9"), true, false},
+		"changed while nobody watched":     {at("5"), watch("8", "9"), true, true},
+		"applied, and the watch is behind": {at("9"), watch("5", "8"), true, false},
+		"created, and the watch is behind": {at("9"), watch("", "8"), true, false},
+		"deleted while nobody watched":     {at("5"), watch("", "9"), false, false},
+		"seen as it was deleted":           {observation{version: "5", gone: true}, watch("", "9"), true, false},
+		"with a later event on its way":    {at("5"), event, true, false},
+		"with an event before a gap":       {at("5"), missed, true, true},
+	} {
+		lookup, outdated := weigh(c.known, c.change)
+		assert.Equal(t, c.found, lookup.Found, name)
+		assert.Equal(t, c.toBeRead, outdated, name)
 	}
 }

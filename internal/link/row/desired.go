@@ -22,6 +22,8 @@ type desired struct {
 	// required holds the kinds that the user listed, and kinds those and the objects' too, once each.
 	required, kinds []kinds.Name
 	objects         []*declaration
+	// positions holds those of the objects of each kind.
+	positions map[kinds.Name][]int
 	// crds holds the positions of the CRDs among the objects.
 	crds []int
 }
@@ -47,6 +49,7 @@ func newDesired(spec Spec, parsed parsed, namespace string, readOnly bool, marks
 	}
 	spec.Objects = nil
 	d := &desired{spec: spec, namespace: namespace, readOnly: readOnly, required: parsed.kinds, kinds: slices.Clone(parsed.kinds)}
+	d.positions = map[kinds.Name][]int{}
 	for i, obj := range parsed.objects {
 		declared := d.add(manifest.RefOf(obj.Unstructured), kinds.Of(obj.GroupVersionKind()))
 		declared.origin = obj.Origin
@@ -73,6 +76,7 @@ func newDesired(spec Spec, parsed parsed, namespace string, readOnly bool, marks
 func (d *desired) add(ref manifest.Ref, name kinds.Name) *declaration {
 	ref.Namespace = cmp.Or(ref.Namespace, d.namespace)
 	declared := &declaration{written: ref, name: name}
+	d.positions[name] = append(d.positions[name], len(d.objects))
 	d.objects = append(d.objects, declared)
 	if !slices.Contains(d.kinds, name) {
 		d.kinds = append(d.kinds, name)

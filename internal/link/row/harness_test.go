@@ -101,7 +101,7 @@ func (r *running) await(verdict readiness.Verdict, texts ...string) row.State {
 	testenv.Until(r.t, "the row is "+string(verdict)+" "+strings.Join(texts, ", "), func() bool {
 		state = r.state()
 		return state.Verdict() == verdict && state.Settled() && !slices.ContainsFunc(texts, func(text string) bool {
-			return !slices.ContainsFunc(state.Items, func(item row.Item) bool { return strings.Contains(item.String(), text) })
+			return !slices.ContainsFunc(state.Items(), func(item row.Item) bool { return strings.Contains(item.String(), text) })
 		})
 	})
 	return state

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
@@ -15,12 +16,16 @@ import (
 // memory is what a row keeps from one pass to the next: what it has observed, and how its writes went.
 type memory struct {
 	*desired
-	objects  []object
+	objects []object
+	// groups sums up the objects, groupSize at a time.
+	groups []group
+	// changed holds the positions of the objects that have to be judged again.
+	changed  sets.Set[int]
 	resolved map[kinds.Name]resolution
 	toWatch  *watchList
 
 	inventory inventoryStatus
-	pods      podChecks
+	pods      podMemory
 	// green is set if the last state was.
 	green bool
 }
@@ -47,14 +52,14 @@ type object struct {
 
 	// verdict stands until something of the object changes, or until its recheck.
 	verdict objectVerdict
-	// changed is set by a write.
-	changed bool
 }
 
 // application is the result of a successful apply.
 type application struct {
 	observation
 	crd types.UID
+	// key is the watch that would have judged the observation in the same way.
+	key watchKey
 }
 
 // placement is the part of an object that decides what is watched.
@@ -66,7 +71,8 @@ type placement struct {
 }
 
 func newMemory(wanted *desired, declared inventory.Inventory, resume Progress) *memory {
-	m := &memory{desired: wanted, objects: make([]object, len(wanted.objects))}
+	m := &memory{desired: wanted, objects: make([]object, len(wanted.objects)), changed: sets.New[int]()}
+	m.groups = make([]group, (len(m.objects)+groupSize-1)/groupSize)
 	m.inventory = inventoryStatus{home: declared.Home, empty: len(declared.Objects) == 0}
 	for i, declaration := range wanted.objects {
 		o := &m.objects[i]
@@ -86,32 +92,41 @@ func newMemory(wanted *desired, declared inventory.Inventory, resume Progress) *
 func (m *memory) remember(seen snapshot) {
 	before := m.resolved
 	m.resolved = resolveKinds(m, seen)
-	changedKinds := map[kinds.Name]bool{}
 	for name, now := range m.resolved {
 		if old, known := before[name]; !known || old != now {
-			changedKinds[name] = true
+			m.changed.Insert(m.positions[name]...)
 		}
 	}
 	for i, lookup := range seen.objects {
 		m.objects[i].seen = lookup
-		m.objects[i].changed = true
-	}
-	moved := m.toWatch == nil
-	for i := range m.objects {
-		o := &m.objects[i]
-		expired := !o.verdict.recheck.IsZero() && !seen.now.Before(o.verdict.recheck)
-		if !o.changed && !expired && (len(changedKinds) == 0 || !changedKinds[o.name]) {
-			continue
+		if applied := m.objects[i].applied; applied != nil && lookup.rewound {
+			applied.observation = observation{}
 		}
+		m.changed.Insert(i)
+	}
+	for i := range m.groups {
+		m.changed.Insert(m.groups[i].expired(seen.now)...)
+	}
+
+	moved := m.toWatch == nil
+	regroup := sets.New[int]()
+	for i := range m.changed {
+		o := &m.objects[i]
 		*o = judgeObject(m.desired, *o, m.resolved[o.name], seen.now)
 		if placed := o.placement(); placed != o.placed {
 			o.placed = placed
 			moved = true
 		}
+		regroup.Insert(i / groupSize)
+	}
+	m.changed = sets.New[int]()
+	for i := range regroup {
+		m.groups[i] = groupOf(m.objects, i*groupSize)
 	}
 	if moved {
 		m.toWatch = watchListOf(m)
 	}
+	m.pods.remember(seen.pods, m.toWatch)
 	if seen.pruned != nil {
 		m.inventory.afterPruning(*seen.pruned)
 	}
@@ -135,10 +150,9 @@ func (o *object) unapplied() bool { return o.request != nil && o.applied == nil 
 const confirmAfter = 250 * time.Millisecond
 
 func (o *object) afterApply(live observation, now time.Time) {
-	o.applied = &application{live, o.kind.CRD}
+	o.applied = &application{live, o.kind.CRD, o.watchKey()}
 	o.failure, o.failures = nil, 0
 	o.history.observe(live, now)
-	o.changed = true
 }
 
 func (o *object) afterFailure(failure *apply.Failure, now time.Time) {
@@ -153,5 +167,4 @@ func (o *object) afterFailure(failure *apply.Failure, now time.Time) {
 	o.failure = failure
 	o.failures++
 	o.retryAt = now.Add(delay)
-	o.changed = true
 }

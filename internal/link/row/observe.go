@@ -6,7 +6,6 @@ import (
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
-	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/pods"
 )
 
@@ -36,25 +35,18 @@ type kindLookup struct {
 type objectLookup struct {
 	key watchKey
 	cluster.Lookup[observation]
+	// rewound is set if the cluster has gone back to before what the row had seen, as after a restore.
+	rewound bool
 }
 
 func (r *Row) observe(ctx context.Context) snapshot {
 	seen := snapshot{kinds: map[kinds.Name]kindLookup{}, watched: r.watches.list}
-	var restarted map[watchKey]bool
-	seen.objects, restarted = r.watches.lookUp()
-	for _, lookup := range seen.objects {
-		// For a user who may not watch CRDs, this is the only sign that one was replaced.
-		kind := lookup.key.kind
-		missing := lookup.Err != nil || !lookup.Found || lookup.Item.gone
-		if restarted[lookup.key] && missing && kind.CRD == "" && !manifest.BuiltIn(kind.Group) {
-			r.catalog.Forget(kind.Group)
-		}
-	}
+	seen.objects = r.observeObjects(ctx)
 	for _, name := range r.memory.kinds {
 		seen.kinds[name] = r.lookUpKind(ctx, name)
 	}
 	if seen.watched != nil {
-		seen.pods, seen.podsErr = r.linker.Pods()
+		seen.pods, seen.podsErr = r.linker.Pods(ctx)
 	}
 	select {
 	case err := <-r.pruned:

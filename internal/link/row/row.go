@@ -26,6 +26,8 @@ type Options struct {
 	Name, Project string
 	// NamespaceGiven is set if the client's namespace was chosen for this run, and is not the context's default.
 	NamespaceGiven bool
+	// Shared is nil for a row that is alone in its process.
+	Shared *Shared
 	// Others is nil for a row that stands alone.
 	Others Others
 	// Resume lists what an earlier process of this row has applied.
@@ -94,8 +96,12 @@ func New(client *cluster.Client, spec Spec, options Options) (*Row, error) {
 func (r *Row) Run(ctx context.Context, report func(State)) {
 	report, stop := r.requireContact(ctx, report)
 	defer stop()
-	r.catalog = kinds.NewCatalog(ctx, r.client, r.changed.Notify)
-	r.linker = pods.NewLinker(ctx, r.client, r.catalog, r.memory.spec.Selectors, r.changed.Notify)
+	if r.Shared == nil {
+		r.Shared = NewShared(ctx, r.client)
+	}
+	r.catalog = r.Shared.Catalog.Fork(ctx, r.changed.Notify)
+	r.linker = r.Shared.pods.NewLinker(r.memory.spec.Selectors, r.changed.Notify)
+	defer r.watch(&watchList{})
 	alarm := time.AfterFunc(time.Hour, r.changed.Notify)
 	defer alarm.Stop()
 	for {

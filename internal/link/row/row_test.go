@@ -109,7 +109,7 @@ func TestAnEditWaitsForAnOperatorThatWritesNoGeneration(t *testing.T) {
 	assert.Contains(t, r.text(), "waiting for its operator to write a new status")
 
 	w.Patch("Widget", "w", `{"status": {"size": 2}}`, "status")
-	testenv.Until(t, "the doubt is gone", func() bool { return !strings.Contains(r.state().Items[0].Message, "may be old") })
+	testenv.Until(t, "the doubt is gone", func() bool { return !strings.Contains(r.state().Items()[0].Message, "may be old") })
 }
 
 func TestObjectsThatGiveNoSignal(t *testing.T) {

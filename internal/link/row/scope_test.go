@@ -46,7 +46,7 @@ func TestACRDThatComesBackWithAnotherScopeIsFollowed(t *testing.T) {
 					message := fmt.Sprint("round ", i)
 					makeReadyIn(w, namespace, message)
 					for _, r := range []*running{applying, attached} {
-						assert.Equal(t, namespace, r.await(Ready, message).Items[0].Ref.Namespace)
+						assert.Equal(t, namespace, r.await(Ready, message).Items()[0].Ref.Namespace)
 					}
 				}
 			})

@@ -2,12 +2,29 @@ package row
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/link/pods"
 )
+
+// Shared holds the watches that any number of rows have in common.
+type Shared struct {
+	// Catalog is for forks.
+	Catalog *kinds.Catalog
+	objects *cluster.SharedWatches
+	pods    *pods.Index
+}
+
+// NewShared watches nothing until a row asks, and nothing once ctx has ended.
+func NewShared(ctx context.Context, client *cluster.Client) *Shared {
+	catalog := kinds.NewCatalog(ctx, client, func() {})
+	return &Shared{catalog, cluster.NewSharedWatches(ctx, client), pods.NewIndex(ctx, client, catalog)}
+}
 
 // watchKey holds the whole kind, so that a changed CRD starts a new watch, judged by its new schema.
 type watchKey struct {
@@ -17,65 +34,48 @@ type watchKey struct {
 
 // watchList is all that a row has to watch. It is replaced whole, so a pointer tells whether it has changed.
 type watchList struct {
-	objects map[watchKey]*watchedObjects
-	pods    pods.Scope
+	// objects holds, by name, the positions of the objects of each kind and namespace.
+	objects map[watchKey]map[string][]int
+	// kinds has each with its schema, which a key may leave out.
+	kinds map[watchKey]kinds.Kind
+	pods  pods.Scope
 	// replicas is the most that any of the objects asks for.
 	replicas demand
-}
-
-// watchedObjects are those of one kind and namespace.
-type watchedObjects struct {
-	kind  kinds.Kind
-	names []string
-	// positions holds the place in the row of each of names.
-	positions []int
 }
 
 // watches runs a watchList.
 type watches struct {
 	list    *watchList
-	running map[watchKey]*watch
+	running map[watchKey]*cluster.Subscription
 }
 
-type watch struct {
-	*cluster.NamedCache[observation]
-	*watchedObjects
-	// restarts is the cache's count as of the last pass.
-	restarts int
-}
-
-// watch starts and stops watches, to match list.
-func (r *Row) watch(ctx context.Context, list *watchList) {
-	running := map[watchKey]*watch{}
-	for key, old := range r.watches.running {
-		if wanted := list.objects[key]; wanted != nil && slices.Equal(wanted.positions, old.positions) {
-			running[key] = old
-		} else {
+// watch subscribes and unsubscribes, to match list.
+func (r *Row) watch(list *watchList) {
+	before := r.watches
+	r.watches = watches{list, map[watchKey]*cluster.Subscription{}}
+	for key, positions := range list.objects {
+		if old := before.running[key]; old != nil && !r.awaitsConfirmation(positions) && maps.EqualFunc(positions, before.list.objects[key], slices.Equal) {
+			r.watches.running[key] = old
+			continue
+		}
+		query := cluster.Query{Resource: key.kind.Resource, Namespace: key.namespace}
+		definition := fmt.Sprint(key.kind.CRD, " ", key.kind.Generation)
+		r.watches.running[key] = r.Shared.objects.Subscribe(query, definition, slices.Collect(maps.Keys(positions)), r.changed.Notify)
+	}
+	for key, old := range before.running {
+		if r.watches.running[key] != old {
 			old.Stop()
 		}
 	}
-	for key, wanted := range list.objects {
-		if running[key] == nil {
-			query := cluster.Query{Resource: wanted.kind.Resource, Namespace: key.namespace}
-			summarise := func(item cluster.Item) (observation, bool) { return observationOf(r.judge, wanted.kind, item), true }
-			running[key] = &watch{NamedCache: cluster.WatchNamed(ctx, r.client, query, wanted.names, summarise, r.changed.Notify), watchedObjects: wanted}
-		}
-	}
-	r.watches = watches{list, running}
 	r.linker.Search(list.pods)
 }
 
-// lookUp returns what the watches show, and which of them have restarted since the last call.
-func (w watches) lookUp() (objects map[int]objectLookup, restarted map[watchKey]bool) {
-	objects = map[int]objectLookup{}
-	restarted = map[watchKey]bool{}
-	for key, running := range w.running {
-		restarts := running.Restarts()
-		restarted[key] = restarts != running.restarts
-		running.restarts = restarts
-		for i, name := range running.names {
-			objects[running.positions[i]] = objectLookup{key, running.Get(name)}
+// awaitsConfirmation reports whether an object needs news that a running subscription would not bring by itself.
+func (r *Row) awaitsConfirmation(positions map[string][]int) bool {
+	for _, same := range positions {
+		if errors.Is(r.memory.objects[same[0]].seen.Err, cluster.ErrSyncing) {
+			return true
 		}
 	}
-	return objects, restarted
+	return false
 }

@@ -10,14 +10,13 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/crdlink/crdlink/internal/tilt"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/tilt"
 )
 
 // Client is the API server of a running Tilt.
@@ -142,6 +141,22 @@ func Await[T any](ctx context.Context, a *Client, resource cluster.Resource, nam
 		}
 	}
 	return ctx.Err()
+}
+
+// StartCommand has Tilt run `crdlink tilt` with args, once, and returns the command's name. Its output goes to row, if one is given.
+func (a *Client) StartCommand(ctx context.Context, row string, args ...string) (string, error) {
+	self, selfErr := os.Executable()
+	dir, dirErr := os.Getwd()
+	if err := errors.Join(selfErr, dirErr); err != nil {
+		return "", err
+	}
+	// Tilt may not notice that a command was deleted and created again, so no name is used twice.
+	meta := metav1.ObjectMeta{Name: "crdlink-" + args[0] + "-" + rand.String(8)}
+	if row != "" {
+		meta.Annotations = map[string]string{ResourceAnnotation: row}
+	}
+	spec := CommandSpec{Args: append([]string{self, "tilt"}, args...), Dir: dir, Env: []string{tilt.SessionVariable + "=" + a.Session.Encode()}}
+	return meta.Name, Put(ctx, a, Commands, meta, spec)
 }
 
 // Trigger runs Tilt's own command, which knows how each version of Tilt wants to be asked.

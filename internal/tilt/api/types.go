@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"net"
-
-	"github.com/crdlink/crdlink/internal/tilt"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/tilt"
 )
 
 // Tilt publishes no Go module of its API that can be imported, so this file holds the fields in use.
@@ -195,9 +195,10 @@ type KubernetesApply struct {
 type UIResource struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Status   struct {
-		UpdateStatus  string `json:"updateStatus"`
-		TriggerMode   int    `json:"triggerMode"`
-		DisableStatus struct {
+		UpdateStatus   string           `json:"updateStatus"`
+		TriggerMode    int              `json:"triggerMode"`
+		LastDeployTime metav1.MicroTime `json:"lastDeployTime"`
+		DisableStatus  struct {
 			State string `json:"state"`
 		} `json:"disableStatus"`
 		Waiting struct {
@@ -216,6 +217,9 @@ func (u UIResource) StartsByHand() bool {
 
 // Manual covers Tilt's two manual modes, with and without a first automatic run.
 func (u UIResource) Manual() bool { return u.Status.TriggerMode == 1 || u.Status.TriggerMode == 2 }
+
+// TriggeredAfter reports whether Tilt has updated the resource since then, which for a manual one takes a trigger.
+func (u UIResource) TriggeredAfter(then time.Time) bool { return u.Status.LastDeployTime.After(then) }
 
 // URL is the link that a row shows for the forward.
 func (f Forward) URL() string {

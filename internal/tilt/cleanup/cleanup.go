@@ -12,11 +12,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-
-	"github.com/crdlink/crdlink/internal/tilt"
-	"github.com/crdlink/crdlink/internal/tilt/api"
-	"github.com/crdlink/crdlink/internal/tilt/project"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
@@ -25,19 +20,22 @@ import (
 	"github.com/crdlink/crdlink/internal/link/inventory"
 	"github.com/crdlink/crdlink/internal/link/teardown"
 	"github.com/crdlink/crdlink/internal/link/teardown/plan"
+	"github.com/crdlink/crdlink/internal/tilt"
+	"github.com/crdlink/crdlink/internal/tilt/api"
+	"github.com/crdlink/crdlink/internal/tilt/project"
 )
 
 const cleanupRole = "cleanup"
 
 func cleanupName(owner inventory.Owner) string { return "crdlink-cleanup-" + owner.ID() }
 
-// HandOver starts the deletion of the row's objects if that is why Tilt is stopping the helper. Tilt
-// holds up other rows until a helper has exited, so the work goes to a command of its own.
+// HandOver starts the deletion of a row's objects, if the row is leaving. The work goes to a command of
+// its own, which has a log though the row has no process, and which goes on if the helper is killed.
 func HandOver(a *api.Client, declared inventory.Inventory) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	if leaving, _ := isLeaving(ctx, a, declared); !leaving || a.Session.CI {
-		return nil // on any doubt, such as a Tilt that is shutting down, the objects stay
+	if leaving, err := isLeaving(ctx, a, declared); !leaving || a.Session.CI {
+		return err // on any doubt the objects stay
 	}
 	if err := forget(ctx, a, declared.Owner.Row); err != nil || len(declared.Objects) == 0 {
 		return err
@@ -89,7 +87,7 @@ func isLeaving(ctx context.Context, a *api.Client, declared inventory.Inventory)
 	return err == nil && !slices.ContainsFunc(now, func(row inventory.Inventory) bool { return row.Continues(declared) }), err
 }
 
-// forget removes the discoveries and port-forwards that a row's helpers made.
+// forget removes the discoveries and port-forwards that a row's runs made.
 func forget(ctx context.Context, a *api.Client, row string) error {
 	for _, resource := range []cluster.Resource{api.Discoveries, api.PortForwards, api.FileWatches} {
 		made, err := api.List[api.Object[struct{}]](ctx, a, cluster.Query{Resource: resource, Labels: api.RowLabel + "=" + api.RowID(row)})

@@ -6,14 +6,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/crdlink/crdlink/internal/tilt/api"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/link/pods"
+	"github.com/crdlink/crdlink/internal/tilt/api"
 )
 
 // ShowToLiveUpdate tells Tilt which containers live_update may write to. It looks at the

@@ -7,45 +7,39 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/tilt"
-	"github.com/crdlink/crdlink/internal/tilt/api"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/link/pods"
+	"github.com/crdlink/crdlink/internal/tilt"
+	"github.com/crdlink/crdlink/internal/tilt/api"
 )
-
-// clusterName is our own connection. Tilt makes "default" only for a Tiltfile with native
-// resources, and one made here under that name would hang a later reload.
-const clusterName = "crdlink"
 
 // logLookBack is how much of the log of a pod that is older than Tilt is shown: enough to see what it is doing.
 const logLookBack = time.Minute
 
 // Pods has Tilt stream the logs of a set of pods onto a resource.
 type Pods struct {
-	tilt *api.Client
+	*Connection
 	// row is the one that keeps the display, and shownOn the resource that gets the logs.
 	row, shownOn string
-
-	since *metav1.Time
 	// shown holds the spec last written under each name.
 	shown map[string]api.DiscoverySpec
 }
 
-// NewPods returns a display that row keeps, for the resource shownOn.
-func NewPods(tilt *api.Client, row, shownOn string) *Pods {
-	return &Pods{tilt: tilt, row: row, shownOn: shownOn, shown: map[string]api.DiscoverySpec{}}
+// Pods returns a display that row keeps, for the resource shownOn.
+func (c *Connection) Pods(row, shownOn string) *Pods {
+	return &Pods{Connection: c, row: row, shownOn: shownOn, shown: map[string]api.DiscoverySpec{}}
 }
 
 // ShowLogs watches each pod by its UID, since a discovery's selectors leak across namespaces.
 func (d *Pods) ShowLogs(ctx context.Context, linked []pods.Pod) error {
 	spec := api.DiscoverySpec{LogStreams: &api.LogStreamTemplate{IgnoreContainers: []string{"istio-init", "istio-proxy", "linkerd-init", "linkerd-proxy"}}}
 	for _, pod := range linked {
-		spec.Watches = append(spec.Watches, api.WatchRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID})
+		// Tilt does much for each change of a pod that it follows, and most come before the first container runs.
+		if pod.Started {
+			spec.Watches = append(spec.Watches, api.WatchRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID})
+		}
 	}
 	return d.discover(ctx, api.MetaFor("crdlink-"+tilt.ShortHash(d.row, d.shownOn), d.row, d.shownOn), spec)
 }
@@ -63,13 +57,20 @@ func (d *Pods) discover(ctx context.Context, meta metav1.ObjectMeta, spec api.Di
 
 func (d *Pods) write(ctx context.Context, meta metav1.ObjectMeta, spec api.DiscoverySpec) error {
 	if len(spec.Watches) == 0 {
+		if !d.mayHaveWritten(ctx, d.row) {
+			return nil
+		}
 		return d.tilt.Remove(ctx, api.Discoveries, meta.Name)
 	}
 	if err := d.Connect(ctx); err != nil {
 		return err
 	}
 	spec.Cluster = clusterName
-	spec.LogStreams.SinceTime = d.since
+	spec.LogStreams.SinceTime = d.logsSince.Load()
+	d.markWritten(d.row)
+	if d.discovered.Load() {
+		return api.Put(ctx, d.tilt, api.Discoveries, meta, spec)
+	}
 	return d.start(ctx, meta, spec)
 }
 
@@ -84,6 +85,9 @@ func (d *Pods) start(ctx context.Context, meta metav1.ObjectMeta, spec api.Disco
 				return !exists || seen.Status.Running != nil || seen.Status.Waiting != nil
 			})
 		}
+		if last.Status.Running != nil {
+			d.discovered.Store(true)
+		}
 		if err != nil || last.Status.Waiting == nil {
 			return err
 		}
@@ -92,35 +96,4 @@ func (d *Pods) start(ctx context.Context, meta metav1.ObjectMeta, spec api.Disco
 		}
 		cluster.Pause(ctx, 100*time.Millisecond)
 	}
-}
-
-// Connect returns once Tilt has reached the cluster. A discovery made before that stays dead.
-func (d *Pods) Connect(ctx context.Context) error {
-	if d.since != nil {
-		return nil
-	}
-	var running api.Session
-	if err := d.tilt.Get(ctx, api.Sessions, "", "Tiltfile", &running); err != nil {
-		return err
-	}
-	var spec api.ClusterSpec
-	spec.Connection.Kubernetes.Context, spec.Connection.Kubernetes.Namespace = d.tilt.Session.Context, d.tilt.Session.Namespace
-	err := d.tilt.Create(ctx, api.Clusters, "", api.Object[api.ClusterSpec]{TypeMeta: api.TypeOf(api.Clusters), Metadata: metav1.ObjectMeta{Name: clusterName}, Spec: spec})
-	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return err
-	}
-	var status api.Cluster
-	err = api.Await(ctx, d.tilt, api.Clusters, clusterName, func(seen api.Cluster, _ bool) bool {
-		status = seen
-		return seen.Status.ConnectedAt != nil || seen.Status.Error != ""
-	})
-	if err != nil {
-		return err
-	}
-	if status.Status.ConnectedAt == nil {
-		// Tilt does not try again by itself.
-		return errors.Join(errors.New(status.Status.Error), d.tilt.Remove(ctx, api.Clusters, clusterName))
-	}
-	d.since = &metav1.Time{Time: running.Status.StartTime.Add(-logLookBack)}
-	return nil
 }

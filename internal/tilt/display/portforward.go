@@ -26,11 +26,13 @@ type Forwarder struct {
 	// targets maps the name of each PortForward that exists to its pod. It is nil until they have been listed.
 	targets map[string]types.UID
 	warned  map[api.Forward]bool
+	// mayHaveLeftovers is set if an earlier run of the row may have made forwards.
+	mayHaveLeftovers bool
 }
 
 // NewForwarder returns one that has made no forward yet.
-func NewForwarder(pods *Pods, wanted []api.Forward, log func(string)) *Forwarder {
-	return &Forwarder{display: pods, wanted: wanted, log: log}
+func NewForwarder(ctx context.Context, pods *Pods, wanted []api.Forward, log func(string)) *Forwarder {
+	return &Forwarder{display: pods, wanted: wanted, log: log, mayHaveLeftovers: pods.mayHaveWritten(ctx, pods.row)}
 }
 
 const targetAnnotation = "crdlink.dev/pod-uid"
@@ -39,6 +41,9 @@ const targetAnnotation = "crdlink.dev/pod-uid"
 func (f *Forwarder) Update(ctx context.Context, state row.State) error {
 	rowName := f.display.row
 	if f.targets == nil {
+		if len(f.wanted) == 0 && !f.mayHaveLeftovers {
+			return nil
+		}
 		existing, err := api.List[api.Object[struct{}]](ctx, f.display.tilt, cluster.Query{Resource: api.PortForwards, Labels: api.RowLabel + "=" + api.RowID(rowName)})
 		if err != nil {
 			return err
@@ -79,6 +84,7 @@ func (f *Forwarder) point(ctx context.Context, name string, wanted api.Forward, 
 	if err := errors.Join(f.display.Connect(ctx), f.drop(ctx, name)); err != nil {
 		return err
 	}
+	f.display.markWritten(f.display.row)
 	meta := api.MetaFor(name, f.display.row, f.display.row)
 	meta.Annotations[targetAnnotation] = string(pod.UID)
 	wanted.Host = cmp.Or(wanted.Host, f.display.tilt.Session.Host)

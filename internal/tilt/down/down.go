@@ -92,7 +92,6 @@ func Declare(ctx context.Context, in io.Reader, out io.Writer) error {
 		state, err := readDownState(c.Tilt.Folder)
 		if errors.Is(err, fs.ErrNotExist) {
 			state = &downState{Session: c.Tilt.Session(), DeleteNamespaces: tilt.ParseCommandLine(c.Tilt.Argv).DeleteNamespaces}
-			err = nil
 			state.Forecast, r.Warning = foresee(ctx, c.Tilt)
 			r.Finish = []string{self, "tilt", "down", c.Tilt.Folder}
 			err = state.Forecast.refuseCascades(ctx, state.Session, state.DeleteNamespaces)

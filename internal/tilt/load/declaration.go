@@ -12,10 +12,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/crdlink/crdlink/internal/tilt"
-	"github.com/crdlink/crdlink/internal/tilt/api"
-
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/crdlink/crdlink/internal/kube/kinds"
@@ -23,6 +19,8 @@ import (
 	"github.com/crdlink/crdlink/internal/link/inventory"
 	"github.com/crdlink/crdlink/internal/link/row"
 	"github.com/crdlink/crdlink/internal/link/teardown/plan"
+	"github.com/crdlink/crdlink/internal/tilt"
+	"github.com/crdlink/crdlink/internal/tilt/api"
 )
 
 // maxRowBytes keeps clear of the 20 MiB at which a ConfigMap hangs Tilt's load.

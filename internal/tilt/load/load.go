@@ -4,18 +4,17 @@ package load
 import (
 	"io"
 	"os"
-	"time"
 
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/tilt"
 	"github.com/crdlink/crdlink/internal/tilt/api"
+	"github.com/crdlink/crdlink/internal/tilt/probe"
 )
 
 // rowReply tells the extension what to declare for a row.
 type rowReply struct {
 	ConfigMaps []api.ConfigMap   `json:"config_maps"`
 	Env        map[string]string `json:"env"`
-	Cmd        []string          `json:"cmd"`
 	ServeCmd   []string          `json:"serve_cmd"`
 	Probe      []string          `json:"probe"`
 	Timeout    int               `json:"probe_timeout"`
@@ -31,9 +30,6 @@ type objectsReply struct {
 	Objects []manifest.Ref `json:"objects"`
 	Specs   []any          `json:"specs,omitempty"`
 }
-
-// probeTimeout is how long Tilt lets one probe run.
-const probeTimeout = 2 * time.Minute
 
 // Load checks a call of k8s_link, reads its files, and answers with what the Tiltfile must declare. It contacts no server.
 func Load(in io.Reader, out io.Writer) error {
@@ -65,7 +61,7 @@ func declare(session tilt.Session, d Declaration) (rowReply, error) {
 	if err != nil {
 		return rowReply{}, err
 	}
-	socket, err := session.RuntimePath(d.Row, ".sock")
+	probeCommand, err := probe.Create(session.ProbePath(d.Row))
 	if err != nil {
 		return rowReply{}, err
 	}
@@ -76,10 +72,9 @@ func declare(session tilt.Session, d Declaration) (rowReply, error) {
 	r := rowReply{
 		ConfigMaps: declared,
 		Env:        map[string]string{tilt.SessionVariable: session.Encode()},
-		Cmd:        []string{self, "tilt", "start", "--", d.Row, d.Hash},
-		ServeCmd:   []string{self, "tilt", "serve", "--", d.Row},
-		Probe:      []string{self, "tilt", "probe", socket},
-		Timeout:    int(probeTimeout.Seconds()),
+		ServeCmd:   []string{self, "tilt", "serve", "--", d.Row, d.Hash},
+		Probe:      probeCommand,
+		Timeout:    int(probe.Timeout.Seconds()),
 		Images:     d.Images,
 		ImagesRow:  ImagesRow(d.Row),
 		Outline:    declared[1].Data["outline"],

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
-	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
@@ -31,6 +30,8 @@ const missedAfter = time.Second
 type Options struct {
 	Tilt    *api.Client
 	Cluster *cluster.Client
+	Shared  *row.Shared
+	Display *display.Connection
 	Row     string
 	Log     func(string)
 	// Publish takes each new state of the row.
@@ -60,7 +61,7 @@ type judgedResource struct {
 // Run judges what Tilt has applied, until ctx ends.
 func Run(ctx context.Context, options Options) {
 	w := &nativeWatch{Options: options, changed: cluster.NewSignal(), judged: map[string]*judgedResource{}}
-	w.retrier = &retrier{tilt: w.Tilt, row: w.Row, log: w.Log, changed: w.changed.Notify, catalog: kinds.NewCatalog(ctx, w.Cluster, w.changed.Notify)}
+	w.retrier = &retrier{tilt: w.Tilt, row: w.Row, log: w.Log, changed: w.changed.Notify, catalog: w.Shared.Catalog.Fork(ctx, w.changed.Notify)}
 	applied := api.Watch[api.KubernetesApply](ctx, w.Tilt, cluster.Query{Resource: api.Applies}, w.changed.Notify)
 	shown := api.Watch[api.UIResource](ctx, w.Tilt, cluster.Query{Resource: api.UIResources}, w.changed.Notify)
 	found := api.Watch[api.Discovery](ctx, w.Tilt, cluster.Query{Resource: api.Discoveries}, w.changed.Notify)
@@ -84,7 +85,8 @@ func (w *nativeWatch) pass(ctx context.Context, natives []api.KubernetesApply, r
 		shown[resource.Metadata.Name] = resource
 	}
 	slices.SortFunc(natives, func(a, b api.KubernetesApply) int { return strings.Compare(a.Metadata.Name, b.Metadata.Name) })
-	var state row.State
+	var items []row.Item
+	var linked []pods.Pod
 	current := sets.New[string]()
 	for _, native := range natives {
 		name := native.Resource()
@@ -97,23 +99,23 @@ func (w *nativeWatch) pass(ctx context.Context, natives []api.KubernetesApply, r
 			// Once this row is green, Tilt applies it and passes before any probe can say otherwise.
 			if objects, _ := manifest.Read(name, []byte(native.Spec.YAML)); w.Tilt.Session.CI && len(manifest.Custom(row.Spec{Objects: objects}.Refs())) > 0 {
 				item.Verdict, item.Message = readiness.Failed, "it holds custom resources and depends on this row, so tilt ci could not wait for them; move them to k8s_link"
-				state.Items = append(state.Items, item)
+				items = append(items, item)
 			}
 			continue
 		case native.Status.Error != "":
-			state.Items = append(state.Items, w.retrier.consider(ctx, native))
+			items = append(items, w.retrier.consider(ctx, native))
 			continue
 		case !hasResult, status == "in_progress", status == "pending" && !resource.Manual():
 			item.Message = "Tilt has yet to apply it"
-			state.Items = append(state.Items, item)
+			items = append(items, item)
 		}
 		if hasResult {
 			current.Insert(name)
 			own := *w.follow(ctx, native).state.Load()
-			state.Pods = append(state.Pods, own.Pods...)
-			for _, item := range own.Items {
+			linked = append(linked, own.Pods...)
+			for _, item := range own.Items() {
 				item.Subject += " (" + name + ")"
-				state.Items = append(state.Items, item)
+				items = append(items, item)
 			}
 		}
 	}
@@ -122,6 +124,8 @@ func (w *nativeWatch) pass(ctx context.Context, natives []api.KubernetesApply, r
 			w.drop(ctx, name)
 		}
 	}
+	state := row.StateOf(items...)
+	state.Pods = linked
 	return state
 }
 
@@ -147,7 +151,7 @@ func (w *nativeWatch) follow(ctx context.Context, native api.KubernetesApply) *j
 		return judged
 	}
 	w.drop(ctx, name)
-	judged := &judgedResource{name: name, appliedAt: appliedAt, stop: func() {}, display: display.NewPods(w.Tilt, w.Row, name)}
+	judged := &judgedResource{name: name, appliedAt: appliedAt, stop: func() {}, display: w.Display.Pods(w.Row, name)}
 	w.judged[name] = judged
 
 	spec, err := customResourcesOf(native)
@@ -157,10 +161,10 @@ func (w *nativeWatch) follow(ctx context.Context, native api.KubernetesApply) *j
 	}
 	var observer *row.Row
 	if err == nil {
-		observer, err = row.New(w.Cluster, spec, row.Options{Observe: true, Log: w.Log})
+		observer, err = row.New(w.Cluster, spec, row.Options{Observe: true, Shared: w.Shared, Log: w.Log})
 	}
 	if err != nil {
-		judged.state.Store(&row.State{Items: []row.Item{{Subject: "result", Verdict: readiness.Failed, Message: err.Error()}}})
+		judged.state.Store(new(row.StateOf(row.Item{Subject: "result", Verdict: readiness.Failed, Message: err.Error()})))
 		return judged
 	}
 	judged.state.Store(new(row.Starting()))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
@@ -21,18 +22,47 @@ import (
 // AllOutlines selects the outline of every row.
 var AllOutlines = cluster.Query{Resource: api.ConfigMaps, Labels: api.RoleLabel + "=" + load.RoleOutline}
 
-// Project answers a row's questions about the rest of its Tiltfile.
+// Project answers the questions of rows about the rest of their Tiltfile.
 type Project struct {
-	tilt *api.Client
-	self string
-
-	// The watches start when a kind is first found missing.
-	definers []*cluster.Cache[definer]
-	switches map[string]*cluster.Cache[api.ConfigMap]
+	tilt    *api.Client
+	changes cluster.Broadcast
+	// The watches start when a kind is first found missing, and serve all rows from then on.
+	definers func() []*cluster.Cache[definer]
+	toggleOf func(resource string) *cluster.Cache[api.ConfigMap]
 }
 
-// New returns the project as the row called self sees it.
-func New(a *api.Client, self string) *Project { return &Project{tilt: a, self: self} }
+// New returns a project whose watches end with ctx.
+func New(ctx context.Context, a *api.Client) *Project {
+	p := &Project{tilt: a}
+	p.definers = sync.OnceValue(func() []*cluster.Cache[definer] {
+		return []*cluster.Cache[definer]{
+			cluster.Watch(ctx, a.Client, AllOutlines, rowDefiner, p.changes.Notify),
+			cluster.Watch(ctx, a.Client, cluster.Query{Resource: api.Applies}, nativeDefiner, p.changes.Notify),
+		}
+	})
+	var mu sync.Mutex
+	toggles := map[string]*cluster.Cache[api.ConfigMap]{}
+	p.toggleOf = func(resource string) *cluster.Cache[api.ConfigMap] {
+		mu.Lock()
+		defer mu.Unlock()
+		if toggles[resource] == nil {
+			query := cluster.Query{Resource: api.ConfigMaps, Fields: cluster.Named(api.DisableName(resource))}
+			toggles[resource] = api.Watch[api.ConfigMap](ctx, a, query, p.changes.Notify)
+		}
+		return toggles[resource]
+	}
+	return p
+}
+
+// SeenFrom returns the other rows, for one run of the row called self.
+func (p *Project) SeenFrom(self string) row.Others { return &view{Project: p, self: self} }
+
+type view struct {
+	*Project
+	self string
+	// listening is the context of the caller that is told of changes. A row with images has a new one for each build.
+	listening context.Context
+}
 
 // definer is a row, or one of Tilt's own resources, that holds CRDs.
 type definer struct {
@@ -41,21 +71,18 @@ type definer struct {
 }
 
 // Provider implements row.Others.
-func (p *Project) Provider(ctx context.Context, kind kinds.Name, changed func()) (row.Provider, bool) {
-	if p.definers == nil {
-		p.switches = map[string]*cluster.Cache[api.ConfigMap]{}
-		p.definers = []*cluster.Cache[definer]{
-			cluster.Watch(ctx, p.tilt.Client, AllOutlines, rowDefiner, changed),
-			cluster.Watch(ctx, p.tilt.Client, cluster.Query{Resource: api.Applies}, nativeDefiner, changed),
-		}
+func (p *view) Provider(ctx context.Context, kind kinds.Name, changed func()) (row.Provider, bool) {
+	if p.listening != ctx {
+		p.listening = ctx
+		p.changes.Listen(ctx, changed)
 	}
 	var found []row.Provider
-	for _, cache := range p.definers {
+	for _, cache := range p.definers() {
 		_ = cache.Reach(ctx, "") // without an answer, the log merely names no row
 		definers, _ := cache.Items()
 		for _, d := range definers {
 			if i := slices.IndexFunc(d.definitions, func(one kinds.Definition) bool { return one.Defines(kind) }); i >= 0 && d.name != p.self {
-				found = append(found, row.Provider{Row: d.name, Definition: d.definitions[i], Disabled: p.disabled(ctx, d.name, changed)})
+				found = append(found, row.Provider{Row: d.name, Definition: d.definitions[i], Disabled: p.disabled(ctx, d.name)})
 			}
 		}
 	}
@@ -67,13 +94,10 @@ func (p *Project) Provider(ctx context.Context, kind kinds.Name, changed func())
 	return slices.MinFunc(found, func(a, b row.Provider) int { return strings.Compare(rank(a), rank(b)) }), true
 }
 
-func (p *Project) disabled(ctx context.Context, resource string, changed func()) bool {
-	name := api.DisableName(resource)
-	if p.switches[name] == nil {
-		p.switches[name] = api.Watch[api.ConfigMap](ctx, p.tilt, cluster.Query{Resource: api.ConfigMaps, Fields: cluster.Named(name)}, changed)
-	}
-	_ = p.switches[name].Reach(ctx, "")
-	return p.switches[name].Get("", name).Item.Disabled()
+func (p *Project) disabled(ctx context.Context, resource string) bool {
+	toggle := p.toggleOf(resource)
+	_ = toggle.Reach(ctx, "")
+	return toggle.Get("", api.DisableName(resource)).Item.Disabled()
 }
 
 func rowDefiner(item cluster.Item) (definer, bool) {
@@ -96,7 +120,7 @@ func nativeDefiner(item cluster.Item) (definer, bool) {
 }
 
 // Neighbours implements row.Others. A disabled resource counts too: its objects are its own to delete.
-func (p *Project) Neighbours(ctx context.Context) (plan.Neighbours, error) {
+func (p *view) Neighbours(ctx context.Context) (plan.Neighbours, error) {
 	return Neighbours(ctx, p.tilt, func(other inventory.Inventory) bool { return other.Owner.Row != p.self })
 }
 

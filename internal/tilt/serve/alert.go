@@ -12,30 +12,29 @@ import (
 )
 
 // alert acts on failures and on the timeout. Under `tilt ci` it returns the first; under `tilt up` it never gives up.
-func (h *helper) alert(ctx context.Context, changed cluster.Signal) error {
-	deadline := row.Deadline{Timeout: h.TimeoutOrDefault()}
+func (r *run) alert(ctx context.Context, changed cluster.Signal) error {
+	deadline := row.Deadline{Timeout: r.declaration.TimeoutOrDefault()}
 	recheck := time.AfterFunc(time.Hour, changed.Notify)
 	defer recheck.Stop()
-	var shown, red, warned bool
+	shown := r.isRed()
+	warned := false
 	for changed.Wait(ctx) {
-		state := h.latest()
+		state := r.latest()
 		next, reason := deadline.Check(state, time.Now())
 		recheck.Reset(next)
 		failed := state.Verdict() == readiness.Failed
 		switch {
-		case h.tilt.Session.CI && reason != nil:
+		case r.tilt.Session.CI && reason != nil:
 			return reason
 		case failed && !shown:
 			shown = true
-			red = h.showFailure(ctx, reason)
+			r.showFailure(ctx, reason)
 		case !failed && shown && state.Settled():
 			shown = false
-			if red {
-				h.showRecovery(ctx, state)
-			}
+			r.showRecovery(ctx)
 		case errors.Is(reason, row.ErrTimeout) && !warned:
 			warned = true
-			h.log("warning: " + h.Row + " is still " + reason.Error())
+			r.log("warning: " + r.declaration.Row + " is still " + reason.Error())
 		case state.Verdict() == readiness.Ready:
 			warned = false
 		}
@@ -43,35 +42,40 @@ func (h *helper) alert(ctx context.Context, changed cluster.Signal) error {
 	return nil
 }
 
-// mayTrigger is false for a manual row, where a trigger would apply edits that the user is
-// holding back, and for a Tilt with no web server, which takes no triggers.
+// mayTrigger tells whether a red row could be cleared again. It is false for a manual row, where a trigger
+// would apply edits that the user is holding back, and for a Tilt with no web server, which takes no triggers.
 // Only Tilt knows the mode, which trigger_mode() or a click may have set.
-func (h *helper) mayTrigger(ctx context.Context) bool {
+func (r *run) mayTrigger(ctx context.Context) bool {
 	var shown api.UIResource
-	return h.tilt.Session.Port != "0" && h.tilt.Get(ctx, api.UIResources, "", h.Row, &shown) == nil && !shown.Manual()
+	return r.tilt.Session.Port != "0" && r.tilt.Get(ctx, api.UIResources, "", r.declaration.Row, &shown) == nil && !shown.Manual()
 }
 
-// showFailure reports whether the row is now red.
-func (h *helper) showFailure(ctx context.Context, reason error) bool {
-	cause := h.Row + " " + reason.Error()
-	if !h.mayTrigger(ctx) {
-		h.log("warning: " + cause)
-		return false
-	}
-	err := turnRed(ctx, h.tilt, h.Row, note{Hash: h.Hash, Cause: cause})
-	if err != nil && ctx.Err() == nil {
-		h.log("warning: " + cause + "\nThe row stays pending, since it could not be turned red: " + err.Error())
-	}
-	return err == nil
-}
+func (r *run) isRed() bool { return r.connection().Follower }
 
-func (h *helper) showRecovery(ctx context.Context, state row.State) {
-	if !h.mayTrigger(ctx) {
-		h.log("The failure has passed; refresh the row to clear its error.")
+func (r *run) showFailure(ctx context.Context, reason error) {
+	cause := r.declaration.Row + " " + reason.Error()
+	if r.isRed() || !r.mayTrigger(ctx) {
+		r.log("warning: " + cause)
 		return
 	}
-	h.log("The failure has passed.")
-	if err := clearRed(ctx, h.tilt, h.Row, note{Hash: h.Hash, Resume: state.Progress}); err != nil && ctx.Err() == nil {
-		h.log("warning: refresh the row to clear its error: " + err.Error())
+	if err := r.turnRed(ctx, cause); err != nil && ctx.Err() == nil {
+		r.log("warning: " + cause + "\nThe row stays pending, since it could not be turned red: " + err.Error())
+	}
+}
+
+// showRecovery has Tilt start a new client, with which the row carries on.
+func (r *run) showRecovery(ctx context.Context) {
+	if !r.isRed() {
+		return
+	}
+	if !r.mayTrigger(ctx) {
+		r.log("The failure has passed; refresh the row to clear its error.")
+		return
+	}
+	r.log("The failure has passed.")
+	r.recovering.Store(true)
+	if err := r.tilt.Trigger(ctx, r.declaration.Row); err != nil && ctx.Err() == nil {
+		r.recovering.Store(false)
+		r.log("warning: refresh the row to clear its error: " + err.Error())
 	}
 }

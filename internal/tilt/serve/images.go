@@ -8,11 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/tilt/api"
-	"github.com/crdlink/crdlink/internal/tilt/load"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -23,6 +19,8 @@ import (
 	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 	"github.com/crdlink/crdlink/internal/link/row"
+	"github.com/crdlink/crdlink/internal/tilt/api"
+	"github.com/crdlink/crdlink/internal/tilt/load"
 )
 
 // build is the latest build of an image.
@@ -32,11 +30,11 @@ type build struct {
 }
 
 // runWithImages runs the row anew whenever Tilt has built one of its images.
-func (h *helper) runWithImages(ctx context.Context, options row.Options) error {
+func (r *run) runWithImages(ctx context.Context, options row.Options) error {
 	changed := cluster.NewSignal()
-	builder := load.ImagesRow(h.Row)
-	applied := api.Watch[api.KubernetesApply](ctx, h.tilt, cluster.Query{Resource: api.Applies}, changed.Notify)
-	built := api.Watch[api.ImageMap](ctx, h.tilt, cluster.Query{Resource: api.ImageMaps}, changed.Notify)
+	builder := load.ImagesRow(r.declaration.Row)
+	applied := api.Watch[api.KubernetesApply](ctx, r.tilt, cluster.Query{Resource: api.Applies}, changed.Notify)
+	built := api.Watch[api.ImageMap](ctx, r.tilt, cluster.Query{Resource: api.ImageMaps}, changed.Notify)
 
 	var current map[string]build
 	stop := func() {}
@@ -44,26 +42,30 @@ func (h *helper) runWithImages(ctx context.Context, options row.Options) error {
 	for changed.Wait(ctx) {
 		builds := latestBuilds(builder, applied, built)
 		if _, err := built.Items(); builds == nil && current == nil && err == nil {
-			h.publish(row.State{Items: []row.Item{{Subject: "images", Verdict: readiness.Waiting, Message: builder + " has yet to build them"}}})
+			r.publish(row.StateOf(row.Item{Subject: "images", Verdict: readiness.Waiting, Message: builder + " has yet to build them"}))
 		}
 		if builds == nil || maps.Equal(builds, current) {
 			continue
 		}
-		spec, replaceable, err := h.specWith(builds)
+		spec, replaceable, err := r.specWith(builds)
 		if err != nil {
 			return fmt.Errorf("cannot use its images: %w", err)
 		}
 		options.Replaceable = replaceable
-		next, err := row.New(h.cluster, spec, options)
+		if !maps.Equal(builds, r.builds) {
+			options.Resume = nil
+		}
+		next, err := row.New(r.cluster, spec, options)
 		if err != nil {
 			return fmt.Errorf("cannot use its images: %w", err)
 		}
 		stop()
-		report := h.reporter(ctx, current, builds)
-		h.publish(row.Starting())
+		report := r.reporter(ctx, current, builds)
+		r.publish(row.Starting())
+		r.setRunning(builds)
 		for _, selector := range slices.Sorted(maps.Keys(builds)) {
 			if builds[selector].ref != current[selector].ref {
-				h.log("Using image " + builds[selector].ref)
+				r.log("Using image " + builds[selector].ref)
 			}
 		}
 		stop = next.Start(ctx, report)
@@ -71,6 +73,12 @@ func (h *helper) runWithImages(ctx context.Context, options row.Options) error {
 		options.Resume = nil
 	}
 	return nil
+}
+
+func (r *run) setRunning(builds map[string]build) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.running = builds
 }
 
 // latestBuilds maps each image's selector to its build. It is nil until all have been built.
@@ -92,8 +100,8 @@ func latestBuilds(builder string, applied *cluster.Cache[api.KubernetesApply], b
 }
 
 // specWith puts the builds in the row's objects. It also names the Jobs among those, which cannot take a new image in place.
-func (h *helper) specWith(builds map[string]build) (row.Spec, sets.Set[manifest.Ref], error) {
-	spec, err := h.FullSpec()
+func (r *run) specWith(builds map[string]build) (row.Spec, sets.Set[manifest.Ref], error) {
+	spec, err := r.declaration.FullSpec()
 	if err != nil {
 		return spec, nil, err
 	}
@@ -115,7 +123,7 @@ func (h *helper) specWith(builds map[string]build) (row.Spec, sets.Set[manifest.
 var namedByContent = regexp.MustCompile(`(:|-)tilt-[0-9a-f]{16}$|@sha256:`)
 
 // restartOutdated replaces the pods that predate a build which kept its tag, and so changed no object. It reports whether there were any.
-func (h *helper) restartOutdated(ctx context.Context, latest build, linked []pods.Pod, before map[types.UID]pods.Pod) (restarted bool) {
+func (r *run) restartOutdated(ctx context.Context, latest build, linked []pods.Pod, before map[types.UID]pods.Pod) (restarted bool) {
 	if namedByContent.MatchString(latest.ref) {
 		return false
 	}
@@ -127,23 +135,23 @@ func (h *helper) restartOutdated(ctx context.Context, latest build, linked []pod
 			continue
 		}
 		if !pod.Controlled {
-			h.log(fmt.Sprintf("warning: %s was rebuilt under the same tag, and no controller would bring %s back; let Tilt choose the tag", latest.ref, pod.Ref()))
+			r.log(fmt.Sprintf("warning: %s was rebuilt under the same tag, and no controller would bring %s back; let Tilt choose the tag", latest.ref, pod.Ref()))
 			continue
 		}
-		h.log(fmt.Sprintf("Restarting %s, since %s was rebuilt under the same tag", pod.Ref(), latest.ref))
-		err := h.cluster.Delete(ctx, cluster.Pods, pod.Namespace, pod.Name, &metav1.Preconditions{UID: &pod.UID})
+		r.log(fmt.Sprintf("Restarting %s, since %s was rebuilt under the same tag", pod.Ref(), latest.ref))
+		err := r.cluster.Delete(ctx, cluster.Pods, pod.Namespace, pod.Name, &metav1.Preconditions{UID: &pod.UID})
 		restarted = restarted || err == nil
 		if err != nil && !apierrors.IsNotFound(err) {
-			h.log("warning: " + err.Error())
+			r.log("warning: " + err.Error())
 		}
 	}
 	return restarted
 }
 
 // reporter returns what publishes the states of the row that runs builds, once it has dealt with the pods of the builds before.
-func (h *helper) reporter(ctx context.Context, before, builds map[string]build) func(row.State) {
+func (r *run) reporter(ctx context.Context, before, builds map[string]build) func(row.State) {
 	running := map[types.UID]pods.Pod{}
-	for _, pod := range h.latest().Pods {
+	for _, pod := range r.latest().Pods {
 		running[pod.UID] = pod
 	}
 	checked := false
@@ -152,11 +160,11 @@ func (h *helper) reporter(ctx context.Context, before, builds map[string]build) 
 			checked = true
 			linked := state.Pods
 			for selector, latest := range builds {
-				if latest != before[selector] && h.restartOutdated(ctx, latest, linked, running) {
+				if latest != before[selector] && r.restartOutdated(ctx, latest, linked, running) {
 					state = row.Starting() // the deletions are about to bring a truer one
 				}
 			}
 		}
-		h.publish(state)
+		r.publish(state)
 	}
 }

@@ -10,22 +10,22 @@ import (
 )
 
 // showPods keeps Tilt's log streams and port-forwards on the row's pods.
-func (h *helper) showPods(ctx context.Context, changed cluster.Signal) {
-	shown := display.NewPods(h.tilt, h.Row, h.Row)
-	forwarder := display.NewForwarder(shown, h.Forwards, h.log)
-	_ = shown.Connect(ctx) // a head start; an error will recur where it matters
+func (r *run) showPods(ctx context.Context, changed cluster.Signal) {
+	shown := r.display.Pods(r.declaration.Row, r.declaration.Row)
+	forwarder := display.NewForwarder(ctx, shown, r.declaration.Forwards, r.log)
+	_ = r.display.Connect(ctx) // a head start; an error will recur where it matters
 	lastError := ""
 	for changed.Wait(ctx) {
-		state := h.latest()
+		state := r.latest()
 		if len(state.Pods) == 0 && !state.Settled() {
-			continue // keep what an earlier helper showed
+			continue // keep what an earlier run showed
 		}
 		err := shown.ShowLogs(ctx, state.Pods)
 		if err == nil {
 			err = forwarder.Update(ctx, state)
 		}
-		if err == nil && len(h.Images) > 0 {
-			err = shown.ShowToLiveUpdate(ctx, h.cluster, load.ImagesRow(h.Row), state.Pods)
+		if err == nil && len(r.declaration.Images) > 0 {
+			err = shown.ShowToLiveUpdate(ctx, r.cluster, load.ImagesRow(r.declaration.Row), state.Pods)
 		}
 		if err == nil || ctx.Err() != nil {
 			lastError = ""
@@ -33,7 +33,7 @@ func (h *helper) showPods(ctx context.Context, changed cluster.Signal) {
 		}
 		if err.Error() != lastError {
 			lastError = err.Error()
-			h.log("warning: cannot show the pods in Tilt: " + lastError)
+			r.log("warning: cannot show the pods in Tilt: " + lastError)
 		}
 		time.AfterFunc(time.Second, changed.Notify)
 	}

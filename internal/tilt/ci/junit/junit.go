@@ -67,10 +67,10 @@ func Write(out io.Writer, name string, took time.Duration, cases []Case) error {
 			written.Output = cause
 		case Failed:
 			written.Failure = told
-			s.Failures = s.Failures + 1
+			s.Failures++
 		case Skipped:
 			written.Skipped = told
-			s.Skipped = s.Skipped + 1
+			s.Skipped++
 		}
 		s.Cases = append(s.Cases, written)
 	}

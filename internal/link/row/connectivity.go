@@ -2,7 +2,6 @@ package row
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/crdlink/crdlink/internal/link/readiness"
@@ -20,7 +19,7 @@ func (r *Row) requireContact(ctx context.Context, report func(State)) (guarded f
 		switch {
 		case state.Verdict() != readiness.Ready:
 		case outage != nil:
-			state.Items = append(slices.Clip(state.Items), Item{Subject: "cluster"}.unreadable(outage))
+			state = state.With(Item{Subject: "cluster"}.unreadable(outage))
 		default:
 			green = &state
 		}

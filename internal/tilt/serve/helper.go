@@ -1,0 +1,133 @@
+package serve
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/link/row"
+	"github.com/crdlink/crdlink/internal/tilt"
+	"github.com/crdlink/crdlink/internal/tilt/api"
+	"github.com/crdlink/crdlink/internal/tilt/display"
+	"github.com/crdlink/crdlink/internal/tilt/project"
+)
+
+// helper holds what the rows of one Tilt share.
+type helper struct {
+	tilt    *api.Client
+	display *display.Connection
+	project *project.Project
+	// connect gives its error to each row, on whose log it belongs.
+	connect func() (sharedCluster, error)
+	log     func(string)
+
+	mu   sync.Mutex
+	rows map[string]*supervisor
+}
+
+type sharedCluster struct {
+	client  *cluster.Client
+	watches *row.Shared
+}
+
+// RunHelper serves the clients of a session until ctx ends or Tilt has gone.
+func RunHelper(ctx context.Context, session tilt.Session, out io.Writer) error {
+	a, err := api.Connect(ctx, session)
+	if err != nil {
+		return tilt.IgnoreStop(ctx, err)
+	}
+	path, err := helperPath(session, ".sock")
+	if err != nil {
+		return err
+	}
+	// Two helpers would each apply a row. One may have been slow to start, or still be stopping.
+	lock := flock.New(session.Path(tilt.ShortHash(path) + ".lock"))
+	if locked, err := lock.TryLock(); !locked {
+		return err
+	}
+	defer func() { _ = lock.Unlock() }()
+	listener, err := listen(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = listener.Close() }()
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	a.StopWithTilt(ctx, stop)
+	go trimMemory(ctx)
+	return newHelper(ctx, a, tilt.LineWriter(out)).accept(ctx, listener)
+}
+
+func listen(ctx context.Context, path string) (net.Listener, error) {
+	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	return new(net.ListenConfig).Listen(ctx, "unix", path)
+}
+
+func newHelper(ctx context.Context, a *api.Client, log func(string)) *helper {
+	h := &helper{tilt: a, display: display.NewConnection(a), project: project.New(ctx, a), log: log, rows: map[string]*supervisor{}}
+	h.connect = sync.OnceValues(func() (sharedCluster, error) {
+		client, err := a.Session.Cluster(log)
+		if err != nil {
+			return sharedCluster{}, err
+		}
+		return sharedCluster{client, row.NewShared(ctx, client)}, nil
+	})
+	for _, earlier := range loadRecords(a.Session) {
+		h.supervisorOf(earlier.Declared.Owner.Row).inherit(ctx, earlier)
+	}
+	return h
+}
+
+// accept also ends once the program has been built anew, so that the clients start the new one.
+func (h *helper) accept(ctx context.Context, listener net.Listener) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	running, err := os.Stat(self)
+	if err != nil {
+		return err
+	}
+	for number := 1; ; number++ {
+		socket, err := listener.Accept()
+		if err != nil {
+			return tilt.IgnoreStop(ctx, fmt.Errorf("accepting a row: %w", err))
+		}
+		if current, err := os.Stat(self); err == nil && !os.SameFile(running, current) {
+			return nil
+		}
+		go h.serve(ctx, &connection{socket: socket, number: number})
+	}
+}
+
+func (h *helper) serve(ctx context.Context, c *connection) {
+	defer func() { _ = c.socket.Close() }()
+	if json.NewDecoder(c.socket).Decode(&c.Request) != nil {
+		return
+	}
+	s := h.supervisorOf(c.Row)
+	s.attach(ctx, c)
+	_, _ = io.Copy(io.Discard, c.socket)
+	s.detach(ctx, c)
+}
+
+func (h *helper) supervisorOf(name string) *supervisor {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.rows[name] == nil {
+		h.rows[name] = &supervisor{helper: h, name: name, stopWaiting: func() {}}
+	}
+	return h.rows[name]
+}

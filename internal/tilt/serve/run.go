@@ -1,0 +1,194 @@
+package serve
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"sync/atomic"
+
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/readiness"
+	"github.com/crdlink/crdlink/internal/link/row"
+	"github.com/crdlink/crdlink/internal/tilt/api"
+	"github.com/crdlink/crdlink/internal/tilt/cleanup"
+	"github.com/crdlink/crdlink/internal/tilt/display"
+	"github.com/crdlink/crdlink/internal/tilt/load"
+	"github.com/crdlink/crdlink/internal/tilt/native"
+)
+
+// run is one spec of a row at work.
+type run struct {
+	beginning
+	declaration load.Declaration
+	declared    inventory.Inventory
+	tilt        *api.Client
+	cluster     *cluster.Client
+	display     *display.Connection
+
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+	// recovering is set once the run has triggered its own row, to clear the red.
+	recovering atomic.Bool
+
+	output sync.Mutex
+	client *connection
+	// leaving is set while the client waits for its follower.
+	leaving *departure
+
+	// Each reader of the state works at its own pace, and sees only the latest.
+	mu      sync.Mutex
+	state   row.State
+	changes row.ChangeLog
+	readers []cluster.Signal
+	saved   milestone
+	// running holds the images that the state is about.
+	running map[string]build
+}
+
+// milestone is the part of a state whose change is worth a checkpoint.
+type milestone struct {
+	applied, ready, failed bool
+	finished               int
+}
+
+// start sets a row to work in the background.
+func (h *helper) start(ctx context.Context, c *connection, from beginning) (*run, error) {
+	shared, err := h.connect()
+	if err != nil {
+		return nil, err
+	}
+	declaration, err := load.DecodeDeclaration(*from.Spec, from.Hash)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := declaration.FullSpec()
+	if err != nil {
+		return nil, err
+	}
+	r := &run{beginning: from, declaration: declaration, tilt: h.tilt, cluster: shared.client, display: h.display, client: c, state: row.Starting()}
+	r.declared = declaration.Outline(spec).Inventory(h.tilt.Session)
+	if err := cleanup.Cancel(ctx, h.tilt, r.declared); err != nil {
+		return nil, err
+	}
+	work, err := r.prepare(spec, row.Options{
+		Name: c.Row, Project: r.declared.Owner.Project, NamespaceGiven: r.declared.NamespaceGiven, Shared: shared.watches,
+		Others: h.project.SeenFrom(c.Row), Resume: from.Progress, KubectlFlags: h.tilt.Session.KubectlFlags(), Log: r.log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.send(message{Ready: new(false)})
+	r.sendCheckpoint(from.Progress)
+
+	ctx, r.cancel = context.WithCancel(cluster.WithWarnings(ctx, r.log))
+	r.workers.Go(func() { r.failOn(work(ctx)) })
+	r.workers.Go(func() { r.failOn(r.alert(ctx, r.subscribe())) })
+	if !declaration.Native {
+		r.workers.Go(func() { r.showPods(ctx, r.subscribe()) })
+	}
+	return r, nil
+}
+
+// prepare returns what publishes the row's states until its context ends.
+func (r *run) prepare(spec row.Spec, options row.Options) (func(context.Context) error, error) {
+	switch {
+	case r.declaration.Native:
+		return func(ctx context.Context) error {
+			native.Run(ctx, native.Options{
+				Tilt: r.tilt, Cluster: r.cluster, Shared: options.Shared, Display: r.display, Row: options.Name, Log: r.log, Publish: r.publish,
+			})
+			return nil
+		}, nil
+	case len(r.declaration.Images) > 0:
+		return func(ctx context.Context) error { return r.runWithImages(ctx, options) }, nil
+	}
+	r.declaration.Objects = nil // the row has its own copy
+	linked, err := row.New(r.cluster, spec, options)
+	return func(ctx context.Context) error {
+		linked.Run(ctx, r.publish)
+		return nil
+	}, err
+}
+
+// stop returns once the run publishes no more. It may be called again.
+func (r *run) stop() {
+	r.cancel()
+	r.workers.Wait()
+}
+
+func (r *run) failOn(err error) {
+	if err != nil {
+		r.connection().exit(r.declaration.Row + " " + err.Error())
+	}
+}
+
+// continuation is where the next run begins, if it is not to apply again.
+func (r *run) continuation() beginning {
+	from := r.beginning
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if progress := r.state.Progress(); progress != nil {
+		from.Progress, from.builds = progress, r.running
+	}
+	return from
+}
+
+func (r *run) connection() *connection {
+	r.output.Lock()
+	defer r.output.Unlock()
+	return r.client
+}
+
+func (r *run) send(m message) { r.connection().send(m) }
+
+func (r *run) log(line string) { r.send(message{Log: line}) }
+
+func (r *run) sendCheckpoint(progress row.Progress) {
+	saved := checkpoint{Hash: r.Hash}
+	// An image may be built while no helper runs, and then has to be applied.
+	if len(r.declaration.Images) == 0 {
+		saved.Progress = progress
+	}
+	if r.Hash != r.connection().Hash {
+		saved.Spec = r.Spec
+	}
+	encoded, _ := json.Marshal(saved) // plain fields
+	r.send(message{Checkpoint: encoded})
+}
+
+// publish takes each new state of the row.
+func (r *run) publish(state row.State) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, line := range r.changes.Lines(state) {
+		r.log(line)
+	}
+	reached := milestone{state.Applied, state.Verdict() == readiness.Ready, state.Verdict() == readiness.Failed, state.Finished()}
+	if reached.ready != r.saved.ready {
+		r.send(message{Ready: &reached.ready})
+	}
+	if reached != r.saved {
+		r.saved = reached
+		r.sendCheckpoint(state.Progress())
+	}
+	r.state = state
+	for _, reader := range r.readers {
+		reader.Notify()
+	}
+}
+
+func (r *run) subscribe() cluster.Signal {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	reader := cluster.NewSignal()
+	reader.Notify()
+	r.readers = append(r.readers, reader)
+	return reader
+}
+
+func (r *run) latest() row.State {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state
+}

@@ -1,0 +1,206 @@
+package serve
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/crdlink/crdlink/internal/tilt/api"
+	"github.com/crdlink/crdlink/internal/tilt/cleanup"
+	"github.com/crdlink/crdlink/internal/tilt/load"
+)
+
+// supervisor starts and stops the runs of one row, as Tilt starts and stops its clients.
+type supervisor struct {
+	*helper
+	name string
+
+	// turn is held for each step, requests to Tilt included, so that a row's steps keep their order.
+	turn sync.Mutex
+	// last may have stopped. It is nil until the row has run, and once it has been disabled.
+	last *run
+	// record is that of last, or else of an earlier helper's last run.
+	record *record
+	// newest is the number of the latest client.
+	newest int
+	// stopWaiting ends what waits for Tilt on behalf of last.
+	stopWaiting context.CancelFunc
+}
+
+// inherit looks after a row of an earlier helper, until a client comes for it.
+func (s *supervisor) inherit(ctx context.Context, earlier *record) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	s.record = earlier
+	s.awaitRemoval(ctx)
+}
+
+func (s *supervisor) attach(ctx context.Context, c *connection) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	switch {
+	case c.Follower && s.last != nil && s.last.handOver(c):
+		s.awaitRemoval(ctx)
+	case c.Follower && s.newest > 0, c.number < s.newest:
+		c.exit("") // the row has had another client since
+	default:
+		s.newest = c.number
+		s.restart(ctx, c, s.choose)
+	}
+}
+
+func (s *supervisor) detach(ctx context.Context, c *connection) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if s.last != nil && s.last.connection() == c {
+		s.last.stop()
+		s.awaitRemoval(ctx)
+	}
+}
+
+// restart replaces the last run with one that begins where choose says.
+func (s *supervisor) restart(ctx context.Context, c *connection, choose func(context.Context, *connection) (beginning, error)) {
+	s.stopWaiting()
+	if s.last != nil {
+		s.last.stop()
+		s.last.send(message{Ready: new(false)})
+		if before := s.last.connection(); before != c {
+			before.exit("")
+		}
+	}
+	from, err := choose(ctx, c)
+	if s.record != nil {
+		s.record.ClientHash = c.Hash
+	}
+	var next *run
+	if err == nil {
+		next, err = s.start(ctx, c, from)
+	}
+	if err != nil {
+		c.exit(fmt.Sprintf("%s cannot start: %v", s.name, err))
+		s.awaitRemoval(ctx)
+		return
+	}
+	s.last = next
+	s.record = &record{Hash: from.Hash, ClientHash: c.Hash, AppliedAt: from.appliedAt, Declared: next.declared}
+	if err := s.record.save(s.tilt.Session); err != nil {
+		next.log("warning: " + err.Error())
+	}
+	switch {
+	case c.Follower:
+		s.awaitRemoval(ctx)
+	case from.Hash != c.Hash:
+		next.log("The edit is held back until the row is triggered.")
+		s.awaitTrigger(ctx, c)
+	}
+}
+
+// beginning is where a run starts from.
+type beginning struct {
+	checkpoint
+	// appliedAt is when the row was last told to apply.
+	appliedAt time.Time
+	// builds are the images with which the progress was made.
+	builds map[string]build
+}
+
+// choose tells why Tilt has started a client. Tilt does so for a trigger, and for an edit even if the row is manual.
+func (s *supervisor) choose(ctx context.Context, c *connection) (beginning, error) {
+	switch {
+	case c.Checkpoint != nil:
+		return s.afterLoss(ctx, c)
+	case s.record == nil:
+		return s.afresh(ctx, c)
+	case c.Hash == s.record.ClientHash && s.last != nil && s.last.recovering.Load():
+		return s.last.continuation(), nil
+	case c.Hash == s.record.ClientHash:
+		return s.afresh(ctx, c)
+	}
+	var shown api.UIResource
+	if err := s.tilt.Get(ctx, api.UIResources, "", s.name, &shown); err != nil {
+		return beginning{}, fmt.Errorf("reading the row's trigger mode from Tilt: %w", err)
+	}
+	switch {
+	case !shown.Manual() || shown.TriggeredAfter(s.record.AppliedAt):
+		return s.afresh(ctx, c)
+	case s.last == nil:
+		return beginning{}, errors.New("it holds an edit back, and the spec from before was lost with crdlink's helper; trigger the row to apply the edit")
+	}
+	return s.last.continuation(), nil
+}
+
+func (s *supervisor) afresh(ctx context.Context, c *connection) (beginning, error) {
+	from := beginning{checkpoint: checkpoint{Hash: c.Hash, Spec: &api.ConfigMap{}}, appliedAt: time.Now()}
+	if err := s.tilt.Get(ctx, api.ConfigMaps, "", load.SpecName(c.Hash), from.Spec); err != nil {
+		return from, fmt.Errorf("reading the row from Tilt: %w", err)
+	}
+	if s.record != nil {
+		s.cleanUp() // the row may have moved to another namespace
+	}
+	return from, nil
+}
+
+// afterLoss carries on from an earlier helper.
+func (s *supervisor) afterLoss(ctx context.Context, c *connection) (beginning, error) {
+	var saved checkpoint
+	if err := json.Unmarshal(c.Checkpoint, &saved); err != nil {
+		return beginning{}, err
+	}
+	if saved.Spec != nil {
+		return beginning{checkpoint: saved, appliedAt: time.Now()}, nil
+	}
+	from, err := s.afresh(ctx, c)
+	from.Progress = saved.Progress
+	return from, err
+}
+
+// awaitTrigger covers a trigger that came so soon after an edit that Tilt started one client for both.
+func (s *supervisor) awaitTrigger(ctx context.Context, c *connection) {
+	appliedAt := s.last.appliedAt
+	triggered := func(shown api.UIResource, _ bool) bool { return shown.TriggeredAfter(appliedAt) }
+	s.await(ctx, func(ctx context.Context) error { return api.Await(ctx, s.tilt, api.UIResources, s.name, triggered) }, func() {
+		s.restart(ctx, c, s.afresh)
+	})
+}
+
+// awaitRemoval cleans up once a row that has no process in Tilt is disabled, or has left the Tiltfile.
+func (s *supervisor) awaitRemoval(ctx context.Context) {
+	if s.record == nil || s.tilt.Session.CI {
+		return
+	}
+	removed := func(toggle api.ConfigMap, exists bool) bool { return !exists || toggle.Disabled() }
+	s.await(ctx, func(ctx context.Context) error {
+		return api.Await(ctx, s.tilt, api.ConfigMaps, api.DisableName(s.name), removed)
+	}, func() {
+		if s.last != nil {
+			s.last.stop()
+			s.last.connection().exit("")
+		}
+		s.cleanUp()
+		s.record.remove(s.tilt.Session)
+		s.last, s.record = nil, nil
+	})
+}
+
+// await takes the step once wait has returned, unless another step has come first.
+func (s *supervisor) await(ctx context.Context, wait func(context.Context) error, step func()) {
+	s.stopWaiting()
+	ctx, s.stopWaiting = context.WithCancel(ctx)
+	go func() {
+		err := wait(ctx)
+		s.turn.Lock()
+		defer s.turn.Unlock()
+		if err == nil && ctx.Err() == nil {
+			step()
+		}
+	}()
+}
+
+func (s *supervisor) cleanUp() {
+	if err := cleanup.HandOver(s.tilt, s.record.Declared); err != nil {
+		s.log(fmt.Sprintf("warning: the objects of %s stay until tilt down: %v", s.name, err))
+	}
+}
