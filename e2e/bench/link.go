@@ -31,18 +31,21 @@ var widgets = schema.GroupVersionResource{Group: "example.test", Version: "v1", 
 
 // linkMeasures can each be run alone, by name.
 var linkMeasures = map[string]linkMeasure{
-	"link-ready":  (*linkCluster).readyToDependent,
-	"link-crd":    (*linkCluster).establishedToApplied,
-	"link-scale":  (*linkCluster).scale,
-	"link-rest":   (*linkCluster).rest,
-	"link-memory": (*linkCluster).memory,
+	"link-ready":   (*linkCluster).readyToDependent,
+	"link-crd":     (*linkCluster).establishedToApplied,
+	"link-project": (*linkCluster).wholeProject,
+	"link-rows":    (*linkCluster).scaleRows,
+	"link-objects": (*linkCluster).scaleObjects,
+	"link-watches": (*linkCluster).watches,
+	"link-rest":    (*linkCluster).rest,
+	"link-memory":  (*linkCluster).memory,
 }
 
 type linkMeasure func(*linkCluster, context.Context) ([]target, error)
 
 // benchLink gives each measure a sandbox of its own. The last two read no clock, and one mostly waits, so they overlap.
 func benchLink(ctx context.Context, s settings) (targets []target, _ error) {
-	for _, name := range []string{"link-ready", "link-crd", "link-scale"} {
+	for _, name := range []string{"link-project", "link-ready", "link-crd", "link-rows", "link-objects", "link-watches"} {
 		some, err := linkMeasures[name].run(ctx, s)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
@@ -157,5 +160,5 @@ func summarise(what string, samples []time.Duration) float64 {
 }
 
 func atMost(limit float64, promise string, ours, theirs float64, unit string) target {
-	return target{fmt.Sprintf(promise, limit), fmt.Sprintf("%.3f× (%.1f / %.1f %s)", ours/theirs, ours, theirs, unit), ours <= limit*theirs}
+	return target{fmt.Sprintf(promise, limit), fmt.Sprintf("%.3f× (%.2f / %.2f %s)", ours/theirs, ours, theirs, unit), ours <= limit*theirs}
 }

@@ -22,6 +22,8 @@ type footprint struct {
 	children             int
 }
 
+func (f footprint) ourCPU() time.Duration { return f.cpu - f.tiltCPU }
+
 func (f footprint) describe(rows int) string {
 	return fmt.Sprintf("%.1f MiB of PSS a row, in %d processes; Tilt has %.0f MiB", f.childrenMiB/float64(rows), f.children, f.tiltMiB)
 }

@@ -27,10 +27,10 @@ const (
 	settle = 100 * time.Millisecond
 )
 
-// waiter is a function of tiltfileHead, and the verb with which it waits.
+// waiter is a function of tiltfileHead, and the verb of its last request before it waits.
 type waiter struct{ title, function, verb string }
 
-var waiters = []waiter{{"k8s_link", "link", "watch"}, {"kubectl wait", "wait", "watch"}, {"kubectl probe", "probed", "get"}}
+var waiters = []waiter{{"k8s_link", "link", "patch"}, {"kubectl wait", "wait", "watch"}, {"kubectl probe", "probed", "get"}}
 
 // readyToDependent chains the rows of one Tilt, so that the three ways take turns and only one is at work.
 func (c *linkCluster) readyToDependent(ctx context.Context) ([]target, error) {
@@ -67,13 +67,14 @@ func (c *linkCluster) readyToDependent(ctx context.Context) ([]target, error) {
 	for i, w := range waiters {
 		medians[i] = summarise("Ready to dependent, "+w.title, took[i])
 	}
-	return []target{atMost(1.25, "Ready to dependent: at most %g× kubectl wait", medians[0], medians[1], "ms")}, nil
+	return []target{atMost(0.1, "Ready to dependent: at most %g× kubectl wait", medians[0], medians[1], "ms")}, nil
 }
 
 // timeDependent starts its clock as the status is sent, since a watcher may hear of it before the writer does.
 func (c *linkCluster) timeDependent(ctx context.Context, t *tiltRun, w waiter, name string, phase time.Duration) (time.Duration, error) {
 	waits := func(e auditEvent) bool {
-		return e.Verb == w.verb && e.ObjectRef.Resource == widgets.Resource && e.ObjectRef.Name == name
+		byWaiter := w.function != "link" || e.fromRow()
+		return byWaiter && e.Verb == w.verb && e.ObjectRef.Resource == widgets.Resource && e.ObjectRef.Name == name
 	}
 	if err := errors.Join(c.awaitRequests(ctx, 1, waits), pause(ctx, settle+phase)); err != nil {
 		return 0, err
@@ -104,11 +105,11 @@ func (c *linkCluster) establishedToApplied(ctx context.Context) ([]target, error
 			calls = append(calls, fmt.Sprintf("link(%q, %q)", group("row", i), inGroup(group("row", i), testenv.Widget("w", 1))))
 		}
 		if err := c.withTilt(ctx, metav1.NamespaceDefault, calls, func(ctx context.Context, _ *tiltRun) error {
-			// A row looks for an aggregated API once it has found no CRD.
+			// The rows look for an aggregated API once they have found no CRD.
 			waits := func(e auditEvent) bool {
 				return e.fromRow() && e.Verb == "watch" && e.ObjectRef.Resource == "apiservices"
 			}
-			if err := errors.Join(c.awaitRequests(ctx, len(calls), waits), pause(ctx, time.Second)); err != nil {
+			if err := errors.Join(c.awaitRequests(ctx, 1, waits), pause(ctx, 2*time.Second)); err != nil {
 				return err
 			}
 			for i := range crdSamplesPerRound {

@@ -19,13 +19,13 @@ import (
 
 const (
 	restingRows = 20
-	// restWindow is as long as a helper holds a probe, so that the start of each row's next probe is in it.
+	// restWindow is as long as a row holds a probe, so that the start of each row's next probe is in it.
 	restWindow, probedWindow = 100 * time.Second, 10 * time.Second
 	// settleTime outlasts the probe that confirms a change.
 	settleTime = 4 * time.Second
 
-	// Few rows share the helper's code among few processes, which is the harder case.
-	memoryRows, mibPerRow        = 5, 20
+	memoryRows                   = 5
+	mibAlone, mibFurther         = 26, 5
 	unrelatedPods, unrelatedCRDs = 5000, 500
 	// unchanged leaves room for the timing of garbage collections.
 	unchanged = 1.1
@@ -110,18 +110,13 @@ func (c *linkCluster) requestsAtRest() (target, error) {
 func (c *linkCluster) memory(ctx context.Context) (targets []target, err error) {
 	ctx = c.operate(ctx)
 	var perRow []float64
-	weigh := func(when string, rows int) func(context.Context, *tiltRun) error {
+	weigh := func(when string) func(context.Context, *tiltRun) error {
 		return func(_ context.Context, t *tiltRun) error {
 			used, err := t.footprint()
-			fmt.Printf("Memory, %-42s %s\n", fmt.Sprintf("%d × %s:", rows, when), used.describe(rows))
-			if rows == memoryRows {
-				perRow = append(perRow, used.childrenMiB/memoryRows)
-			}
+			fmt.Printf("Memory of %d rows, %-28s %s\n", memoryRows, when+":", used.describe(memoryRows))
+			perRow = append(perRow, used.childrenMiB/memoryRows)
 			return err
 		}
-	}
-	if err := c.atRest(ctx, "link", 1, weigh("an empty cluster", 1)); err != nil {
-		return nil, err
 	}
 	crowds := []struct {
 		name   string
@@ -129,22 +124,20 @@ func (c *linkCluster) memory(ctx context.Context) (targets []target, err error) 
 		create func(context.Context, int) error
 	}{{"pods", unrelatedPods, c.createUnrelatedPod}, {"CRDs", unrelatedCRDs, c.createUnrelatedCRD}}
 	err = c.atRest(ctx, "link", memoryRows, func(ctx context.Context, t *tiltRun) error {
-		if err := weigh("an empty cluster", memoryRows)(ctx, t); err != nil {
+		if err := weigh("an empty cluster")(ctx, t); err != nil {
 			return err
 		}
 		for _, crowd := range crowds {
 			if err := errors.Join(
 				inParallel(crowd.size, func(i int) error { return crowd.create(ctx, i) }),
-				c.atRest(ctx, "link", memoryRows, weigh("started among the "+crowd.name, memoryRows)),
-				weigh("saw the "+crowd.name+" arrive", memoryRows)(ctx, t),
+				c.atRest(ctx, "link", memoryRows, weigh("started among the "+crowd.name)),
+				weigh("saw the "+crowd.name+" arrive")(ctx, t),
 			); err != nil {
 				return err
 			}
 			promise := fmt.Sprintf("memory: at most %%g× with %d unrelated %s", crowd.size, crowd.name)
 			targets = append(targets, atMost(unchanged, promise, slices.Max(perRow[len(perRow)-2:]), perRow[0], "MiB"))
 		}
-		most := slices.Max(perRow)
-		targets = append(targets, target{fmt.Sprintf("memory: at most %d MiB of PSS a row, of %d", mibPerRow, memoryRows), fmt.Sprintf("%.1f MiB", most), most <= mibPerRow})
 		return nil
 	})
 	return targets, err

@@ -4,58 +4,103 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 )
 
-// projectSize is a number of rows, each with a pod and some Widgets.
-type projectSize struct{ rows, widgets int }
+// proportional is how much more each piece of work may cost in a project ten times the size.
+const proportional = 1.25
 
-// scale times whole projects, from Tilt's start to that of a dependent of every row.
-func (c *linkCluster) scale(ctx context.Context) ([]target, error) {
+// scaleRows measures from Tilt's start to that of a dependent of every row.
+func (c *linkCluster) scaleRows(ctx context.Context) ([]target, error) {
 	ctx = c.operate(ctx)
-	sizes := []projectSize{{1, 1}, {10, 1}, {100, 1}, {1, 50}, {1, 500}}
-	took := map[projectSize][]time.Duration{}
-	for round := range c.settings.rounds {
-		for turn := range sizes {
-			size := sizes[(round+turn)%len(sizes)]
-			sample, err := c.timeProject(ctx, size)
-			if err != nil {
-				return nil, fmt.Errorf("timing %d rows of %d Widgets: %w", size.rows, size.widgets, err)
-			}
-			took[size] = append(took[size], sample)
-		}
-	}
-	medians := make([]float64, len(sizes))
-	for i, size := range sizes {
-		medians[i] = summarise(fmt.Sprintf("Start to green, %d × %d Widgets", size.rows, size.widgets), took[size])
-	}
-	// Tilt's own start is in every figure, and flatters the ratio, so the cost beyond the smallest project is shown too.
-	tenfold := func(promise string, few int, small, large float64) target {
-		t := atMost(10, promise, large, small, "ms")
-		t.measured += fmt.Sprintf("; each beyond the first: %.1f / %.1f ms", (large-medians[0])/float64(10*few-1), (small-medians[0])/float64(few-1))
-		return t
-	}
-	return []target{
-		tenfold("100 rows: at most %g× the time of 10", 10, medians[1], medians[2]),
-		tenfold("500 objects in a row: at most %g× the time of 50", 50, medians[3], medians[4]),
-	}, nil
+	return c.compareSizes(ctx, "row", 20, func(ctx context.Context, namespace string, rows int) (used footprint, err error) {
+		err = c.withTilt(ctx, namespace, rowsOf("link", rows, 1), func(ctx context.Context, t *tiltRun) error {
+			started, startErr := t.awaitDependent(ctx)
+			used, err = t.footprint()
+			fmt.Printf("%d rows were green after %.1f s\n", rows, started.Sub(t.began).Seconds())
+			return errors.Join(startErr, err)
+		})
+		return used, errors.Join(err, c.removeWorkloads(ctx, namespace))
+	})
 }
 
-func (c *linkCluster) timeProject(ctx context.Context, size projectSize) (took time.Duration, err error) {
-	namespace, err := c.newNamespace(ctx)
-	if err != nil {
-		return 0, err
-	}
-	err = c.withTilt(ctx, namespace, rowsOf("link", size.rows, size.widgets), func(ctx context.Context, t *tiltRun) error {
-		started, err := t.awaitDependent(ctx)
-		used, usedErr := t.footprint()
-		if err := errors.Join(err, usedErr); err != nil {
-			return err
-		}
-		took = started.Sub(t.began)
-		fmt.Printf("%3d × %3d Widgets: %5.1f s, with %5.2f s of CPU in Tilt and %5.2f s in its children\n",
-			size.rows, size.widgets, took.Seconds(), used.tiltCPU.Seconds(), (used.cpu - used.tiltCPU).Seconds())
-		return nil
+// scaleObjects measures one row from when all its Widgets are applied, while they turn ready one by one.
+func (c *linkCluster) scaleObjects(ctx context.Context) ([]target, error) {
+	return c.compareSizes(ctx, "object", 200, func(ctx context.Context, namespace string, objects int) (used footprint, err error) {
+		err = c.withTilt(ctx, namespace, rowsOf("link", 1, objects), func(ctx context.Context, t *tiltRun) error {
+			created := func(e auditEvent) bool {
+				return e.ObjectRef.Resource == widgets.Resource && e.ResponseStatus.Code == http.StatusCreated
+			}
+			if err := errors.Join(c.awaitRequests(ctx, objects, created), pause(ctx, settleTime)); err != nil {
+				return err
+			}
+			before, err := t.footprint()
+			for i := 0; err == nil && i < objects; i++ {
+				err = c.reportReady(ctx, namespace, widgetName("row-0", i))
+			}
+			if err != nil {
+				return err
+			}
+			_, startErr := t.awaitDependent(ctx)
+			after, err := t.footprint()
+			used = footprint{cpu: after.cpu - before.cpu, tiltCPU: after.tiltCPU - before.tiltCPU}
+			return errors.Join(startErr, err)
+		})
+		return used, err
 	})
-	return took, err
+}
+
+// compareSizes has few and ten times as many take turns.
+func (c *linkCluster) compareSizes(ctx context.Context, piece string, few int, measure func(context.Context, string, int) (footprint, error)) ([]target, error) {
+	sizes := [2]int{few, 10 * few}
+	var samples [2][]footprint
+	for round := range c.settings.rounds {
+		for turn := range sizes {
+			i := (round + turn) % len(sizes)
+			namespace, err := c.newNamespace(ctx)
+			if err != nil {
+				return nil, err
+			}
+			used, err := measure(ctx, namespace, sizes[i])
+			if err != nil {
+				return nil, fmt.Errorf("measuring %d %ss: %w", sizes[i], piece, err)
+			}
+			fmt.Printf("%4d %ss: %5.2f s of CPU in our processes, and %5.2f s in Tilt\n", sizes[i], piece, used.ourCPU().Seconds(), used.tiltCPU.Seconds())
+			samples[i] = append(samples[i], used)
+		}
+	}
+	each := func(i int, cpu func(footprint) time.Duration) float64 {
+		return median(samples[i], func(used footprint) float64 { return milliseconds(cpu(used)) }) / float64(sizes[i])
+	}
+	tilts := func(used footprint) time.Duration { return used.tiltCPU }
+	promise := fmt.Sprintf("CPU for each %s of %d: at most %%g× that of %d", piece, sizes[1], sizes[0])
+	t := atMost(proportional, promise, each(1, footprint.ourCPU), each(0, footprint.ourCPU), "ms")
+	t.measured += fmt.Sprintf("; Tilt's own: %.2f / %.2f ms", each(1, tilts), each(0, tilts))
+	return []target{t}, nil
+}
+
+// watches counts those that rows open until they rest, and weighs the rows.
+func (c *linkCluster) watches(ctx context.Context) ([]target, error) {
+	ctx = c.operate(ctx)
+	var opened [2]int
+	var mib [2]float64
+	for i, rows := range []int{1, projectRows} {
+		err := c.atRest(ctx, "link", rows, func(_ context.Context, t *tiltRun) error {
+			used, err := t.footprint()
+			count, countErr := c.count(func(e auditEvent) bool { return e.fromRow() && e.Verb == "watch" })
+			opened[i], mib[i] = count, used.childrenMiB
+			fmt.Printf("%2d rows: %d watches; %s\n", rows, count, used.describe(rows))
+			return errors.Join(err, countErr)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	further := (mib[1] - mib[0]) / (projectRows - 1)
+	return []target{
+		{"watches: as many for 50 rows as for one", fmt.Sprintf("%d / %d", opened[1], opened[0]), opened[0] > 0 && opened[1] <= opened[0]},
+		{fmt.Sprintf("memory: at most %d MiB of PSS for a lone row", mibAlone), fmt.Sprintf("%.1f MiB", mib[0]), mib[0] <= mibAlone},
+		{fmt.Sprintf("memory: at most %d MiB for each further row", mibFurther), fmt.Sprintf("%.1f MiB", further), further <= mibFurther},
+	}, nil
 }

@@ -20,6 +20,7 @@ import (
 const tiltfileHead = `
 load(%q, 'k8s_link')
 docker_prune_settings(disable = True)
+allow_k8s_contexts(k8s_context())
 namespace = %q
 
 def link(name, yaml, after = []):
@@ -39,7 +40,7 @@ def dependent(name, after):
     local_resource(name, 'echo > started', resource_deps = after, allow_parallel = True)
 `
 
-// tiltRun is a `tilt up`, in a home folder of its own.
+// tiltRun is one Tilt, in a home folder of its own.
 type tiltRun struct {
 	*process
 	began time.Time
@@ -60,21 +61,18 @@ type cleanups struct {
 
 func (c *cleanups) Cleanup(cleanup func()) { c.all = append(c.all, cleanup) }
 
+func (c *cleanups) run() {
+	for _, cleanup := range c.all {
+		cleanup()
+	}
+}
+
 // withTilt runs Tilt on the given calls while use runs. The context of use ends if Tilt does.
 func (c *linkCluster) withTilt(ctx context.Context, namespace string, calls []string, use func(context.Context, *tiltRun) error) (err error) {
 	t := &tiltRun{started: make(chan time.Time, len(calls))}
-	defer func() {
-		for _, cleanup := range t.cleanups.all {
-			cleanup()
-		}
-	}()
-	if err := t.prepare(c, namespace, calls); err != nil {
-		return err
-	}
-	t.began = time.Now()
+	defer t.cleanups.run()
 	// Tilt is asked to stop rather than killed, so that it takes its children with it.
-	t.process, err = startProcess(context.WithoutCancel(ctx), t.home, t.tilt("up", "--stream", "--file", filepath.Join(t.home, "project", "Tiltfile"))...)
-	if err != nil {
+	if err := t.start(context.WithoutCancel(ctx), c, "up", namespace, calls); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -87,6 +85,19 @@ func (c *linkCluster) withTilt(ctx context.Context, namespace string, calls []st
 		return errors.Join(err, context.Cause(t.life))
 	}
 	return nil
+}
+
+func (t *tiltRun) start(ctx context.Context, c *linkCluster, subcommand, namespace string, calls []string) (err error) {
+	if err := t.prepare(c, namespace, calls); err != nil {
+		return err
+	}
+	command := t.tilt(subcommand, "--file", filepath.Join(t.home, "project", "Tiltfile"))
+	if subcommand == "up" {
+		command = append(command, "--stream")
+	}
+	t.began = time.Now()
+	t.process, err = startProcess(ctx, t.home, command...)
+	return err
 }
 
 func (t *tiltRun) prepare(c *linkCluster, namespace string, calls []string) (err error) {
@@ -151,12 +162,20 @@ func rowsOf(function string, rows, widgetsEach int) (calls []string) {
 	var names []string
 	for row := range rows {
 		name := fmt.Sprint("row-", row)
-		documents := []string{testenv.Pod{Name: name}.String(), testenv.Widget(name, 1)}
-		for i := 1; i < widgetsEach; i++ {
-			documents = append(documents, testenv.Widget(fmt.Sprint(name, "-", i), 1))
+		documents := []string{testenv.Pod{Name: name}.String()}
+		for i := range widgetsEach {
+			documents = append(documents, testenv.Widget(widgetName(name, i), 1))
 		}
 		calls = append(calls, fmt.Sprintf("%s(%q, %q)", function, name, strings.Join(documents, "---\n")))
 		names = append(names, name)
 	}
 	return append(calls, fmt.Sprintf("dependent('app', %q.split())", strings.Join(names, " ")))
+}
+
+// widgetName gives a row's first Widget the row's own name, by which the plain waits know it.
+func widgetName(row string, i int) string {
+	if i == 0 {
+		return row
+	}
+	return fmt.Sprint(row, "-", i)
 }
