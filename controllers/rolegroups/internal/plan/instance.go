@@ -53,7 +53,7 @@ func (p *planner) match(in *instance) {
 
 // recreate dooms all of an instance's pods.
 func (p *planner) recreate(in *instance) {
-	in.Epoch = in.Epoch + 1
+	in.Epoch++
 	in.failure = ""
 	p.match(in)
 }

@@ -115,7 +115,7 @@ func (p *planner) answerFailure(in *instance) {
 		return
 	}
 	p.Restarted = append(p.Restarted, fmt.Sprintf("Recreating instance %s: %s", p.Role.InstanceName(in.Index), in.failure))
-	in.RestartCount = in.RestartCount + 1
+	in.RestartCount++
 	in.LastRestartTime = new(metav1.NewTime(p.Now.Truncate(time.Second)))
 	p.recreate(in)
 }

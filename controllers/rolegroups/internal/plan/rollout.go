@@ -119,7 +119,7 @@ func (p *planner) addSurge() {
 		if !exists && p.leftovers[index] == nil {
 			p.add(rbg.Instance{Index: index, Revision: p.Role.Newest.Hash, Surge: true})
 			exists = true
-			wanted = wanted - 1
+			wanted--
 		}
 		if p.Role.Ordered && (!exists || !p.ready(p.instances[at])) {
 			return
@@ -144,7 +144,7 @@ func (p *planner) retireSurge() {
 			in.Surge = false
 		case spare > 0:
 			in.Surge = false
-			spare = spare - 1
+			spare--
 		}
 	}
 }

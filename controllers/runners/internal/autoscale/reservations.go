@@ -167,7 +167,7 @@ func expired(r v1alpha1.CapacityReservation, now time.Time) bool {
 func reservedAt(all []v1alpha1.CapacityReservation, now time.Time) (replicas int64, expiry time.Time) {
 	for _, r := range all {
 		if !expired(r, now) {
-			replicas = replicas + int64(r.Replicas)
+			replicas += int64(r.Replicas)
 			expiry = earliest(expiry, r.ExpirationTime.Time.Time)
 		}
 	}
