@@ -23,13 +23,19 @@ const (
 	confirmAfter = 2 * time.Second
 )
 
+// script holds the pipe open for writing while it opens it for reading, which would otherwise wait for ever if Tilt and the row's
+// process were gone. That process starts along with the probe, and gets two seconds to open the pipe.
+// Only the last character of an answer counts, since one can be withdrawn when it is half read.
+const script = `exec 3<>"$0" <"$0"; exec 3>&-; tries=0
+until read -r answer; do [ $((tries += 1)) -le 40 ] && sleep 0.05 || exit 1; done
+case $answer in *1) exit 0;; esac; exit 1`
+
 // Create makes the pipe at path, if there is none, and returns the command that reads it.
 func Create(path string) ([]string, error) {
 	if err := unix.Mkfifo(path, 0o600); err != nil && !errors.Is(err, os.ErrExist) {
 		return nil, fmt.Errorf("making the pipe %s for Tilt's probe: %w", path, err)
 	}
-	// Only the last character counts, since an answer can be withdrawn when it is half read.
-	return []string{"/bin/sh", "-c", `read -r answer < "$0" && case $answer in *1) exit 0;; esac; exit 1`, path}, nil
+	return []string{"/bin/sh", "-c", script, path}, nil
 }
 
 // Writer answers the probes of one row. It starts as not ready.

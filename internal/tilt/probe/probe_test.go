@@ -57,3 +57,8 @@ func TestAnAnswerThatNoProbeTookIsWithdrawn(t *testing.T) {
 	next.Set(false)
 	assert.False(t, start()(), "nor does it reach the row's next process")
 }
+
+func TestAProbeWhoseRowHasNoProcessEndsByItself(t *testing.T) {
+	_, start := newPipe(t)
+	assert.False(t, start()())
+}
