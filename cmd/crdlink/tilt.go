@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -47,10 +48,17 @@ func tiltCommand() *cobra.Command {
 	})
 	// A client prints to one stream, so that the cause of a failure is the last thing in the log.
 	addInSession("serve", 2, func(ctx context.Context, session tilt.Session, args []string) error {
-		return serve.RunClient(ctx, session, serve.Request{Row: args[0], Hash: args[1]}, os.Stderr)
+		return serve.RunClient(ctx, session, serve.Client{Request: serve.Request{Row: args[0], Hash: args[1]}}, os.Stderr)
 	})
 	addInSession("follow", 2, func(ctx context.Context, session tilt.Session, args []string) error {
-		return serve.RunClient(ctx, session, serve.Request{Row: args[0], Hash: args[1], Follower: true}, os.Stderr)
+		return serve.RunClient(ctx, session, serve.Client{Request: serve.Request{Row: args[0], Hash: args[1], Follower: true}}, os.Stderr)
+	})
+	addInSession("rejoin", 1, func(ctx context.Context, session tilt.Session, args []string) error {
+		var client serve.Client
+		if err := json.Unmarshal([]byte(args[0]), &client); err != nil {
+			return err
+		}
+		return serve.RunClient(ctx, session, client, os.Stderr)
 	})
 	addInSession("cleanup", 1, func(ctx context.Context, session tilt.Session, args []string) error {
 		return cleanup.Run(ctx, session, args[0], os.Stderr)

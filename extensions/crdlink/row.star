@@ -49,5 +49,5 @@ def declare(function, name, yaml = [], resource_deps = [], links = [], labels = 
         links = as_list(links) + as_list(reply["links"]),
         **shared
     )
-    for config_map in reply["config_maps"]:
-        v1alpha1.config_map(config_map["metadata"]["name"], labels = config_map["metadata"]["labels"], data = config_map["data"])
+    config_map = reply["config_map"]
+    v1alpha1.config_map(config_map["metadata"]["name"], labels = config_map["metadata"]["labels"], data = config_map["data"])

@@ -32,7 +32,6 @@ type Cache[T any] struct {
 	version  string
 	err      error
 	advanced chan struct{}
-	restarts int
 }
 
 // Watch starts a cache. summarise returns what to keep of an item, or false to keep nothing; it
@@ -101,9 +100,6 @@ func (c *Cache[T]) Reach(ctx context.Context, version string) error {
 
 func (c *Cache[T]) replace(items map[types.NamespacedName]T, version string) {
 	c.update(func() bool {
-		if c.items != nil {
-			c.restarts++
-		}
 		c.items, c.version, c.err = items, version, nil
 		return true
 	})
@@ -112,7 +108,6 @@ func (c *Cache[T]) replace(items map[types.NamespacedName]T, version string) {
 // restart records that a watch has ended. With an error, no other has taken over, and the cache is out of date.
 func (c *Cache[T]) restart(err error) {
 	c.update(func() bool {
-		c.restarts++
 		c.err = err
 		return true
 	})

@@ -42,17 +42,6 @@ func WatchNamed[T any](ctx context.Context, client *Client, query Query, names [
 // Get looks up one of the names.
 func (m *NamedCache[T]) Get(name string) Lookup[T] { return m.caches[name].Get(m.namespace, name) }
 
-// Restarts returns a number that grows whenever a watch fails or is replaced. The resource itself may have changed by then.
-func (m *NamedCache[T]) Restarts() int {
-	restarts := 0
-	for _, cache := range m.caches {
-		cache.mu.Lock()
-		restarts += cache.restarts
-		cache.mu.Unlock()
-	}
-	return restarts
-}
-
 // Stop ends the watches.
 func (m *NamedCache[T]) Stop() {
 	for _, cache := range m.caches {

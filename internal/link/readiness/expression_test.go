@@ -40,7 +40,7 @@ func TestExpressions(t *testing.T) {
 		{"a faulty failed is not green", "", ".status.note", healthy, Unknown, `gave "odd"`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			judge, err := NewJudge(c.ready, c.failed)
+			judge, err := NewJudge("`ready`", c.ready, "`failed`", c.failed)
 			require.NoError(t, err)
 			result := judge.Object(object(t, "Widget.example.com", c.object), nil)
 			assert.Equal(t, c.want, result.Verdict, result.Message)
@@ -50,7 +50,7 @@ func TestExpressions(t *testing.T) {
 }
 
 func TestExpressionsLeaveBuiltInKindsAlone(t *testing.T) {
-	judge, err := NewJudge("false", "true")
+	judge, err := NewJudge("`ready`", "false", "`failed`", "true")
 	require.NoError(t, err)
 	assert.Equal(t, Ready, judge.Object(object(t, "ConfigMap", "{}"), nil).Verdict)
 }
@@ -63,7 +63,7 @@ func TestBadExpressionsNameTheArgumentAndPlace(t *testing.T) {
 		{".phase == Running", "", "`ready`", "at column 11"},
 		{`import "x" as x; .`, "", "`ready`", "module"},
 	} {
-		_, err := NewJudge(c.ready, c.failed)
+		_, err := NewJudge("`ready`", c.ready, "`failed`", c.failed)
 		assert.ErrorContains(t, err, c.argument)
 		assert.ErrorContains(t, err, c.place)
 	}

@@ -19,12 +19,8 @@ type Judge struct {
 
 // NewJudge compiles a row's jq expressions, either of which may be empty. They apply to custom
 // resources only: ready replaces the built-in judgement, and failed adds a terminal failure.
-func NewJudge(ready, failed string) (*Judge, error) {
-	return NewNamedJudge("`ready`", ready, "`failed`", failed)
-}
-
-// NewNamedJudge is NewJudge for a front end that has its own names for the two expressions.
-func NewNamedJudge(readyName, ready, failedName, failed string) (*Judge, error) {
+// Messages call them by the names given.
+func NewJudge(readyName, ready, failedName, failed string) (*Judge, error) {
 	readyCode, readyErr := compileExpression(readyName, ready)
 	failedCode, failedErr := compileExpression(failedName, failed)
 	if err := cmp.Or(readyErr, failedErr); err != nil {

@@ -76,8 +76,9 @@ func (c *ChangeLog) tell(items []Item) []string {
 
 // Summary counts what a row holds, as in "3 objects, 1 pod".
 func (s State) Summary() string {
-	items := len(s.Items())
-	objects := len(slices.DeleteFunc(s.Items(), func(item Item) bool { return item.Ref.Name == "" || item.linked }))
+	all := s.Items()
+	items := len(all)
+	objects := len(slices.DeleteFunc(all, func(item Item) bool { return item.Ref.Name == "" || item.linked }))
 	active := 0
 	for _, pod := range s.Pods {
 		if pod.Active() {

@@ -50,7 +50,7 @@ func (s Spec) Validate() error {
 
 // Judge compiles the spec's expressions.
 func (s Spec) Judge() (*readiness.Judge, error) {
-	return readiness.NewNamedJudge(s.names().Ready, s.Ready, s.names().Failed, s.Failed)
+	return readiness.NewJudge(s.names().Ready, s.Ready, s.names().Failed, s.Failed)
 }
 
 // Refs names the objects as they are written.

@@ -80,7 +80,7 @@ func (e *evaluation) outlines() (map[string]load.Outline, error) {
 	outlines := map[string]load.Outline{}
 	for _, objects := range e.ObjectSet {
 		for _, stored := range objects {
-			if stored.Metadata.Labels[api.RoleLabel] != load.RoleOutline {
+			if stored.Metadata.Labels[api.RoleLabel] != load.RoleRow {
 				continue
 			}
 			o, err := load.DecodeOutline(stored)

@@ -52,7 +52,7 @@ func TestOnlyAChangeOfContentRestartsARow(t *testing.T) {
 	hash := func(yaml string) string {
 		d, err := parse(t, "{"+blobOf(yaml)+"}")
 		require.NoError(t, err)
-		_, err = d.configMaps()
+		_, err = d.configMap()
 		require.NoError(t, err)
 		return d.Hash
 	}
@@ -64,6 +64,6 @@ func TestOnlyAChangeOfContentRestartsARow(t *testing.T) {
 func TestARowPastTheSizeLimitIsRefused(t *testing.T) {
 	d, err := parse(t, "{"+blobOf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"a": "`+strings.Repeat("x", maxRowBytes)+`"}}`)+"}")
 	require.NoError(t, err)
-	_, err = d.configMaps()
+	_, err = d.configMap()
 	assert.ErrorContains(t, err, "more than the 15 MB")
 }

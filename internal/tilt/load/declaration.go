@@ -26,12 +26,8 @@ import (
 // maxRowBytes keeps clear of the 20 MiB at which a ConfigMap hangs Tilt's load.
 const maxRowBytes = 15_000_000
 
-// The values of roleLabel. Each row has a ConfigMap of each, so that
-// learning about the other rows does not mean reading all their objects.
-const (
-	roleSpec    = "spec"
-	RoleOutline = "outline"
-)
+// RoleRow marks the ConfigMap of a row. That holds its spec and, so that learning of the other rows does not mean decoding all their objects, its outline.
+const RoleRow = "row"
 
 // Declaration is one call of k8s_link, checked and with its files read.
 type Declaration struct {
@@ -70,10 +66,9 @@ type Outline struct {
 	Registers   string             `json:"registers,omitempty"`
 }
 
-// SpecName has the hash in it, as outlineName does, because a load that fails half way still writes the ConfigMaps that it
+// SpecName has the hash in it, because a load that fails half way still writes the ConfigMaps that it
 // came to, and keeps the others. What a row's command names thus never changes under it.
-func SpecName(hash string) string    { return "crdlink-spec-" + hash }
-func outlineName(hash string) string { return "crdlink-outline-" + hash }
+func SpecName(hash string) string { return "crdlink-spec-" + hash }
 
 // ImagesRow names the one extra row, which has Tilt build a row's images.
 func ImagesRow(row string) string { return row + "-images" }
@@ -98,8 +93,8 @@ func (o Outline) Inventory(session tilt.Session) inventory.Inventory {
 	return declared
 }
 
-// configMaps encodes the declaration, and sets its hash.
-func (d *Declaration) configMaps() ([]api.ConfigMap, error) {
+// configMap encodes the declaration, and sets its hash.
+func (d *Declaration) configMap() (*api.ConfigMap, error) {
 	// Moving an object down its file is no reason to restart the row, so the hash leaves out the origins.
 	settings, err := json.Marshal(d)
 	if err != nil {
@@ -129,12 +124,10 @@ func (d *Declaration) configMaps() ([]api.ConfigMap, error) {
 	_, _ = zip.Close(), text.Close() // they write to memory
 	brief, err := json.Marshal(d.Outline(d.Spec))
 
-	spec, outline := api.ConfigMap{Data: map[string]string{"spec": packed.String()}}, api.ConfigMap{Data: map[string]string{"outline": string(brief)}}
-	spec.Metadata.Name = SpecName(d.Hash)
-	spec.Metadata.Labels = map[string]string{api.RoleLabel: roleSpec}
-	outline.Metadata.Name = outlineName(d.Hash)
-	outline.Metadata.Labels = map[string]string{api.RoleLabel: RoleOutline, api.RowLabel: api.RowID(d.Row)}
-	return []api.ConfigMap{spec, outline}, err
+	stored := &api.ConfigMap{Data: map[string]string{"spec": packed.String(), "outline": string(brief)}}
+	stored.Metadata.Name = SpecName(d.Hash)
+	stored.Metadata.Labels = map[string]string{api.RoleLabel: RoleRow, api.RowLabel: api.RowID(d.Row)}
+	return stored, err
 }
 
 // DecodeDeclaration reads the ConfigMap that holds a row's spec.

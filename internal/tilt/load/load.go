@@ -13,14 +13,14 @@ import (
 
 // rowReply tells the extension what to declare for a row.
 type rowReply struct {
-	ConfigMaps []api.ConfigMap   `json:"config_maps"`
-	Env        map[string]string `json:"env"`
-	ServeCmd   []string          `json:"serve_cmd"`
-	Probe      []string          `json:"probe"`
-	Timeout    int               `json:"probe_timeout"`
-	Links      []string          `json:"links"`
-	Images     []string          `json:"images"`
-	ImagesRow  string            `json:"images_row"`
+	ConfigMap *api.ConfigMap    `json:"config_map"`
+	Env       map[string]string `json:"env"`
+	ServeCmd  []string          `json:"serve_cmd"`
+	Probe     []string          `json:"probe"`
+	Timeout   int               `json:"probe_timeout"`
+	Links     []string          `json:"links"`
+	Images    []string          `json:"images"`
+	ImagesRow string            `json:"images_row"`
 	// Outline and ID describe the row to the commands of `tilt down`.
 	Outline string `json:"outline"`
 	ID      string `json:"id"`
@@ -65,20 +65,20 @@ func declare(session tilt.Session, d Declaration) (rowReply, error) {
 	if err != nil {
 		return rowReply{}, err
 	}
-	declared, err := d.configMaps()
+	declared, err := d.configMap()
 	if err != nil {
 		return rowReply{}, err
 	}
 	r := rowReply{
-		ConfigMaps: declared,
-		Env:        map[string]string{tilt.SessionVariable: session.Encode()},
-		ServeCmd:   []string{self, "tilt", "serve", "--", d.Row, d.Hash},
-		Probe:      probeCommand,
-		Timeout:    int(probe.Timeout.Seconds()),
-		Images:     d.Images,
-		ImagesRow:  ImagesRow(d.Row),
-		Outline:    declared[1].Data["outline"],
-		ID:         api.RowID(d.Row),
+		ConfigMap: declared,
+		Env:       map[string]string{tilt.SessionVariable: session.Encode()},
+		ServeCmd:  []string{self, "tilt", "serve", "--", d.Row, d.Hash},
+		Probe:     probeCommand,
+		Timeout:   int(probe.Timeout.Seconds()),
+		Images:    d.Images,
+		ImagesRow: ImagesRow(d.Row),
+		Outline:   declared.Data["outline"],
+		ID:        api.RowID(d.Row),
 	}
 	for _, f := range d.Forwards {
 		r.Links = append(r.Links, f.URL())

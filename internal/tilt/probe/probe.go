@@ -74,6 +74,13 @@ func (w *Writer) Set(ready bool) {
 	}
 }
 
+// Repeat ends the running probe, whatever an earlier writer has told it.
+func (w *Writer) Repeat() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.answer(confirmAfter)
+}
+
 // Close fails the running probe.
 func (w *Writer) Close() {
 	w.Set(false)

@@ -20,7 +20,7 @@ import (
 )
 
 // AllOutlines selects the outline of every row.
-var AllOutlines = cluster.Query{Resource: api.ConfigMaps, Labels: api.RoleLabel + "=" + load.RoleOutline}
+var AllOutlines = cluster.Query{Resource: api.ConfigMaps, Labels: api.RoleLabel + "=" + load.RoleRow}
 
 // Project answers the questions of rows about the rest of their Tiltfile.
 type Project struct {

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"os/signal"
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/tilt"
@@ -26,89 +29,94 @@ const (
 	// A helper that is lost maxLosses times, each time within steadyAfter, is not started again until the row is.
 	maxLosses   = 5
 	steadyAfter = 30 * time.Second
+
+	helperLost = "crdlink's helper has stopped"
 )
 
-var errHelperLost = errors.New("crdlink's helper has stopped")
+// relayScript prints the helper's lines, which are its input. When those end without an exit, it runs its arguments.
+const relayScript = `while IFS= read -r line; do
+case $line in ` + exitPrefix + `*) exit "${line#?}";; esac
+printf '%s\n' "${line#?}" >&2
+done
+exec "$@" </dev/null`
 
-// client is the process behind one row.
-type client struct {
-	request  Request
-	session  tilt.Session
-	log      func(string)
-	setReady func(bool)
+// Client is the process behind one row.
+type Client struct {
+	Request
+	// Losses counts the helpers that the client has lost in a row. It reached the last at ConnectedAt.
+	Losses      int       `json:"losses,omitempty"`
+	ConnectedAt time.Time `json:"connectedAt,omitzero"`
 }
 
-// RunClient shows a row until ctx ends, or until the helper gives the cause with which it has to fail.
-func RunClient(ctx context.Context, session tilt.Session, request Request, out io.Writer) error {
-	c := &client{request: request, session: session, log: tilt.LineWriter(out), setReady: func(bool) {}}
-	if !request.Follower {
-		answers, err := probe.Open(session.ProbePath(request.Row))
+// RunClient hands a row to the helper, and then becomes a shell that prints the row's log, which takes a twentieth of the memory.
+// If the helper is lost, the shell becomes this program again.
+func RunClient(ctx context.Context, session tilt.Session, c Client, out io.Writer) error {
+	c.PID = os.Getpid()
+	if !c.Follower {
+		answers, err := probe.Open(session.ProbePath(c.Row))
 		if err != nil {
 			return err
 		}
 		defer answers.Close()
-		c.setReady = answers.Set
+		if c.Losses > 0 {
+			answers.Repeat()
+		}
 	}
-	for losses := 1; ; losses++ {
-		began := time.Now()
-		err := c.follow(ctx)
-		c.setReady(false)
-		if !errors.Is(err, errHelperLost) || !cluster.Pause(ctx, reconnectAfter) {
-			return tilt.IgnoreStop(ctx, err)
+	if c.Losses > 0 {
+		if !cluster.Pause(ctx, reconnectAfter) {
+			return nil
 		}
-		if time.Since(began) > steadyAfter {
-			losses = 1
+		if time.Since(c.ConnectedAt) > steadyAfter {
+			c.Losses = 1
 		}
-		if losses == maxLosses {
-			return fmt.Errorf("%s failed: %w %d times in a row; see Tilt's log of all resources, then refresh the row", request.Row, err, losses)
+		if c.Losses == maxLosses {
+			return fmt.Errorf("%s failed: %s %d times in a row; see Tilt's log of all resources, then refresh the row", c.Row, helperLost, c.Losses)
 		}
-		c.log(err.Error() + "; the row is not ready until a new one has judged it")
+		tilt.LineWriter(out)(helperLost + "; the row is not ready until a new one has judged it")
 	}
+	socket, err := connect(ctx, session)
+	if err == nil {
+		err = c.relay(ctx, socket)
+	}
+	return tilt.IgnoreStop(ctx, fmt.Errorf("%s cannot start: %w", c.Row, err))
 }
 
-// follow does what one helper says.
-func (c *client) follow(ctx context.Context) error {
-	socket, err := c.connect(ctx)
-	if err != nil {
-		return fmt.Errorf("%s cannot start: %w", c.request.Row, err)
+// relay returns only if the shell cannot be started.
+func (c Client) relay(ctx context.Context, socket *net.UnixConn) error {
+	_ = json.NewEncoder(socket).Encode(c.Request) // the shell notices a helper that has gone
+	c.Losses++
+	c.ConnectedAt = time.Now()
+	next, _ := json.Marshal(c) // plain fields
+	self, selfErr := os.Executable()
+	input, inputErr := socket.File()
+	if err := errors.Join(selfErr, inputErr); err != nil {
+		return err
 	}
-	defer func() { _ = socket.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	if json.NewEncoder(socket).Encode(c.request) != nil {
-		return errHelperLost
+	descriptor := int(input.Fd())
+	if err := errors.Join(unix.SetNonblock(descriptor, false), unix.Dup2(descriptor, unix.Stdin)); err != nil {
+		return err
 	}
-	for messages := json.NewDecoder(socket); ; {
-		var m message
-		switch {
-		case messages.Decode(&m) != nil:
-			return errHelperLost
-		case m.Exit != nil && *m.Exit == "":
-			return nil
-		case m.Exit != nil:
-			return errors.New(*m.Exit)
-		case m.Ready != nil:
-			c.setReady(*m.Ready)
-		case m.Checkpoint != nil:
-			c.request.Checkpoint = m.Checkpoint
-		default:
-			c.log(m.Log)
-		}
+	// A request to stop that has been caught would be lost with this program.
+	signal.Reset()
+	if err := ctx.Err(); err != nil {
+		return err
 	}
+	return unix.Exec("/bin/sh", []string{"sh", "-c", relayScript, "crdlink", self, "tilt", "rejoin", string(next)}, os.Environ())
 }
 
 // connect has Tilt start the helper if none answers. Of the clients that find none, the one that gets the lock does so.
-func (c *client) connect(ctx context.Context) (net.Conn, error) {
+func connect(ctx context.Context, session tilt.Session) (*net.UnixConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, helperStartTimeout)
 	defer cancel()
-	path, err := helperPath(c.session, ".sock")
+	path, err := helperPath(session, ".sock")
 	if err != nil {
 		return nil, err
 	}
-	lock := flock.New(c.session.Path("start-helper.lock"))
+	lock := flock.New(session.Path("start-helper.lock"))
 	defer func() { _ = lock.Unlock() }()
 	var startedAt time.Time
 	for failures := 0; ctx.Err() == nil; failures++ {
-		socket, err := new(net.Dialer).DialContext(ctx, "unix", path)
+		socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: path})
 		switch {
 		case err == nil:
 			return socket, nil
@@ -116,7 +124,7 @@ func (c *client) connect(ctx context.Context) (net.Conn, error) {
 			_, err = lock.TryLock()
 		case time.Since(startedAt) > startAgainAfter:
 			startedAt = time.Now()
-			err = c.startHelper(ctx)
+			err = startHelper(ctx, session)
 		default:
 			err = nil
 		}
@@ -129,8 +137,8 @@ func (c *client) connect(ctx context.Context) (net.Conn, error) {
 }
 
 // startHelper leaves the process to Tilt, which would kill a child of this one with it.
-func (c *client) startHelper(ctx context.Context) error {
-	a, err := api.Connect(ctx, c.session)
+func startHelper(ctx context.Context, session tilt.Session) error {
+	a, err := api.Connect(ctx, session)
 	if err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func (r *run) handOver(follower *connection) bool {
 	client := r.client
 	r.client = follower
 	r.output.Unlock()
-	r.sendCheckpoint(r.continuation().Progress)
+	r.saveRecord(r.continuation().progress)
 	client.exit(leaving.cause)
 	close(leaving.followed)
 	return true

@@ -17,6 +17,7 @@ import (
 	"github.com/crdlink/crdlink/internal/tilt"
 	"github.com/crdlink/crdlink/internal/tilt/api"
 	"github.com/crdlink/crdlink/internal/tilt/display"
+	"github.com/crdlink/crdlink/internal/tilt/probe"
 	"github.com/crdlink/crdlink/internal/tilt/project"
 )
 
@@ -117,9 +118,19 @@ func (h *helper) serve(ctx context.Context, c *connection) {
 	if json.NewDecoder(c.socket).Decode(&c.Request) != nil {
 		return
 	}
+	if !c.Follower {
+		var err error
+		c.probe, err = probe.Open(h.tilt.Session.ProbePath(c.Row))
+		if err != nil {
+			c.exit(err.Error())
+			return
+		}
+		defer c.probe.Close()
+	}
 	s := h.supervisorOf(c.Row)
 	s.attach(ctx, c)
 	_, _ = io.Copy(io.Discard, c.socket)
+	c.setReady(false)
 	s.detach(ctx, c)
 }
 

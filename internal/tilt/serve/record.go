@@ -1,24 +1,31 @@
 package serve
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/row"
 	"github.com/crdlink/crdlink/internal/tilt"
 	"github.com/crdlink/crdlink/internal/tilt/api"
 )
 
-// record is what a later helper must know of a row whose client has gone as well. It is a file in the session's folder,
-// and so holds no object, which might be a Secret.
+// record is what a later helper must know of a row. It is a file in the session's folder, and so holds no object, which might be a Secret.
 type record struct {
-	// Hash is that of the spec that was applied, and ClientHash that of the latest client.
-	Hash       string              `json:"hash"`
-	ClientHash string              `json:"clientHash"`
-	AppliedAt  time.Time           `json:"appliedAt"`
-	Declared   inventory.Inventory `json:"declared"`
+	// Hash is that of the spec that runs. It differs from the client's while a manual row holds an edit back.
+	Hash      string              `json:"hash"`
+	Client    Request             `json:"client"`
+	AppliedAt time.Time           `json:"appliedAt"`
+	Declared  inventory.Inventory `json:"declared"`
+	// Progress lets the row carry on without applying again.
+	Progress row.Progress `json:"progress,omitempty"`
 }
 
 func recordPath(session tilt.Session, rowID string) string {
@@ -30,14 +37,17 @@ func (r *record) save(session tilt.Session) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(recordPath(session, api.RowID(r.Declared.Owner.Row)), encoded, 0o600)
+	path := recordPath(session, api.RowID(r.Declared.Owner.Row))
+	if err := os.WriteFile(path+".new", encoded, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
 }
 
 func (r *record) remove(session tilt.Session) {
 	_ = os.Remove(recordPath(session, api.RowID(r.Declared.Owner.Row))) // a later helper would only clean up again
 }
 
-// loadRecords passes over one that was half written, whose row had not begun to apply.
 func loadRecords(session tilt.Session) (records []*record) {
 	paths, _ := filepath.Glob(recordPath(session, "*"))
 	for _, path := range paths {
@@ -47,4 +57,15 @@ func loadRecords(session tilt.Session) (records []*record) {
 		}
 	}
 	return records
+}
+
+// heldSpecName is that of a copy of a spec which the Tiltfile no longer has, but which a manual row still runs.
+func heldSpecName(hash string) string { return "crdlink-held-" + hash }
+
+func saveHeldSpec(ctx context.Context, a *api.Client, from beginning) error {
+	held := api.ConfigMap{TypeMeta: api.TypeOf(api.ConfigMaps), Metadata: metav1.ObjectMeta{Name: heldSpecName(from.hash)}, Data: from.spec.Data}
+	if err := a.Create(ctx, api.ConfigMaps, "", held); err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("keeping the spec from before the edit: %w", err)
+	}
+	return nil
 }

@@ -2,7 +2,6 @@ package serve
 
 import (
 	"context"
-	"encoding/json"
 	"sync"
 	"sync/atomic"
 
@@ -31,6 +30,7 @@ type run struct {
 	// recovering is set once the run has triggered its own row, to clear the red.
 	recovering atomic.Bool
 
+	saving sync.Mutex
 	output sync.Mutex
 	client *connection
 	// leaving is set while the client waits for its follower.
@@ -46,7 +46,7 @@ type run struct {
 	running map[string]build
 }
 
-// milestone is the part of a state whose change is worth a checkpoint.
+// milestone is the part of a state whose change is worth recording.
 type milestone struct {
 	applied, ready, failed bool
 	finished               int
@@ -58,7 +58,7 @@ func (h *helper) start(ctx context.Context, c *connection, from beginning) (*run
 	if err != nil {
 		return nil, err
 	}
-	declaration, err := load.DecodeDeclaration(*from.Spec, from.Hash)
+	declaration, err := load.DecodeDeclaration(from.spec, from.hash)
 	if err != nil {
 		return nil, err
 	}
@@ -73,13 +73,12 @@ func (h *helper) start(ctx context.Context, c *connection, from beginning) (*run
 	}
 	work, err := r.prepare(spec, row.Options{
 		Name: c.Row, Project: r.declared.Owner.Project, NamespaceGiven: r.declared.NamespaceGiven, Shared: shared.watches,
-		Others: h.project.SeenFrom(c.Row), Resume: from.Progress, KubectlFlags: h.tilt.Session.KubectlFlags(), Log: r.log,
+		Others: h.project.SeenFrom(c.Row), Resume: from.progress, KubectlFlags: h.tilt.Session.KubectlFlags(), Log: r.log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	r.send(message{Ready: new(false)})
-	r.sendCheckpoint(from.Progress)
+	r.saveRecord(from.progress)
 
 	ctx, r.cancel = context.WithCancel(cluster.WithWarnings(ctx, r.log))
 	r.workers.Go(func() { r.failOn(work(ctx)) })
@@ -129,7 +128,7 @@ func (r *run) continuation() beginning {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if progress := r.state.Progress(); progress != nil {
-		from.Progress, from.builds = progress, r.running
+		from.progress, from.builds = progress, r.running
 	}
 	return from
 }
@@ -140,21 +139,23 @@ func (r *run) connection() *connection {
 	return r.client
 }
 
-func (r *run) send(m message) { r.connection().send(m) }
+func (r *run) log(line string) { r.connection().log(line) }
 
-func (r *run) log(line string) { r.send(message{Log: line}) }
+func (r *run) record() *record {
+	return &record{Hash: r.hash, Client: r.connection().Request, AppliedAt: r.appliedAt, Declared: r.declared}
+}
 
-func (r *run) sendCheckpoint(progress row.Progress) {
-	saved := checkpoint{Hash: r.Hash}
+func (r *run) saveRecord(progress row.Progress) {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	saved := r.record()
 	// An image may be built while no helper runs, and then has to be applied.
 	if len(r.declaration.Images) == 0 {
 		saved.Progress = progress
 	}
-	if r.Hash != r.connection().Hash {
-		saved.Spec = r.Spec
+	if err := saved.save(r.tilt.Session); err != nil {
+		r.log("warning: " + err.Error())
 	}
-	encoded, _ := json.Marshal(saved) // plain fields
-	r.send(message{Checkpoint: encoded})
 }
 
 // publish takes each new state of the row.
@@ -165,12 +166,10 @@ func (r *run) publish(state row.State) {
 		r.log(line)
 	}
 	reached := milestone{state.Applied, state.Verdict() == readiness.Ready, state.Verdict() == readiness.Failed, state.Finished()}
-	if reached.ready != r.saved.ready {
-		r.send(message{Ready: &reached.ready})
-	}
+	r.connection().setReady(reached.ready)
 	if reached != r.saved {
 		r.saved = reached
-		r.sendCheckpoint(state.Progress())
+		r.saveRecord(state.Progress())
 	}
 	r.state = state
 	for _, reader := range r.readers {

@@ -2,12 +2,12 @@ package serve
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/crdlink/crdlink/internal/link/row"
 	"github.com/crdlink/crdlink/internal/tilt/api"
 	"github.com/crdlink/crdlink/internal/tilt/cleanup"
 	"github.com/crdlink/crdlink/internal/tilt/load"
@@ -66,14 +66,14 @@ func (s *supervisor) restart(ctx context.Context, c *connection, choose func(con
 	s.stopWaiting()
 	if s.last != nil {
 		s.last.stop()
-		s.last.send(message{Ready: new(false)})
+		s.last.connection().setReady(false)
 		if before := s.last.connection(); before != c {
 			before.exit("")
 		}
 	}
 	from, err := choose(ctx, c)
 	if s.record != nil {
-		s.record.ClientHash = c.Hash
+		s.record.Client = c.Request
 	}
 	var next *run
 	if err == nil {
@@ -84,15 +84,20 @@ func (s *supervisor) restart(ctx context.Context, c *connection, choose func(con
 		s.awaitRemoval(ctx)
 		return
 	}
+	if s.record != nil && s.record.Hash != from.hash {
+		s.removeHeldSpec(ctx)
+	}
 	s.last = next
-	s.record = &record{Hash: from.Hash, ClientHash: c.Hash, AppliedAt: from.appliedAt, Declared: next.declared}
-	if err := s.record.save(s.tilt.Session); err != nil {
-		next.log("warning: " + err.Error())
+	s.record = next.record()
+	if from.hash != c.Hash {
+		if err := saveHeldSpec(ctx, s.tilt, from); err != nil {
+			next.log("warning: " + err.Error())
+		}
 	}
 	switch {
 	case c.Follower:
 		s.awaitRemoval(ctx)
-	case from.Hash != c.Hash:
+	case from.hash != c.Hash:
 		next.log("The edit is held back until the row is triggered.")
 		s.awaitTrigger(ctx, c)
 	}
@@ -100,7 +105,9 @@ func (s *supervisor) restart(ctx context.Context, c *connection, choose func(con
 
 // beginning is where a run starts from.
 type beginning struct {
-	checkpoint
+	hash     string
+	spec     api.ConfigMap
+	progress row.Progress
 	// appliedAt is when the row was last told to apply.
 	appliedAt time.Time
 	// builds are the images with which the progress was made.
@@ -110,13 +117,13 @@ type beginning struct {
 // choose tells why Tilt has started a client. Tilt does so for a trigger, and for an edit even if the row is manual.
 func (s *supervisor) choose(ctx context.Context, c *connection) (beginning, error) {
 	switch {
-	case c.Checkpoint != nil:
-		return s.afterLoss(ctx, c)
 	case s.record == nil:
 		return s.afresh(ctx, c)
-	case c.Hash == s.record.ClientHash && s.last != nil && s.last.recovering.Load():
+	case s.last == nil && c.Request == s.record.Client:
+		return s.afterLoss(ctx)
+	case c.Hash == s.record.Client.Hash && s.last != nil && s.last.recovering.Load():
 		return s.last.continuation(), nil
-	case c.Hash == s.record.ClientHash:
+	case c.Hash == s.record.Client.Hash:
 		return s.afresh(ctx, c)
 	}
 	var shown api.UIResource
@@ -133,8 +140,8 @@ func (s *supervisor) choose(ctx context.Context, c *connection) (beginning, erro
 }
 
 func (s *supervisor) afresh(ctx context.Context, c *connection) (beginning, error) {
-	from := beginning{checkpoint: checkpoint{Hash: c.Hash, Spec: &api.ConfigMap{}}, appliedAt: time.Now()}
-	if err := s.tilt.Get(ctx, api.ConfigMaps, "", load.SpecName(c.Hash), from.Spec); err != nil {
+	from := beginning{hash: c.Hash, appliedAt: time.Now()}
+	if err := s.tilt.Get(ctx, api.ConfigMaps, "", load.SpecName(c.Hash), &from.spec); err != nil {
 		return from, fmt.Errorf("reading the row from Tilt: %w", err)
 	}
 	if s.record != nil {
@@ -144,17 +151,20 @@ func (s *supervisor) afresh(ctx context.Context, c *connection) (beginning, erro
 }
 
 // afterLoss carries on from an earlier helper.
-func (s *supervisor) afterLoss(ctx context.Context, c *connection) (beginning, error) {
-	var saved checkpoint
-	if err := json.Unmarshal(c.Checkpoint, &saved); err != nil {
-		return beginning{}, err
+func (s *supervisor) afterLoss(ctx context.Context) (beginning, error) {
+	from := beginning{hash: s.record.Hash, progress: s.record.Progress, appliedAt: s.record.AppliedAt}
+	name := load.SpecName(from.hash)
+	if from.hash != s.record.Client.Hash {
+		name = heldSpecName(from.hash)
 	}
-	if saved.Spec != nil {
-		return beginning{checkpoint: saved, appliedAt: time.Now()}, nil
+	if err := s.tilt.Get(ctx, api.ConfigMaps, "", name, &from.spec); err != nil {
+		return from, fmt.Errorf("reading the row from Tilt: %w; trigger the row", err)
 	}
-	from, err := s.afresh(ctx, c)
-	from.Progress = saved.Progress
-	return from, err
+	return from, nil
+}
+
+func (s *supervisor) removeHeldSpec(ctx context.Context) {
+	_ = s.tilt.Remove(ctx, api.ConfigMaps, heldSpecName(s.record.Hash)) // it goes with Tilt at the latest
 }
 
 // awaitTrigger covers a trigger that came so soon after an edit that Tilt started one client for both.
@@ -180,6 +190,7 @@ func (s *supervisor) awaitRemoval(ctx context.Context) {
 			s.last.connection().exit("")
 		}
 		s.cleanUp()
+		s.removeHeldSpec(ctx)
 		s.record.remove(s.tilt.Session)
 		s.last, s.record = nil, nil
 	})
