@@ -20,6 +20,7 @@ func applyCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return request.With(args).Apply(cmd.Context(), wait) }
 	cmd.Flags().BoolVar(&wait, "wait", true, "wait until the objects and their pods are ready")
 	cmd.Flags().StringVar(&request.Name, "name", "", "keep an inventory under this name, and prune what has left the files since")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "say what would be created, changed, replaced, pruned or kept, and change nothing")
 	addWaitFlags(cmd.Flags(), request)
 	return cmd
 }
@@ -51,9 +52,11 @@ func deleteCommand() *cobra.Command {
 	var namespaces bool
 	cmd, request := newCommand("delete -f FILE...", "Delete custom resources, wait for their finalizers, then delete the rest", "  crdlink delete -f operator.yaml -f kafka.yaml -n kafka")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request.TimeoutGiven = cmd.Flags().Changed("timeout")
 		return request.With(args).Delete(cmd.Context(), namespaces)
 	}
 	cmd.Flags().StringVar(&request.Name, "name", "", "delete what was applied under this name, and its inventory")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "say what would be deleted or kept, and change nothing")
 	cmd.Flags().BoolVar(&namespaces, "delete-namespaces", false, "delete namespaces too")
 	cmd.Flags().DurationVar(&request.Timeout, "timeout", time.Minute, "how long each round of finalizers may take; 0 for no limit")
 	return cmd
@@ -105,4 +108,5 @@ func addJudgeFlags(flags *pflag.FlagSet, request *cli.Request) {
 	flags.StringSliceVar(&request.Spec.PodNamespaces, "pod-namespace", nil, "another namespace in which to look for pods")
 	flags.StringVar(&request.Spec.Ready, "ready", "", "a jq expression that is true for a custom resource that is ready")
 	flags.StringVar(&request.Spec.Failed, "failed", "", "a jq expression that is true for a custom resource that has failed for good")
+	flags.StringVar(&request.Overrides, "overrides", "", "exceptions for some objects, as YAML or JSON: '{job/restore: {wait: false}}'")
 }

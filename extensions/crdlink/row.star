@@ -1,11 +1,12 @@
 """Declares a row. For this repository's extensions only."""
 
 load("./down.star", "declare_down")
+load("./forwards.star", "with_plain_forwards")
 load("./helper.star", "ask", "program", "refuse", "sources")
 
 version_settings(constraint = ">=0.36.0")
 
-_HELPER_ARGUMENTS = ["namespace", "kinds", "extra_pod_selectors", "pod_namespaces", "attach", "ready", "failed", "timeout", "image_deps", "port_forwards"]
+_HELPER_ARGUMENTS = ["namespace", "kinds", "extra_pod_selectors", "pod_namespaces", "attach", "ready", "failed", "timeout", "image_deps", "port_forwards", "overrides"]
 
 def as_list(value):
     """Returns a list, whether `value` is one, a single item or None."""
@@ -18,6 +19,7 @@ def declare(function, name, yaml = [], resource_deps = [], links = [], labels = 
     for argument in arguments:
         if argument not in _HELPER_ARGUMENTS:
             refuse(function, name, "there is no argument %r" % argument)
+    arguments = with_plain_forwards(function, name, arguments)
     arguments.update(private, yaml = sources(function, name, yaml))
     reply = ask("load", function, name, arguments)
     nothing = [program("crdlink"), "tilt", "nothing"]
@@ -46,7 +48,7 @@ def declare(function, name, yaml = [], resource_deps = [], links = [], labels = 
         ),
         allow_parallel = True,
         resource_deps = resource_deps,
-        links = as_list(links) + as_list(reply["links"]),
+        links = as_list(links) + [link(forward["url"], forward["name"]) for forward in as_list(reply["links"])],
         **shared
     )
     config_map = reply["config_map"]

@@ -76,6 +76,7 @@ func (w *World) Objects(yaml ...string) []manifest.Object {
 	w.T.Helper()
 	objects, err := manifest.Read("test.yaml", []byte(w.Expand(strings.Join(yaml, "\n---\n"))))
 	require.NoError(w.T, err)
+	manifest.GenerateNames(objects)
 	return objects
 }
 

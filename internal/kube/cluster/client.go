@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"path"
 	"time"
 
@@ -15,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 )
 
@@ -45,6 +45,12 @@ var (
 	Events      = NewResource("v1", "Event", "events", true)
 	Namespaces  = NewResource("v1", "Namespace", "namespaces", false)
 	Pods        = NewResource("v1", "Pod", "pods", true)
+	Secrets     = NewResource("v1", "Secret", "secrets", true)
+	Services    = NewResource("v1", "Service", "services", true)
+
+	EndpointSlices     = NewResource("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", true)
+	MutatingWebhooks   = NewResource("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", false)
+	ValidatingWebhooks = NewResource("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", false)
 )
 
 // APIPath returns the path below which a group, or one of its versions, is served.
@@ -65,6 +71,7 @@ type Client struct {
 	// WatchesFromNow is for a server whose watches ignore the resource version to start from, as Tilt's do.
 	// Caches then open the watch before they list, so that no deletion falls between the two.
 	WatchesFromNow bool
+	dryRun         bool
 }
 
 // New returns a client. It does not contact the server.
@@ -106,44 +113,10 @@ func (c *Client) GetPath(ctx context.Context, path string, into any) error {
 	return send(ctx, c.rest.Get().AbsPath(path), into)
 }
 
-// Apply applies body server-side, forcing conflicts.
-func (c *Client) Apply(ctx context.Context, resource Resource, namespace, name string, body []byte, into any) error {
-	request := address(c.rest.Patch(types.ApplyPatchType), resource, namespace).Name(name)
-	return send(ctx, request.Param("fieldManager", FieldManager).Param("force", "true").Body(body), into)
-}
-
-// Create creates an object.
-func (c *Client) Create(ctx context.Context, resource Resource, namespace string, object any) error {
-	return write(ctx, address(c.rest.Post(), resource, namespace).SetHeader("Content-Type", runtime.ContentTypeJSON), object)
-}
-
-// Merge sends a JSON merge patch.
-func (c *Client) Merge(ctx context.Context, resource Resource, namespace, name string, patch any) error {
-	return write(ctx, address(c.rest.Patch(types.MergePatchType), resource, namespace).Name(name), patch)
-}
-
-// Delete deletes an object if the preconditions hold. Its dependents follow in the background.
-func (c *Client) Delete(ctx context.Context, resource Resource, namespace, name string, only *metav1.Preconditions) error {
-	body, err := json.Marshal(metav1.DeleteOptions{Preconditions: only, PropagationPolicy: new(metav1.DeletePropagationBackground)})
-	if err != nil {
-		return err
-	}
-	request := address(c.rest.Delete(), resource, namespace).Name(name)
-	return send(ctx, request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body), nil)
-}
-
 func address(request *rest.Request, resource Resource, namespace string) *rest.Request {
 	return request.AbsPath(APIPath(resource.Group, resource.Version)).
 		NamespaceIfScoped(namespace, resource.Namespaced && namespace != "").
 		Resource(resource.Plural)
-}
-
-func write(ctx context.Context, request *rest.Request, object any) error {
-	body, err := json.Marshal(object)
-	if err != nil {
-		return err
-	}
-	return send(ctx, request.Param("fieldManager", FieldManager).Body(body), nil)
 }
 
 func send(ctx context.Context, request *rest.Request, into any) error {
@@ -158,4 +131,10 @@ func send(ctx context.Context, request *rest.Request, into any) error {
 	}
 	body, _ := result.Raw()
 	return json.Unmarshal(body, into)
+}
+
+// FollowLog streams the log of a pod's container until that ends.
+func (c *Client) FollowLog(ctx context.Context, namespace, pod, container string) (io.ReadCloser, error) {
+	request := address(c.rest.Get(), Pods, namespace).Name(pod).SubResource("log")
+	return request.Param("container", container).Param("follow", "true").MaxRetries(0).Stream(ctx)
 }

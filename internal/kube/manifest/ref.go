@@ -12,10 +12,14 @@ import (
 
 // Kinds that need handling of their own.
 var (
-	CRDKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	NamespaceKind = schema.GroupKind{Kind: "Namespace"}
-	SecretKind    = schema.GroupKind{Kind: "Secret"}
-	JobKind       = schema.GroupKind{Group: "batch", Kind: "Job"}
+	CRDKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	NamespaceKind   = schema.GroupKind{Kind: "Namespace"}
+	SecretKind      = schema.GroupKind{Kind: "Secret"}
+	JobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
+	PodKind         = schema.GroupKind{Kind: "Pod"}
+	ServiceKind     = schema.GroupKind{Kind: "Service"}
+	ClaimKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	StatefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 )
 
 // A suffix cannot tell these apart: Gateway API and volume snapshots are CRDs under k8s.io.
@@ -42,6 +46,27 @@ type Ref struct {
 func RefOf(obj *unstructured.Unstructured) Ref {
 	gvk := obj.GroupVersionKind()
 	return Ref{gvk.Group, gvk.Kind, obj.GetNamespace(), obj.GetName()}
+}
+
+// Refs names objects as they are written.
+func Refs(objects []Object) []Ref {
+	refs := make([]Ref, len(objects))
+	for i, obj := range objects {
+		refs[i] = RefOf(obj.Unstructured)
+	}
+	return refs
+}
+
+// Compare orders refs by group, kind, namespace and name.
+func (r Ref) Compare(other Ref) int {
+	return cmp.Or(cmp.Compare(r.Group, other.Group), cmp.Compare(r.Kind, other.Kind), cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name))
+}
+
+var workloadKinds = sets.New("Pod", "ReplicationController", "ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob")
+
+// IsWorkload reports whether a kind is a pod, or one of Kubernetes' own that makes pods.
+func IsWorkload(kind schema.GroupKind) bool {
+	return BuiltIn(kind.Group) && workloadKinds.Has(kind.Kind)
 }
 
 // GroupKind returns the object's kind.

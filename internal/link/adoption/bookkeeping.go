@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/link/fields"
 )
 
 var (
@@ -47,11 +48,11 @@ func isController(entry metav1.ManagedFieldsEntry, all []metav1.ManagedFieldsEnt
 	writesStatus := slices.ContainsFunc(all, func(other metav1.ManagedFieldsEntry) bool {
 		return other.Manager == entry.Manager && other.Subresource == "status"
 	})
-	return writesStatus || slices.Contains(controlPlane, entry.Manager) || onlyMetadata(parseFields(entry.FieldsV1.GetRawBytes()))
+	return writesStatus || slices.Contains(controlPlane, entry.Manager) || onlyMetadata(fields.Of(entry))
 }
 
 func isBookkeeping(path fieldpath.Path, manager string) bool {
-	top, parent, last := fieldName(path, 0), fieldName(path, len(path)-2), fieldName(path, len(path)-1)
+	top, parent, last := fields.Name(path, 0), fields.Name(path, len(path)-2), fields.Name(path, len(path)-1)
 	if parent == "labels" || parent == "annotations" {
 		domain, _, _ := strings.Cut(last, "/")
 		return slices.Contains(toolDomains, domain) || slices.Contains(toolKeys, last)
@@ -63,14 +64,7 @@ func isBookkeeping(path fieldpath.Path, manager string) bool {
 func onlyMetadata(owned *fieldpath.Set) bool {
 	only := true
 	owned.Iterate(func(path fieldpath.Path) {
-		only = only && (fieldName(path, 0) == "metadata" || fieldName(path, 0) == "status")
+		only = only && (fields.Name(path, 0) == "metadata" || fields.Name(path, 0) == "status")
 	})
 	return only
-}
-
-func fieldName(path fieldpath.Path, i int) string {
-	if i < 0 || path[i].FieldName == nil {
-		return ""
-	}
-	return *path[i].FieldName
 }

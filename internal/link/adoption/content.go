@@ -13,6 +13,7 @@ import (
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/fields"
 )
 
 // ForeignContent names the fields of a live object that no row declared, and that are neither status, defaults nor bookkeeping.
@@ -46,18 +47,16 @@ func ForeignContent(ctx context.Context, client *cluster.Client, resource cluste
 
 // undeclaredFields returns the fields with a value that only others have set, less bookkeeping.
 func undeclaredFields(live *metav1.ObjectMeta, object *unstructured.Unstructured) []fieldpath.Path {
-	declared, dropped := declaredFields(live), droppedFields(live)
-	all := fieldsOf(live, func(metav1.ManagedFieldsEntry) bool { return true })
-	undeclared := all.Leaves().Difference(declared)
+	owners := fields.OwnersOf(live.ManagedFields)
+	undeclared := owners.Ours.Union(owners.Others).Leaves().Difference(owners.Ours)
 
 	var paths []fieldpath.Path
 	for _, entry := range authors(live) {
-		fields := parseFields(entry.FieldsV1.GetRawBytes())
-		for path := range fields.Intersection(undeclared).All() {
-			value, found := valueAt(object.Object, path)
+		for path := range fields.Of(entry).Intersection(undeclared).All() {
+			value, found := fields.ValueAt(object.Object, path)
 			// In another version of the kind, the field may go by another name.
 			hasValue := !isEmpty(value) || !found && entry.APIVersion != object.GetAPIVersion()
-			if hasValue && !inDroppedItem(path, dropped) && !identifies(path, declared) && !isBookkeeping(path, entry.Manager) {
+			if hasValue && !identifies(path, owners.Ours) && !isBookkeeping(path, entry.Manager) {
 				paths = append(paths, path.Copy())
 			}
 		}
@@ -68,17 +67,7 @@ func undeclaredFields(live *metav1.ObjectMeta, object *unstructured.Unstructured
 // identifies reports whether a path ends in the key of a declared list item, such as the protocol that a port gets by default.
 func identifies(path fieldpath.Path, declared *fieldpath.Set) bool {
 	item := path[:len(path)-1]
-	return len(item) > 0 && isKeyOf(item[len(item)-1], path[len(item)]) && declared.Has(item)
-}
-
-// inDroppedItem reports whether a path leads into a list item, such as a container, that a row once declared.
-func inDroppedItem(path fieldpath.Path, dropped *fieldpath.Set) bool {
-	for i, element := range path {
-		if element.Key != nil && dropped.Has(path[:i+1]) {
-			return true
-		}
-	}
-	return false
+	return len(item) > 0 && fields.IsKeyOf(item[len(item)-1], path[len(item)]) && declared.Has(item)
 }
 
 // withoutDefaults drops the fields that the server would put back if they were taken out. A client-side
@@ -89,7 +78,7 @@ func withoutDefaults(ctx context.Context, client *cluster.Client, resource clust
 		removeAt(bare.Object, path)
 	}
 	var answer cluster.Item
-	err := client.DryRunUpdate(ctx, resource, object.GetNamespace(), object.GetName(), bare, &answer)
+	err := client.DryRun().Update(ctx, resource, object.GetNamespace(), object.GetName(), bare, &answer)
 	refused := errors.As(err, new(*apierrors.StatusError)) && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err)
 	if refused {
 		return paths, nil // in doubt, it is content
@@ -102,8 +91,30 @@ func withoutDefaults(ctx context.Context, client *cluster.Client, resource clust
 		return nil, err
 	}
 	return slices.DeleteFunc(paths, func(path fieldpath.Path) bool {
-		value, _ := valueAt(object.Object, path)
-		again, found := valueAt(defaulted.Object, path)
+		value, _ := fields.ValueAt(object.Object, path)
+		again, found := fields.ValueAt(defaulted.Object, path)
 		return found && reflect.DeepEqual(value, again)
 	}), nil
+}
+
+// removeAt takes out the field or list item at path. An item that loses its key goes whole.
+func removeAt(object map[string]any, path fieldpath.Path) {
+	if len(path) > 2 && fields.IsKeyOf(path[len(path)-2], path[len(path)-1]) {
+		path = path[:len(path)-1]
+	}
+	fields.Remove(object, path)
+	// A default such as a CRD's conversion comes back only if its whole map is missing.
+	parent, _ := fields.ValueAt(object, path[:len(path)-1])
+	if children, isMap := parent.(map[string]any); isMap && len(children) == 0 && len(path) > 2 && path[len(path)-2].FieldName != nil {
+		removeAt(object, path[:len(path)-1])
+	}
+}
+
+// isEmpty holds for null and for an empty map or list. An empty string may be a key that somebody relies on.
+func isEmpty(field any) bool {
+	switch field.(type) {
+	case map[string]any, []any:
+		return reflect.ValueOf(field).Len() == 0
+	}
+	return field == nil
 }

@@ -70,7 +70,7 @@ func TestClassify(t *testing.T) {
 func TestPrepareUntiesASavedObjectAndLeavesTheOriginal(t *testing.T) {
 	const saved = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, uid: u, resourceVersion: '7', managedFields: [{}], annotations: {a: b}}}"
 	obj := object(t, saved)
-	request, err := Prepare(obj, map[string]string{"c": "d"})
+	request, err := Prepare(obj, map[string]string{"c": "d"}, Options{})
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "annotations": {"a": "b", "c": "d"}}}`, string(request.body))
 	assert.Equal(t, object(t, saved), obj)

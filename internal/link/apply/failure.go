@@ -21,10 +21,12 @@ type Failure struct {
 	Immutable bool
 }
 
+func (f *Failure) Error() string { return f.Message }
+
 // The status code cannot tell these apart, so the API server's wording has to.
 var (
 	// It reports a schema violation in an apply as an internal error.
-	schemaViolations = []string{"failed to create typed patch object", "failed to create manager for existing fields", "failed to convert new object", "error decoding patch"}
+	schemaViolations = []string{"failed to create typed patch object", "failed to create manager for existing fields", "failed to convert new object", "error decoding patch", "field not declared in schema"}
 	// It refuses these as forbidden, though each passes by itself.
 	passingRefusals = []string{
 		"because it is being terminated",
@@ -37,7 +39,7 @@ var (
 		"failed to configure binding: no params found",
 		"failed to find resource referenced by paramKind",
 	}
-	immutable = []string{"field is immutable", "pod updates may not change fields", "updates to statefulset spec for fields other than", "spec is immutable", "may not change once set", "cannot change roleRef"}
+	immutable = []string{"pod updates may not change fields", "updates to statefulset spec for fields other than", "is immutable", "may not change once set", "cannot change roleRef"}
 )
 
 // The sandbox's egress router gives these reasons, which the API server reports as internal errors.
@@ -54,6 +56,9 @@ func Classify(err error) *Failure {
 	failure := &Failure{Message: strings.Join(strings.Fields(err.Error()), " ")}
 	says := func(phrases ...string) bool { return saysAny(failure.Message, phrases) }
 	var answer apierrors.APIStatus
+	if known, isFailure := errors.AsType[*Failure](err); isFailure {
+		return known
+	}
 	if !errors.As(err, &answer) {
 		failure.Retryable = true // the server was not reached
 		return failure
@@ -63,6 +68,7 @@ func Classify(err error) *Failure {
 	case says(schemaViolations...):
 		failure.Message = patchPreamble.ReplaceAllString(failure.Message, "does not fit its schema: ")
 	case says("denied the request", "denied request") && !says(passingRefusals...):
+		failure.Immutable = says(immutable...)
 	case says(passingRefusals...):
 		failure.Retryable = true
 	case says(immutable...):

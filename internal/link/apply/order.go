@@ -1,5 +1,3 @@
-// Package apply applies objects server-side, in an order that works the first time, and tells
-// the errors that time can cure from those that it cannot.
 package apply
 
 import (
@@ -15,8 +13,7 @@ type Wave int
 
 // The waves.
 const (
-	// Guards are webhook configurations that cover only the row's own CRDs. They come
-	// before those CRDs, so that no object slips past them.
+	// Guards are the webhooks for the row's own CRDs. They come before those CRDs, so that no object slips past them.
 	Guards Wave = iota
 	// Definitions are namespaces and CRDs.
 	Definitions
@@ -30,8 +27,6 @@ const (
 	// workloads that answer for them, they could block those very workloads.
 	Interceptors
 )
-
-var workloadKinds = sets.New("Pod", "ReplicationController", "ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob")
 
 // WaveOf places an object, given the groups of the CRDs that are applied with it.
 func WaveOf(obj *unstructured.Unstructured, ownGroups sets.Set[string]) Wave {
@@ -47,7 +42,7 @@ func WaveOf(obj *unstructured.Unstructured, ownGroups sets.Set[string]) Wave {
 		return Interceptors
 	case kind.Kind == "Role", kind.Kind == "ClusterRole":
 		return Roles
-	case workloadKinds.Has(kind.Kind):
+	case manifest.IsWorkload(kind):
 		return Workloads
 	}
 	return Support
@@ -57,23 +52,4 @@ func WaveOf(obj *unstructured.Unstructured, ownGroups sets.Set[string]) Wave {
 func IsInterceptor(kind schema.GroupKind) bool {
 	return manifest.BuiltIn(kind.Group) &&
 		(kind.Kind == "ValidatingWebhookConfiguration" || kind.Kind == "MutatingWebhookConfiguration" || kind.Kind == "APIService")
-}
-
-func hookedGroups(configuration *unstructured.Unstructured) sets.Set[string] {
-	groups := sets.New[string]()
-	for _, webhook := range listAt(configuration.Object, "webhooks") {
-		for _, rule := range listAt(webhook, "rules") {
-			for _, group := range listAt(rule, "apiGroups") {
-				name, _ := group.(string)
-				groups.Insert(name)
-			}
-		}
-	}
-	return groups
-}
-
-func listAt(parent any, key string) []any {
-	fields, _ := parent.(map[string]any)
-	list, _ := fields[key].([]any)
-	return list
 }

@@ -9,7 +9,7 @@ import (
 
 func TestRedactHidesEveryFormOfAKeyOrValue(t *testing.T) {
 	request, err := Prepare(object(t, `{apiVersion: v1, kind: Secret, metadata: {name: hunt, labels: {team: zebra}},
-  data: {k1: aHVudGVyMg==}, stringData: {k2: "first\nab\"cd", k3: 42, k4: 73625194}, strngData: {k5: typo-value}}`), nil)
+  data: {k1: aHVudGVyMg==}, stringData: {k2: "first\nab\"cd", k3: 42, k4: 73625194}, strngData: {k5: typo-value}}`), nil, Options{})
 	require.NoError(t, err)
 	for text, want := range map[string]string{
 		"hunter2 is weak":                  "[redacted] is weak",

@@ -36,11 +36,14 @@ func (r *Request) Delete(ctx context.Context, namespaces bool) error {
 	quiet := true
 	options := teardown.Options{
 		Client: client, Catalog: kinds.NewCatalog(ctx, client, func() {}),
-		CRDs: true, Namespaces: namespaces, Timeout: r.Timeout, KubectlFlags: r.kubectlFlags(),
+		CRDs: true, Namespaces: namespaces, Timeout: r.Timeout, DryRun: r.DryRun, KubectlFlags: r.kubectlFlags(),
 		Log: func(line string) {
 			quiet = false
 			display.log(line)
 		},
+	}
+	if r.TimeoutGiven {
+		options.HookTimeout = r.Timeout
 	}
 	declared := inventory.Declare(inventory.Owner{Project: dir, Row: r.Name, Namespace: cmp.Or(spec.Namespace, client.Namespace)}, spec.Refs())
 	request := teardown.Request{

@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,11 +15,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/yaml"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/interruptible"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/overrides"
 	"github.com/crdlink/crdlink/internal/link/row"
 )
 
@@ -27,9 +30,14 @@ type Request struct {
 	Files     []string
 	Recursive bool
 	Selectors []string
+	// Overrides is YAML or JSON.
+	Overrides string
+	DryRun    bool
 	Spec      row.Spec
 	Name      string
 	Timeout   time.Duration
+	// TimeoutGiven is set if Timeout is not the default.
+	TimeoutGiven bool
 
 	Kubeconfig clientcmd.ClientConfig
 	// Context is the one given by flag, if any.
@@ -47,7 +55,7 @@ func (r *Request) With(objects []string) *Request {
 // FlagNames is what the command line calls the fields of a spec.
 var FlagNames = row.Names{
 	Namespace: "--namespace", Kinds: "--kind", Selectors: "--pod-selector", PodNamespaces: "--pod-namespace", Attach: "KIND/NAME",
-	Ready: "--ready", Failed: "--failed", Reapply: "run this again to apply it",
+	Ready: "--ready", Failed: "--failed", Overrides: "--overrides", Reapply: "run this again to apply it", Override: overrides.AsFlag,
 }
 
 // load reads and checks all input, before anything is sent to a cluster.
@@ -68,6 +76,10 @@ func (r *Request) load(ctx context.Context) (row.Spec, error) {
 			return spec, BadInput(fmt.Errorf("--pod-selector: %w; write it as a=b,c=d", err))
 		}
 		spec.Selectors = append(spec.Selectors, selector)
+	}
+	spec.Overrides, err = r.parseOverrides()
+	if err != nil {
+		return spec, err
 	}
 	if r.Timeout < 0 {
 		return spec, BadInput(errors.New("--timeout: cannot be negative"))
@@ -102,6 +114,7 @@ func (r *Request) readAll() ([]manifest.Object, error) {
 		}
 		all = append(all, objects...)
 	}
+	manifest.GenerateNames(all)
 	return all, nil
 }
 
@@ -139,4 +152,24 @@ func (r *Request) connect(warn func(string)) (*cluster.Client, error) {
 func project() (string, error) {
 	dir, err := os.Getwd()
 	return inventory.ProjectAt(dir), err
+}
+
+func (r *Request) parseOverrides() (overrides.Set, error) {
+	if r.Overrides == "" {
+		return nil, nil
+	}
+	var text json.RawMessage
+	if err := yaml.Unmarshal([]byte(r.Overrides), &text); err != nil {
+		return nil, BadInput(fmt.Errorf("--overrides: %w; write YAML or JSON, as in '{job/restore: {wait: false}}'", err))
+	}
+	set, err := overrides.Parse(text)
+	if err != nil {
+		return nil, BadInput(fmt.Errorf("--overrides: %w", err))
+	}
+	for key, options := range set {
+		if len(options.PortForwards) > 0 {
+			return nil, BadInput(fmt.Errorf("--overrides: %q: port_forwards needs Tilt, since this command ends once all is ready; use kubectl port-forward", key))
+		}
+	}
+	return set, nil
 }

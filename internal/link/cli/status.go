@@ -10,7 +10,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/kube/printable"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 	"github.com/crdlink/crdlink/internal/link/row"
@@ -76,20 +75,28 @@ func (r *Request) judgeSaved(ctx context.Context) ([]finding, error) {
 	if len(r.Files) == 0 || len(r.Spec.Attach)+len(r.Spec.Kinds)+len(r.Selectors) > 0 {
 		return nil, BadInput(errors.New("--offline judges only files; give -f FILE, and no objects, kinds or selectors"))
 	}
-	judge, err := r.Spec.Judge()
+	spec := r.Spec
+	var err error
+	spec.Overrides, err = r.parseOverrides()
+	if err != nil {
+		return nil, err
+	}
+	spec.Objects, err = r.readFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	items, err := spec.JudgeSaved(ctx)
+	if ctx.Err() != nil {
+		return nil, errInterrupted
+	}
 	if err != nil {
 		return nil, BadInput(err)
 	}
-	objects, err := r.readFiles(ctx)
-	findings := make([]finding, len(objects))
-	for i, obj := range objects {
-		if ctx.Err() != nil {
-			return nil, errInterrupted
-		}
-		ref, result := manifest.RefOf(obj.Unstructured), judge.Object(obj.Unstructured, nil)
-		findings[i] = findingOf(row.Item{Subject: ref.String(), Ref: ref, APIVersion: obj.GetAPIVersion(), Verdict: result.Verdict, Message: result.Message})
+	findings := make([]finding, len(items))
+	for i, item := range items {
+		findings[i] = findingOf(item)
 	}
-	return findings, err
+	return findings, nil
 }
 
 func (r *Request) judgeLive(ctx context.Context) ([]finding, error) {

@@ -44,6 +44,9 @@ func (r *Request) run(ctx context.Context, options row.Options, untilReady bool)
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	if r.DryRun {
+		return running.Preview(ctx)
+	}
 	states := follow(ctx, running)
 
 	deadline := row.Deadline{Timeout: r.Timeout}

@@ -161,8 +161,6 @@ func (i Inventory) Delete(ctx context.Context, client *cluster.Client) error {
 
 func sorted(refs []manifest.Ref) []manifest.Ref {
 	refs = append([]manifest.Ref{}, refs...)
-	slices.SortFunc(refs, func(a, b manifest.Ref) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(refs, manifest.Ref.Compare)
 	return slices.Compact(refs)
 }

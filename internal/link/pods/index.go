@@ -152,7 +152,7 @@ func (x *Index) place(watch *podWatch, item cluster.Item, whileCurrent func(func
 		}
 	})
 	if wanted {
-		placed.pod = new(summarise(item))
+		placed.pod = new(summarise(item, placed.family))
 	}
 	return placed, true
 }
@@ -168,7 +168,7 @@ func (w *podWatch) deliver(item cluster.Item) {
 			continue
 		}
 		if placed.pod == nil {
-			placed.pod = new(summarise(item))
+			placed.pod = new(summarise(item, placed.family))
 		}
 		l.keep(*placed.pod)
 	}

@@ -148,7 +148,7 @@ func (l *Linker) read(ctx context.Context, unread []entry) error {
 				return nil
 			}
 			if err == nil {
-				l.keepIfUnchanged(placed, summarise(item))
+				l.keepIfUnchanged(placed, summarise(item, placed.family))
 			}
 			return err
 		})

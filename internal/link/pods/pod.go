@@ -20,6 +20,8 @@ type Pod struct {
 	Namespace, Name string
 	UID             types.UID
 	Created         time.Time
+	// Family holds the UIDs of the pod and of all its ancestors, the nearest first.
+	Family []types.UID
 	readiness.Result
 	Phase       corev1.PodPhase
 	Terminating bool
@@ -48,8 +50,8 @@ func (p Pod) Active() bool {
 	return !p.Terminating && p.Phase != corev1.PodSucceeded && p.Phase != corev1.PodFailed
 }
 
-func summarise(item cluster.Item) Pod {
-	summary := Pod{Namespace: item.Namespace, Name: item.Name, UID: item.UID, Terminating: item.DeletedAt != nil, version: item.ResourceVersion}
+func summarise(item cluster.Item, family []types.UID) Pod {
+	summary := Pod{Family: family, Namespace: item.Namespace, Name: item.Name, UID: item.UID, Terminating: item.DeletedAt != nil, version: item.ResourceVersion}
 	var pod corev1.Pod
 	if err := item.Into(&pod); err != nil {
 		summary.Result = readiness.Result{Verdict: readiness.Unknown, Message: "cannot be decoded: " + err.Error()}

@@ -9,8 +9,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/itchyny/gojq"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdlink/crdlink/internal/kube/jq"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
 )
 
 const (
@@ -61,7 +63,7 @@ type answer struct {
 	text   string
 }
 
-func (e *expression) run(object any) answer {
+func (e *expression) run(object any, isSecret bool) answer {
 	var a answer
 	gave := ""
 	for output, err := range e.code.Run(object, maxExpressionTime) {
@@ -86,6 +88,8 @@ func (e *expression) run(object any) answer {
 		}
 	}
 	switch {
+	case isSecret && gave != "" && gave != "false" && gave != "null":
+		gave = "neither true nor false"
 	case gave == "" && a.anyTrue:
 		a.allTrue, gave = true, "true"
 	case gave == "":
@@ -100,13 +104,13 @@ func (e *expression) gave(what string) string {
 }
 
 // applyExpressions puts the row's expressions over the built-in result, whose message has the operator's reason.
-func (j *Judge) applyExpressions(root fields, builtIn Result) Result {
+func (j *Judge) applyExpressions(root fields, builtIn Result, kind schema.GroupKind) Result {
 	if j.ready == nil && j.failed == nil {
 		return builtIn
 	}
 	object := withIntegers[int](map[string]any(root))
 	reason := strings.TrimSuffix(builtIn.Message, "; "+settleIt)
-	if builtIn.Verdict == Unknown || blank(root["status"]) {
+	if !manifest.BuiltIn(kind.Group) && (builtIn.Verdict == Unknown || blank(root["status"])) {
 		reason = "the status is " + sketch(root.child("status"))
 		if blank(root["status"]) {
 			reason = noStatusYet
@@ -116,14 +120,14 @@ func (j *Judge) applyExpressions(root fields, builtIn Result) Result {
 
 	var failed answer
 	if j.failed != nil {
-		failed = j.failed.run(object)
+		failed = j.failed.run(object, kind == manifest.SecretKind)
 		if failed.anyTrue {
 			return withReason(Failed, j.failed.gave("true"))
 		}
 	}
 	result := builtIn
 	if j.ready != nil {
-		switch ready := j.ready.run(object); {
+		switch ready := j.ready.run(object, kind == manifest.SecretKind); {
 		case ready.allTrue:
 			result = verdict(Ready, ready.text)
 		case ready.faulty:

@@ -40,7 +40,7 @@ func TestExpressions(t *testing.T) {
 		{"a faulty failed is not green", "", ".status.note", healthy, Unknown, `gave "odd"`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			judge, err := NewJudge("`ready`", c.ready, "`failed`", c.failed)
+			judge, err := judgeWith(c.ready, c.failed)
 			require.NoError(t, err)
 			result := judge.Object(object(t, "Widget.example.com", c.object), nil)
 			assert.Equal(t, c.want, result.Verdict, result.Message)
@@ -50,7 +50,7 @@ func TestExpressions(t *testing.T) {
 }
 
 func TestExpressionsLeaveBuiltInKindsAlone(t *testing.T) {
-	judge, err := NewJudge("`ready`", "false", "`failed`", "true")
+	judge, err := judgeWith("false", "true")
 	require.NoError(t, err)
 	assert.Equal(t, Ready, judge.Object(object(t, "ConfigMap", "{}"), nil).Verdict)
 }
@@ -63,8 +63,12 @@ func TestBadExpressionsNameTheArgumentAndPlace(t *testing.T) {
 		{".phase == Running", "", "`ready`", "at column 11"},
 		{`import "x" as x; .`, "", "`ready`", "module"},
 	} {
-		_, err := NewJudge("`ready`", c.ready, "`failed`", c.failed)
+		_, err := judgeWith(c.ready, c.failed)
 		assert.ErrorContains(t, err, c.argument)
 		assert.ErrorContains(t, err, c.place)
 	}
+}
+
+func judgeWith(ready, failed string) (*Judge, error) {
+	return NewJudge(Settings{Ready: ready, Failed: failed, ReadyName: "`ready`", FailedName: "`failed`"})
 }

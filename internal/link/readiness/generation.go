@@ -2,6 +2,7 @@ package readiness
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
 )
 
@@ -74,4 +75,13 @@ func (o *observation) usable(value any) (int64, bool) {
 		n, ok = parsed, err == nil
 	}
 	return n, ok && o.generation > 0 && n <= o.generation
+}
+
+// atGeneration returns a copy of an object that claims another generation.
+func atGeneration(root fields, generation int64) fields {
+	metadata := maps.Clone(root.child("metadata"))
+	metadata["generation"] = generation
+	root = maps.Clone(root)
+	root["metadata"] = map[string]any(metadata)
+	return root
 }

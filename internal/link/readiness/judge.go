@@ -10,23 +10,33 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 )
 
+// Settings holds what a user says about how objects are judged.
+type Settings struct {
+	// Ready replaces the built-in judgement, and Failed adds a terminal failure. Both are jq, and either may be empty.
+	Ready, Failed string
+	// ReadyName and FailedName are what messages call them.
+	ReadyName, FailedName string
+	// BuiltInToo has them judge built-in kinds, and not only custom resources.
+	BuiltInToo bool
+	// IgnoreGeneration has a status count though it is for an earlier spec.
+	IgnoreGeneration bool
+}
+
 // Judge gives verdicts. It is safe for concurrent use, and the zero value has no expressions.
 type Judge struct {
+	settings      Settings
 	ready, failed *expression
-	readyName     string
 	withoutRules  bool
 }
 
-// NewJudge compiles a row's jq expressions, either of which may be empty. They apply to custom
-// resources only: ready replaces the built-in judgement, and failed adds a terminal failure.
-// Messages call them by the names given.
-func NewJudge(readyName, ready, failedName, failed string) (*Judge, error) {
-	readyCode, readyErr := compileExpression(readyName, ready)
-	failedCode, failedErr := compileExpression(failedName, failed)
+// NewJudge compiles the expressions.
+func NewJudge(settings Settings) (*Judge, error) {
+	ready, readyErr := compileExpression(settings.ReadyName, settings.Ready)
+	failed, failedErr := compileExpression(settings.FailedName, settings.Failed)
 	if err := cmp.Or(readyErr, failedErr); err != nil {
 		return nil, err
 	}
-	return &Judge{ready: readyCode, failed: failedCode, readyName: readyName}, nil
+	return &Judge{settings: settings, ready: ready, failed: failed}, nil
 }
 
 // WithoutRules returns a judge that treats every operator as one it has never seen, to measure the generic rules.
@@ -47,6 +57,10 @@ func (j *Judge) Object(obj *unstructured.Unstructured, contract *Contract) Resul
 	}
 	kind := obj.GroupVersionKind().GroupKind()
 	seen := observe(root)
+	if j.settings.IgnoreGeneration && seen.stale() {
+		root = atGeneration(root, seen.observed)
+		seen = observation{}
+	}
 	result := j.asItStands(kind, root, contract)
 	if result.Message == "" {
 		result.Message = verdict(result.Verdict, "the status is "+sketch(root.child("status"))).Message
@@ -57,12 +71,14 @@ func (j *Judge) Object(obj *unstructured.Unstructured, contract *Contract) Resul
 	case seen.stale():
 		// Some operators move observedGeneration only on success, so the old status holds the cause.
 		return verdict(Waiting, seen.waiting().Message+"; last seen", result.Message)
+	case manifest.BuiltIn(kind.Group) && j.settings.BuiltInToo:
+		return j.applyExpressions(root, result, kind)
 	case manifest.BuiltIn(kind.Group):
 		return result
 	}
-	result = j.applyExpressions(root, result)
-	if reason, unsettled := strings.CutSuffix(result.Message, settleIt); unsettled && j.readyName != "" {
-		result.Message = reason + strings.Replace(settleIt, "`ready`", j.readyName, 1)
+	result = j.applyExpressions(root, result, kind)
+	if reason, unsettled := strings.CutSuffix(result.Message, settleIt); unsettled && j.settings.ReadyName != "" {
+		result.Message = reason + strings.Replace(settleIt, "`ready`", j.settings.ReadyName, 1)
 	}
 	result.Unversioned = !seen.known && !blank(root["status"])
 	return result

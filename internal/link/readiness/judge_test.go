@@ -72,7 +72,7 @@ func TestAConditionWithoutWordsIsStillNamed(t *testing.T) {
 }
 
 func TestJudgingInParallel(t *testing.T) {
-	judge, err := NewJudge("`ready`", "", "`failed`", ".status.doomed")
+	judge, err := judgeWith("", ".status.doomed")
 	require.NoError(t, err)
 	all := fixtures(t, "ruled")
 	var group sync.WaitGroup
@@ -115,7 +115,7 @@ func scramble(t *rapid.T, value any) any {
 
 func TestPropertiesOfOddObjects(t *testing.T) {
 	all := fixtures(t, "*")
-	alwaysReady, err := NewJudge("`ready`", "true", "`failed`", "")
+	alwaysReady, err := judgeWith("true", "")
 	require.NoError(t, err)
 	rapid.Check(t, func(t *rapid.T) {
 		judge := rapid.SampledFrom([]*Judge{{}, {}, {withoutRules: true}, alwaysReady}).Draw(t, "judge")

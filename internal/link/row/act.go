@@ -9,7 +9,6 @@ import (
 
 	"github.com/crdlink/crdlink/internal/link/apply"
 	"github.com/crdlink/crdlink/internal/link/readiness"
-	"github.com/crdlink/crdlink/internal/link/teardown"
 )
 
 const parallelRequests = 8
@@ -27,6 +26,13 @@ func (r *Row) act(ctx context.Context, d decision) {
 	if d.recordInventory {
 		found, err := r.recordInventory(ctx)
 		m.inventory.afterRecording(found, err, time.Now())
+	}
+	if d.runHooks != noHooksLeft {
+		m.rememberHooks(hookStatus{d.runHooks, hooksStarting})
+		r.background.Go(func() { r.runHooks(ctx, d.runHooks) })
+	}
+	for _, pod := range d.deletePods {
+		r.deleteOutdated(ctx, pod)
 	}
 	if d.prune {
 		m.inventory.pruning = pruningStarted
@@ -64,34 +70,34 @@ func (r *Row) applyWave(ctx context.Context, positions []int) {
 	m.changed.Insert(positions...)
 	if slices.ContainsFunc(positions, func(i int) bool {
 		o := &m.objects[i]
-		return o.failure != nil && o.failure.NamespaceMissing && o.ref.Namespace == m.namespace
+		return o.attempts.Failure != nil && o.attempts.Failure.NamespaceMissing && o.ref.Namespace == m.namespace
 	}) {
 		m.inventory.afterLoss(time.Now())
 	}
 }
 
 func (r *Row) applyAndRecord(ctx context.Context, o *object) {
-	live, failure := r.applyObject(ctx, o)
-	if failure == nil {
-		o.afterApply(observationOf(r.judge, o.kind, live), time.Now())
-		return
+	request := o.request
+	if o.guardIsDue() {
+		request = o.guard
 	}
-	o.afterFailure(failure, time.Now())
-	r.mend(ctx, o, failure)
-}
-
-// mend removes the cause of a failure, where the row can.
-func (r *Row) mend(ctx context.Context, o *object, failure *apply.Failure) {
-	if failure.KindMissing {
+	target := apply.Target{Resource: o.kind.Resource, Ref: o.ref}
+	target.BeforeCreate = func(ctx context.Context) *apply.Failure { return r.awaitWebhooks(ctx, o) }
+	result, failure := r.applier.Apply(ctx, *request, target)
+	switch {
+	case failure == nil && o.guardIsDue():
+		o.guarded = true
+		o.attempts = apply.Attempts{}
+		return
+	case failure == nil:
+		o.afterApply(observationOf(o.judge, o.kind, result.Live), time.Now())
+		return
+	case failure.KindMissing:
 		r.catalog.Forget(o.ref.Group)
 	}
-	if !failure.Immutable || !o.replaceable {
-		return
+	change := ""
+	if o.attempts.MayBeUnsettled(failure) {
+		change = r.recentChange(ctx, o, failure)
 	}
-	o.replaceable = false
-	r.Log(o.ref.String() + " cannot be changed in place, so it is created again")
-	options := teardown.Options{Client: r.client, Catalog: r.catalog, Timeout: time.Minute, KubectlFlags: r.KubectlFlags, Log: r.Log}
-	if err := teardown.Remove(ctx, options, r.declared.Owner.ID(), o.ref); err != nil {
-		r.Log(err.Error())
-	}
+	o.attempts.Record(failure, change, time.Now())
 }

@@ -16,7 +16,11 @@ type decision struct {
 	// apply holds the positions of the objects to apply, a wave at a time.
 	apply           [][]int
 	recordInventory bool
-	prune           bool
+	// runHooks is the stage of hooks to start, if any.
+	runHooks hookStage
+	prune    bool
+	// deletePods holds those that keep a StatefulSet from its new template.
+	deletePods []outdatedPod
 	// watch is set if the running watches have to change.
 	watch *watchList
 	// catchUp asks to wait for the newest pods, and searchElsewhere to look for the selectors' matches in other namespaces.
@@ -46,13 +50,15 @@ func decide(m *memory, seen snapshot) decision {
 		if mayApply(m) {
 			d.decideWrites(m, seen.now)
 		}
+		d.decideHooks(m.hooks, m.inventory)
 		d.decideInventory(m.inventory)
+		d.deletePods = outdatedPods(m)
 	}
 	d.state.Applied = d.state.Applied && kindsServed
 
 	// Each first apply changes what is to be watched, so the watches wait for those.
 	firstAttempt := func(wave []int) bool {
-		return slices.ContainsFunc(wave, func(i int) bool { return m.objects[i].failure == nil })
+		return slices.ContainsFunc(wave, func(i int) bool { return m.objects[i].attempts.Failure == nil })
 	}
 	aboutToApply := slices.ContainsFunc(d.apply, firstAttempt) || d.recordInventory && m.inventory.failure == nil
 	if seen.watched != m.toWatch && !aboutToApply {
@@ -102,14 +108,18 @@ func (d *decision) decideWrites(m *memory, now time.Time) {
 	for g := range m.groups {
 		for _, i := range m.groups[g].unapplied {
 			o := &m.objects[i]
-			firstUnapplied = min(firstUnapplied, o.wave)
-			if o.usable && !now.Before(o.retryAt) {
-				due[o.wave] = append(due[o.wave], i)
+			wave := m.waveOf(o)
+			firstUnapplied = min(firstUnapplied, wave)
+			if o.usable && !now.Before(o.attempts.RetryAt) {
+				due[wave] = append(due[wave], i)
 			}
 		}
 	}
 	for wave := apply.Guards; wave <= apply.Interceptors; wave++ {
 		if wave == apply.Roles && !d.awaitInventory(m.inventory, now) || firstUnapplied <= reliesOn(wave) {
+			return
+		}
+		if wave == apply.Roles && !d.awaitPreHooks(m) {
 			return
 		}
 		if len(due[wave]) > 0 {

@@ -12,6 +12,7 @@ import (
 
 const (
 	notApplied = "not applied yet"
+	notAwaited = "not awaited"
 	// deletionGrace lets the deletion of a CRD show before that of its objects is blamed on a person.
 	deletionGrace = time.Second
 )
@@ -36,11 +37,15 @@ func judgeObject(row *desired, o object, resolved resolution, now time.Time) obj
 	case o.unapplied():
 		o.verdict = objectVerdict{Item: o.whyUnapplied(item)}
 		// An object that is due is applied now, or else whatever holds it back will wake the row.
-		if o.retryAt.After(now) {
-			o.verdict.recheck = o.retryAt
+		if o.attempts.RetryAt.After(now) {
+			o.verdict.recheck = o.attempts.RetryAt
 		}
 	default:
 		o.verdict = o.judgeLive(row, item, now)
+		if !o.awaited && (o.request == nil || o.progress().Applied) {
+			item.UID = o.history.last.uid
+			o.verdict.Item = item.with(readiness.Ready, notAwaited)
+		}
 	}
 	return o
 }
@@ -58,7 +63,7 @@ func (o *object) setKind(resolved resolution) {
 	}
 	// A CRD's scope is immutable, so this is another CRD, even to a user who cannot read its UID.
 	if o.kind.Kind != "" && o.kind.Namespaced != resolved.kind.Namespaced {
-		*o = object{declaration: o.declaration, usable: true, replaceable: o.replaceable, placed: o.placed}
+		*o = object{declaration: o.declaration, usable: true, placed: o.placed}
 	}
 	o.kind = resolved.kind
 	o.ref = o.written
@@ -77,17 +82,11 @@ func (o *object) whyUnusable(item, problem Item) Item {
 }
 
 func (o *object) whyUnapplied(item Item) Item {
-	switch {
-	case o.failure == nil:
+	if o.attempts.Failure == nil {
 		return item.with(readiness.Waiting, notApplied)
-	case o.failures == 1:
-		return item.briefly(o.failure.Message)
-	case o.failure.Retryable:
-		return item.with(readiness.Waiting, "cannot apply yet, retrying: "+o.failure.Message)
-	case o.failure.Immutable:
-		return item.with(readiness.Failed, o.origin.String()+": "+o.failure.Message+"; undo the edit, or delete the object so that it can be created again")
 	}
-	return item.with(readiness.Failed, o.origin.String()+": "+o.failure.Message)
+	item.Transient = o.attempts.Count == 1
+	return item.with(o.attempts.Verdict(o.origin))
 }
 
 func (o *object) judgeLive(row *desired, item Item, now time.Time) objectVerdict {

@@ -24,6 +24,9 @@ type podMemory struct {
 	list    *watchList
 	part    *part
 	matched bool
+	failing []pods.Pod
+	// deleted holds the key of each outdated pod that the row has deleted.
+	deleted sets.Set[string]
 
 	// caughtUp is set for the one pass that follows a wait for the newest pods.
 	caughtUp   bool
@@ -39,9 +42,13 @@ func (p *podMemory) remember(linked []pods.Pod, list *watchList) {
 		return
 	}
 	var items []Item
+	p.failing = nil
 	for _, pod := range linked {
+		if pod.Active() && pod.Verdict == readiness.Failing {
+			p.failing = append(p.failing, pod)
+		}
 		// One of the row's own objects has its item already.
-		if pod.Active() && !list.pods.Roots.Has(pod.UID) {
+		if pod.Active() && !list.pods.Roots.Has(pod.UID) && !list.unawaited.HasAny(pod.Family...) {
 			items = append(items, Item{Subject: pod.Ref().String(), Verdict: pod.Verdict, Message: pod.Message, Ref: pod.Ref(), APIVersion: "v1", UID: pod.UID, linked: true})
 		}
 	}
@@ -53,6 +60,8 @@ func (p *podMemory) remember(linked []pods.Pod, list *watchList) {
 
 func watchListOf(m *memory) *watchList {
 	list := &watchList{objects: map[watchKey]map[string][]int{}, kinds: map[watchKey]kinds.Kind{}}
+	list.roots = map[types.UID]int{}
+	list.unawaited = sets.New[types.UID]()
 	scope := pods.Scope{Roots: sets.New[types.UID](), Namespaces: sets.New(m.spec.PodNamespaces...)}
 	hasSelectors := len(m.spec.Selectors) > 0
 	if hasSelectors && (m.spec.Namespace != "" || len(m.objects) == 0 && len(scope.Namespaces) == 0) {
@@ -70,6 +79,10 @@ func watchListOf(m *memory) *watchList {
 		}
 		if last := o.history.last; last.uid != "" {
 			scope.Roots.Insert(last.uid)
+			list.roots[last.uid] = i
+			if !o.awaited {
+				list.unawaited.Insert(last.uid)
+			}
 			list.replicas = max(list.replicas, last.replicas)
 		}
 		switch {

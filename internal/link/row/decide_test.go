@@ -98,7 +98,7 @@ func (s *situation) watchShows(name string, lookup cluster.Lookup[observation]) 
 
 func (s *situation) refused(name string, times int, failure apply.Failure) {
 	for range times {
-		s.objects[s.position(name)].afterFailure(&failure, s.seen.now)
+		s.objects[s.position(name)].attempts.Record(&failure, "", s.seen.now)
 		s.changed.Insert(s.position(name))
 	}
 }
@@ -179,7 +179,7 @@ func TestWhatARowDecides(t *testing.T) {
 			objects: "widget", given: func(s *situation) { s.widgetKind(kindLookup{err: errors.New("refused")}) }, verdict: waiting, says: "cannot reach", wakes: time.Second,
 		},
 		"a first refusal is not believed": {
-			objects: "app", given: func(s *situation) { s.refused("app", 1, apply.Failure{Message: "denied"}) }, verdict: waiting, wakes: confirmAfter,
+			objects: "app", given: func(s *situation) { s.refused("app", 1, apply.Failure{Message: "denied"}) }, verdict: waiting, wakes: 250 * time.Millisecond,
 		},
 		"a second is, and is tried again": {
 			objects: "app", verdict: failed, says: "denied", writes: "app",

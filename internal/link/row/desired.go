@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/apply"
+	"github.com/crdlink/crdlink/internal/link/hooks"
+	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
 // desired is what a row asks for. It never changes.
@@ -26,6 +29,8 @@ type desired struct {
 	positions map[kinds.Name][]int
 	// crds holds the positions of the CRDs among the objects.
 	crds []int
+	// guardWave is that of the webhooks for the row's own kinds.
+	guardWave apply.Wave
 }
 
 // declaration is one of a row's objects, as it was asked for.
@@ -37,31 +42,38 @@ type declaration struct {
 	wave    apply.Wave
 	// request is nil for an object that is only judged.
 	request *apply.Request
+	// guard is applied first, for a webhook configuration that covers the row's own kinds and others too.
+	guard   *apply.Request
+	judge   *readiness.Judge
+	awaited bool
+	// sharesHook is set if a hook of the same name may run after the object has been applied.
+	sharesHook bool
 	// definition is set for a CRD.
 	definition kinds.Definition
 }
 
 // newDesired prepares each object, with marks as its annotations.
 func newDesired(spec Spec, parsed parsed, namespace string, readOnly bool, marks map[string]string) (*desired, error) {
-	ownGroups := sets.New[string]()
-	for _, definition := range spec.Definitions() {
-		ownGroups.Insert(definition.Group)
-	}
+	ownGroups := spec.ownGroups()
 	spec.Objects = nil
 	d := &desired{spec: spec, namespace: namespace, readOnly: readOnly, required: parsed.kinds, kinds: slices.Clone(parsed.kinds)}
 	d.positions = map[kinds.Name][]int{}
-	for i, obj := range parsed.objects {
+	// A webhook that nothing answers yet would refuse the custom resources of a hook.
+	if parsed.chart.HasPreHooks() {
+		d.guardWave = apply.Roles
+	}
+	for i, obj := range parsed.chart.Plain {
 		declared := d.add(manifest.RefOf(obj.Unstructured), kinds.Of(obj.GroupVersionKind()))
 		declared.origin = obj.Origin
 		if readOnly {
 			continue
 		}
-		request, err := apply.Prepare(obj.Unstructured, marks)
-		if err != nil {
+		if err := d.prepare(declared, obj.Unstructured, marks, spec.Overrides.Applying(parsed.targets[i]), ownGroups); err != nil {
 			return nil, fmt.Errorf("%s: %w", obj.Origin, err)
 		}
-		declared.request = &request
-		declared.wave = apply.WaveOf(obj.Unstructured, ownGroups)
+		declared.sharesHook = slices.ContainsFunc(parsed.chart.Hooks, func(hook hooks.Hook) bool {
+			return hook.RunsAfterApply() && manifest.Qualify([]manifest.Ref{hook.Ref()}, namespace)[0] == declared.written
+		})
 		if declared.written.GroupKind() == manifest.CRDKind {
 			declared.definition = kinds.DefinitionOf(obj.Unstructured)
 			d.crds = append(d.crds, i)
@@ -70,7 +82,29 @@ func newDesired(spec Spec, parsed parsed, namespace string, readOnly bool, marks
 	for _, attached := range parsed.attachments {
 		d.add(manifest.Ref{Group: attached.Kind.Group, Kind: attached.Kind.Kind, Name: attached.Name}, attached.Kind)
 	}
+	for i, declared := range d.objects {
+		options := spec.Overrides.For(parsed.targets[i])
+		declared.awaited = options.Awaited()
+		var err error
+		declared.judge, err = parsed.judges.For(options, manifest.BuiltIn(declared.name.Group))
+		if err != nil {
+			return nil, err
+		}
+	}
 	return d, nil
+}
+
+func (d *desired) prepare(declared *declaration, obj *unstructured.Unstructured, marks map[string]string, options apply.Options, ownGroups sets.Set[string]) error {
+	request, err := apply.Prepare(obj, marks, options)
+	declared.request = &request
+	declared.wave = apply.WaveOf(obj, ownGroups)
+	if declared.wave == apply.Guards {
+		declared.wave = d.guardWave
+	} else if guarded := apply.GuardedGroups(obj, ownGroups); len(guarded) > 0 {
+		declared.guard = new(request)
+		declared.guard.OnlyGroups = guarded
+	}
+	return err
 }
 
 func (d *desired) add(ref manifest.Ref, name kinds.Name) *declaration {

@@ -13,6 +13,8 @@ import (
 	"github.com/crdlink/crdlink/internal/link/inventory"
 )
 
+const movedAway = "the row has moved to another namespace, and somebody may still use that one"
+
 // marks returns the annotations that tie an object to the row.
 func (r *Row) marks() map[string]string {
 	if r.Name == "" {
@@ -21,11 +23,14 @@ func (r *Row) marks() map[string]string {
 	return map[string]string{inventory.OwnerAnnotation: r.declared.Owner.ID(), adoption.OriginAnnotation: adoption.Created}
 }
 
+func (r *Row) createsNamespace() bool {
+	return len(r.declared.Objects) > 0 && (r.memory.spec.Namespace != "" || r.declared.Home == r.memory.namespace)
+}
+
 // recordInventory creates the row's namespace, enters its objects in the inventory, and returns what is there to prune.
 func (r *Row) recordInventory(ctx context.Context) (leftovers, error) {
-	namespace := r.memory.namespace
-	if len(r.declared.Objects) > 0 && (r.memory.spec.Namespace != "" || r.declared.Home == namespace) {
-		if err := apply.EnsureNamespace(ctx, r.client, namespace, r.marks()); err != nil {
+	if r.createsNamespace() {
+		if err := apply.EnsureNamespace(ctx, r.client, r.memory.namespace, r.marks()); err != nil {
 			return leftovers{}, err
 		}
 	}
@@ -41,7 +46,7 @@ func (r *Row) recordInventory(ctx context.Context) (leftovers, error) {
 		return leftovers{}, err
 	}
 	for _, ref := range found.spared {
-		r.Log("not pruning " + ref.String() + ": the row has moved to another namespace, and somebody may still use that one")
+		r.Log("not pruning " + ref.String() + ": " + movedAway)
 	}
 
 	// What is still to be pruned stays on record until it is gone.

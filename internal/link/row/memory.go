@@ -6,11 +6,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/apply"
 	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
 // memory is what a row keeps from one pass to the next: what it has observed, and how its writes went.
@@ -25,6 +25,7 @@ type memory struct {
 	toWatch  *watchList
 
 	inventory inventoryStatus
+	hooks     hookStatus
 	pods      podMemory
 	// green is set if the last state was.
 	green bool
@@ -39,11 +40,10 @@ type object struct {
 	// usable is set while the kind is served, so that the object can be applied and watched.
 	usable bool
 
-	applied     *application
-	failure     *apply.Failure
-	failures    int
-	retryAt     time.Time
-	replaceable bool
+	applied *application
+	// guarded is set once its guard has been applied.
+	guarded  bool
+	attempts apply.Attempts
 
 	seen    objectLookup
 	history history
@@ -74,6 +74,7 @@ func newMemory(wanted *desired, declared inventory.Inventory, resume Progress) *
 	m := &memory{desired: wanted, objects: make([]object, len(wanted.objects)), changed: sets.New[int]()}
 	m.groups = make([]group, (len(m.objects)+groupSize-1)/groupSize)
 	m.inventory = inventoryStatus{home: declared.Home, empty: len(declared.Objects) == 0}
+	m.pods.deleted = sets.New[string]()
 	for i, declaration := range wanted.objects {
 		o := &m.objects[i]
 		*o = object{declaration: declaration, ref: declaration.written}
@@ -104,6 +105,9 @@ func (m *memory) remember(seen snapshot) {
 		}
 		m.changed.Insert(i)
 	}
+	if seen.hooks != nil {
+		m.rememberHooks(*seen.hooks)
+	}
 	for i := range m.groups {
 		m.changed.Insert(m.groups[i].expired(seen.now)...)
 	}
@@ -113,6 +117,9 @@ func (m *memory) remember(seen snapshot) {
 	for i := range m.changed {
 		o := &m.objects[i]
 		*o = judgeObject(m.desired, *o, m.resolved[o.name], seen.now)
+		if o.sharesHook && m.hooks.stage == runningPost {
+			o.verdict = objectVerdict{Item: o.verdict.with(readiness.Waiting, "a hook has its name, so it is applied again after the hooks")}
+		}
 		if placed := o.placement(); placed != o.placed {
 			o.placed = placed
 			moved = true
@@ -146,25 +153,18 @@ func (o *object) placement() placement {
 
 func (o *object) unapplied() bool { return o.request != nil && o.applied == nil }
 
-// A refusal is believed at its second occurrence: a new role or schema takes a moment to come into force.
-const confirmAfter = 250 * time.Millisecond
+// guardIsDue reports whether the next request for the object is its guard.
+func (o *object) guardIsDue() bool { return o.guard != nil && !o.guarded }
+
+func (m *memory) waveOf(o *object) apply.Wave {
+	if o.guardIsDue() {
+		return m.guardWave
+	}
+	return o.wave
+}
 
 func (o *object) afterApply(live observation, now time.Time) {
 	o.applied = &application{live, o.kind.CRD, o.watchKey()}
-	o.failure, o.failures = nil, 0
+	o.attempts = apply.Attempts{}
 	o.history.observe(live, now)
-}
-
-func (o *object) afterFailure(failure *apply.Failure, now time.Time) {
-	if o.failure == nil || o.failure.Retryable != failure.Retryable {
-		o.failures = 0
-	}
-	// What a person has to fix is tried again too, slowly, so that the row recovers by itself.
-	delay := cluster.Backoff(o.failures, confirmAfter, 15*time.Second)
-	if failure.Retryable {
-		delay = cluster.Backoff(o.failures, 10*time.Millisecond, time.Second)
-	}
-	o.failure = failure
-	o.failures++
-	o.retryAt = now.Add(delay)
 }

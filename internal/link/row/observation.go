@@ -29,6 +29,7 @@ type observation struct {
 	// expendable is set for a finished Job that asked to be deleted: its verdict outlives it.
 	expendable bool
 	replicas   demand
+	rollout    rollout
 
 	// The rest is set for custom resources only.
 	spec, status     [sha256.Size]byte
@@ -61,6 +62,9 @@ func observationOf(judge *readiness.Judge, kind kinds.Kind, item cluster.Item) o
 		if result := judge.Object(obj, nil); result.Verdict == readiness.Ready || result.Verdict == readiness.Failed {
 			s.Result, s.expendable = result, true
 		}
+	}
+	if kind.GroupKind() == manifest.StatefulSetKind {
+		s.rollout = rolloutOf(item)
 	}
 	if !manifest.BuiltIn(kind.Group) {
 		s.spec, s.status = fingerprints(obj)

@@ -21,6 +21,8 @@ type snapshot struct {
 	podsErr error
 	// pruned is the result of an attempt to prune that has ended since the last pass.
 	pruned *error
+	// hooks is the latest news of the hooks, if there is any.
+	hooks *hookStatus
 }
 
 // kindLookup is what the cluster says of a kind.
@@ -53,6 +55,7 @@ func (r *Row) observe(ctx context.Context) snapshot {
 		seen.pruned = &err
 	default:
 	}
+	seen.hooks = r.hookNews.Swap(nil)
 	seen.now = time.Now()
 	return seen
 }

@@ -52,7 +52,7 @@ func (r *Row) lookUpObject(ctx context.Context, o *object, key watchKey, change 
 	kind := r.watches.list.kinds[key]
 	known := o.latest(key)
 	if event := change.Item; event != nil && !cluster.Older(event.ResourceVersion, known.version) {
-		known = observationOf(r.judge, kind, *event)
+		known = observationOf(o.judge, kind, *event)
 	}
 	lookup, outdated := weigh(known, change)
 	if !outdated {
@@ -67,7 +67,7 @@ func (r *Row) lookUpObject(ctx context.Context, o *object, key watchKey, change 
 		lookup.Err = err
 		return lookup, true
 	}
-	return cluster.Lookup[observation]{Item: observationOf(r.judge, kind, item), Found: true, Version: item.ResourceVersion}, false
+	return cluster.Lookup[observation]{Item: observationOf(o.judge, kind, item), Found: true, Version: item.ResourceVersion}, false
 }
 
 // latest returns the newest version of an object that the row has judged as the watch with that key would.

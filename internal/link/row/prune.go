@@ -77,6 +77,10 @@ func (r *Row) prune(ctx context.Context, found leftovers) error {
 		Client: r.client, Catalog: r.catalog, Timeout: pruneTimeout, KubectlFlags: r.KubectlFlags,
 		Log: func(line string) { r.Log("pruning: " + line) },
 	}
+	if r.applier.DryRun {
+		options.DryRun = true
+		options.Log = r.Log
+	}
 	forget := func(ctx context.Context) error {
 		for _, record := range found.moved {
 			if err := record.Delete(ctx, r.client); err != nil {

@@ -5,16 +5,17 @@ package row
 import (
 	"cmp"
 	"context"
+	"sync"
+	"sync/atomic"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/apply"
+	"github.com/crdlink/crdlink/internal/link/hooks"
 	"github.com/crdlink/crdlink/internal/link/inventory"
 	"github.com/crdlink/crdlink/internal/link/pods"
-	"github.com/crdlink/crdlink/internal/link/readiness"
 	"github.com/crdlink/crdlink/internal/link/teardown/plan"
 )
 
@@ -32,8 +33,8 @@ type Options struct {
 	Others Others
 	// Resume lists what an earlier process of this row has applied.
 	Resume Progress
-	// Replaceable objects, named as they are written, are deleted and created again if they refuse a change.
-	Replaceable sets.Set[manifest.Ref]
+	// Refresh is set if the user has asked for an unchanged row to be applied again.
+	Refresh bool
 	// KubectlFlags end each command that is shown to the user, so that it reaches this cluster.
 	KubectlFlags []string
 	// Log receives what the row does besides changing state. It may be called from any goroutine.
@@ -42,8 +43,10 @@ type Options struct {
 
 // Others is what a row can learn about the rest of its project.
 type Others interface {
-	// Provider returns the row whose YAML defines a kind. changed is called whenever the answer may have changed.
+	// Provider returns the row whose YAML defines a kind. changed, unless nil, is called whenever the answer may have changed.
 	Provider(ctx context.Context, kind kinds.Name, changed func()) (Provider, bool)
+	// IsComingUp reports whether a row is on its way to being ready, with no need of a person or of this row.
+	IsComingUp(ctx context.Context, row string) bool
 	Neighbours(ctx context.Context) (plan.Neighbours, error)
 }
 
@@ -52,13 +55,17 @@ type Provider struct {
 	Row string
 	kinds.Definition
 	Disabled bool
+	// Webhooks are the configurations that it declares for the kind.
+	Webhooks []manifest.Ref
 }
 
 // Row is one set of objects, with the pods that belong to them.
 type Row struct {
 	Options
-	client *cluster.Client
-	judge  *readiness.Judge
+	client  *cluster.Client
+	applier *apply.Applier
+	// install is nil for a row without hooks.
+	install *hooks.Install
 	// declared is the inventory that the YAML asks for.
 	declared inventory.Inventory
 	memory   *memory
@@ -68,7 +75,10 @@ type Row struct {
 	watches watches
 	linker  *pods.Linker
 	// pruned delivers the result of each attempt to prune.
-	pruned chan error
+	pruned   chan error
+	hookNews atomic.Pointer[hookStatus]
+	// background has to end before Run does, so that no hook outlasts its row.
+	background sync.WaitGroup
 }
 
 // New checks a spec and returns its row. It does not contact the cluster.
@@ -78,7 +88,8 @@ func New(client *cluster.Client, spec Spec, options Options) (*Row, error) {
 		return nil, err
 	}
 	namespace := cmp.Or(spec.Namespace, client.Namespace)
-	r := &Row{Options: options, client: client, judge: parsed.judge, changed: cluster.NewSignal(), pruned: make(chan error, 1)}
+	r := &Row{Options: options, client: client, changed: cluster.NewSignal(), pruned: make(chan error, 1)}
+	r.applier = &apply.Applier{Client: client, Advise: spec.names().Override, Log: r.Log}
 	r.declared = inventory.Declare(inventory.Owner{Project: r.Project, Row: r.Name, Namespace: namespace}, spec.Refs())
 	r.declared.NamespaceGiven = spec.Namespace != "" || r.NamespaceGiven
 	wanted, err := newDesired(spec, parsed, namespace, options.Observe, r.marks())
@@ -86,8 +97,9 @@ func New(client *cluster.Client, spec Spec, options Options) (*Row, error) {
 		return nil, err
 	}
 	r.memory = newMemory(wanted, r.declared, options.Resume)
-	for i, obj := range parsed.objects {
-		r.memory.objects[i].replaceable = r.Name != "" && r.Replaceable.Has(manifest.RefOf(obj.Unstructured))
+	if len(parsed.chart.Hooks) > 0 && !options.Observe {
+		r.install = hooks.NewInstall(parsed.chart, namespace, options.Refresh)
+		r.memory.hooks.stage = beforePre
 	}
 	return r, nil
 }
@@ -102,6 +114,7 @@ func (r *Row) Run(ctx context.Context, report func(State)) {
 	r.catalog = r.Shared.Catalog.Fork(ctx, r.changed.Notify)
 	r.linker = r.Shared.pods.NewLinker(r.memory.spec.Selectors, r.changed.Notify)
 	defer r.watch(&watchList{})
+	defer r.background.Wait()
 	alarm := time.AfterFunc(time.Hour, r.changed.Notify)
 	defer alarm.Stop()
 	for {

@@ -2,6 +2,7 @@ package row
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"reflect"
 
@@ -11,6 +12,9 @@ import (
 
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/hooks"
+	"github.com/crdlink/crdlink/internal/link/keep"
+	"github.com/crdlink/crdlink/internal/link/overrides"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
@@ -18,28 +22,34 @@ import (
 type Spec struct {
 	Objects []manifest.Object `json:"-"`
 	// Namespace is for objects that name none, and is created if missing. Empty means that of the context.
-	Namespace     string       `json:"namespace,omitempty"`
-	Kinds         []string     `json:"kinds,omitempty"`
-	Selectors     []labels.Set `json:"selectors,omitempty"`
-	PodNamespaces []string     `json:"podNamespaces,omitempty"`
-	Attach        []string     `json:"attach,omitempty"`
-	Ready         string       `json:"ready,omitempty"`
-	Failed        string       `json:"failed,omitempty"`
-	Names         Names        `json:"-"`
+	Namespace     string        `json:"namespace,omitempty"`
+	Kinds         []string      `json:"kinds,omitempty"`
+	Selectors     []labels.Set  `json:"selectors,omitempty"`
+	PodNamespaces []string      `json:"podNamespaces,omitempty"`
+	Attach        []string      `json:"attach,omitempty"`
+	Ready         string        `json:"ready,omitempty"`
+	Failed        string        `json:"failed,omitempty"`
+	Overrides     overrides.Set `json:"overrides,omitempty"`
+	Names         Names         `json:"-"`
 }
 
 // Names holds what a front end calls the fields of a Spec, for use in messages.
 type Names struct {
-	Namespace, Kinds, Selectors, PodNamespaces, Attach, Ready, Failed string
+	Namespace, Kinds, Selectors, PodNamespaces, Attach, Ready, Failed, Overrides string
 	// Reapply says how to have the objects applied again.
 	Reapply string
+	// Override words one option for one object.
+	Override func(ref manifest.Ref, option, value string) string
 }
 
 func (s Spec) names() Names {
-	return cmp.Or(s.Names, Names{
+	if s.Names.Override != nil {
+		return s.Names
+	}
+	return Names{
 		Namespace: "namespace", Kinds: "kinds", Selectors: "pod selectors", PodNamespaces: "pod namespaces", Attach: "attached objects",
-		Ready: "`ready`", Failed: "`failed`", Reapply: "apply it again",
-	})
+		Ready: "`ready`", Failed: "`failed`", Overrides: "overrides", Reapply: "apply it again", Override: overrides.InStarlark,
+	}
 }
 
 // Validate finds every mistake that can be found without a cluster.
@@ -48,19 +58,35 @@ func (s Spec) Validate() error {
 	return err
 }
 
-// Judge compiles the spec's expressions.
-func (s Spec) Judge() (*readiness.Judge, error) {
-	return readiness.NewJudge(s.names().Ready, s.Ready, s.names().Failed, s.Failed)
+func (s Spec) judges() *overrides.Judges {
+	return &overrides.Judges{Row: readiness.Settings{Ready: s.Ready, Failed: s.Failed, ReadyName: s.names().Ready, FailedName: s.names().Failed}}
 }
 
-// Refs names the objects as they are written.
-func (s Spec) Refs() []manifest.Ref {
-	refs := make([]manifest.Ref, len(s.Objects))
-	for i, obj := range s.Objects {
-		refs[i] = manifest.RefOf(obj.Unstructured)
+// JudgeSaved judges the spec's objects as they are written, with no cluster.
+func (s Spec) JudgeSaved(ctx context.Context) ([]Item, error) {
+	judges := s.judges()
+	targets := s.targets(s.Objects, nil)
+	if err := s.checkOverrides(judges, targets); err != nil {
+		return nil, err
 	}
-	return refs
+	items := make([]Item, len(s.Objects))
+	for i, obj := range s.Objects {
+		options := s.Overrides.For(targets[i])
+		judge, err := judges.For(options, manifest.BuiltIn(targets[i].Group))
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		result := readiness.Result{Verdict: readiness.Ready, Message: notAwaited}
+		if options.Awaited() {
+			result = judge.Object(obj.Unstructured, nil)
+		}
+		items[i] = Item{Subject: targets[i].String(), Ref: targets[i].Ref, APIVersion: obj.GetAPIVersion()}.with(result.Verdict, result.Message)
+	}
+	return items, nil
 }
+
+// Refs names all that the row may create, as it is written.
+func (s Spec) Refs() []manifest.Ref { return hooks.Split(s.Objects).Refs() }
 
 // Definitions returns what the row's own CRDs define.
 func (s Spec) Definitions() []kinds.Definition {
@@ -79,10 +105,12 @@ func (s Spec) nothingToJudge() error {
 
 // parsed is a spec with its texts understood.
 type parsed struct {
-	objects     []manifest.Object
+	chart hooks.Chart
+	// targets holds the plain objects, and then the attached ones. These are the positions of a row's objects.
+	targets     []overrides.Target
 	kinds       []kinds.Name
 	attachments []kinds.Object
-	judge       *readiness.Judge
+	judges      *overrides.Judges
 }
 
 func (s Spec) parse() (p parsed, err error) {
@@ -122,15 +150,20 @@ func (s Spec) parse() (p parsed, err error) {
 		}
 		p.attachments = append(p.attachments, attached)
 	}
-	p.judge, err = s.Judge()
+	objects, err := distinct(s.Objects, s.Namespace)
 	if err != nil {
+		return p, err
+	}
+	p.judges = s.judges()
+	if err := s.checkOverrides(p.judges, s.targets(objects, p.attachments)); err != nil {
 		return p, err
 	}
 	if s.Ready+s.Failed != "" && len(s.Attach)+len(manifest.Custom(s.Refs())) == 0 {
 		return p, s.nothingToJudge()
 	}
-	p.objects, err = distinct(s.Objects, s.Namespace)
-	return p, err
+	p.chart = hooks.Split(objects)
+	p.targets = s.targets(p.chart.Plain, p.attachments)
+	return p, s.overrideHooks(p.chart)
 }
 
 func checkNamespace(name string) error {
@@ -143,11 +176,16 @@ func checkNamespace(name string) error {
 // distinct drops exact repeats, and refuses objects that cannot be applied or that contradict each other.
 func distinct(objects []manifest.Object, namespace string) ([]manifest.Object, error) {
 	var kept []manifest.Object
-	first := map[manifest.Ref]manifest.Object{}
+	// A hook may have the name of a plain object, or of a hook of other events.
+	type identity struct {
+		manifest.Ref
+		events string
+	}
+	first := map[identity]manifest.Object{}
 	for _, obj := range objects {
 		ref := manifest.RefOf(obj.Unstructured)
 		if ref.Name == "" {
-			return nil, fmt.Errorf("%s: the %s has no metadata.name; give it one, since generateName cannot be applied twice", obj.Origin, ref.Kind)
+			return nil, fmt.Errorf("%s: the %s has no metadata.name; give it one, or a generateName", obj.Origin, ref.Kind)
 		}
 		if problems := content.IsPathSegmentName(ref.Name); len(problems) > 0 {
 			return nil, fmt.Errorf("%s: the name of %s %s; rename it", obj.Origin, ref, problems[0])
@@ -157,12 +195,16 @@ func distinct(objects []manifest.Object, namespace string) ([]manifest.Object, e
 		} else if err := checkNamespace(ref.Namespace); err != nil {
 			return nil, fmt.Errorf("%s: %w", obj.Origin, err)
 		}
-		earlier, repeated := first[ref]
+		id := identity{Ref: ref}
+		if hooks.IsHook(obj.Unstructured) {
+			id.events = obj.GetAnnotations()[keep.HookAnnotation]
+		}
+		earlier, repeated := first[id]
 		if repeated && !reflect.DeepEqual(earlier.Object, obj.Object) {
 			return nil, fmt.Errorf("%s: %s is also at %s, with other content; remove one", obj.Origin, ref, earlier.Origin)
 		}
 		if !repeated {
-			first[ref] = obj
+			first[id] = obj
 			kept = append(kept, obj)
 		}
 	}

@@ -92,6 +92,17 @@ func (s State) Progress() Progress {
 	return progress
 }
 
+// Object returns the item of the object at a position, which is empty until the row has looked at it.
+func (s State) Object(position int) Item {
+	for _, p := range s.parts {
+		if position < len(p.progress) {
+			return p.items[position]
+		}
+		position -= len(p.progress)
+	}
+	return Item{}
+}
+
 // Finished counts the objects whose verdicts are to outlive them.
 func (s State) Finished() (count int) {
 	for _, p := range s.parts {

@@ -7,6 +7,9 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/link/pods"
@@ -39,6 +42,9 @@ type watchList struct {
 	// kinds has each with its schema, which a key may leave out.
 	kinds map[watchKey]kinds.Kind
 	pods  pods.Scope
+	// roots holds the positions of the objects that exist, and unawaited those whose pods do not count.
+	roots     map[types.UID]int
+	unawaited sets.Set[types.UID]
 	// replicas is the most that any of the objects asks for.
 	replicas demand
 }

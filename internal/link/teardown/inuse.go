@@ -14,7 +14,8 @@ import (
 )
 
 // crdsInUse finds, among the going objects, the CRDs with instances that will not go along with the rest.
-func (p *pass) crdsInUse(ctx context.Context, going []plan.Object) (map[string]plan.Use, error) {
+// With forecast, it takes the drain to have ended.
+func (p *pass) crdsInUse(ctx context.Context, going []plan.Object, forecast bool) (map[string]plan.Use, error) {
 	goingUIDs := map[types.UID]bool{}
 	for _, object := range going {
 		if kind := object.Ref.GroupKind(); kind != manifest.CRDKind && kind != manifest.NamespaceKind {
@@ -26,7 +27,7 @@ func (p *pass) crdsInUse(ctx context.Context, going []plan.Object) (map[string]p
 		if object.Ref.GroupKind() != manifest.CRDKind {
 			continue
 		}
-		use, err := p.useOf(ctx, object.Ref.Name, goingUIDs)
+		use, err := p.useOf(ctx, object.Ref.Name, goingUIDs, forecast)
 		if err != nil {
 			return nil, err
 		}
@@ -37,7 +38,7 @@ func (p *pass) crdsInUse(ctx context.Context, going []plan.Object) (map[string]p
 	return inUse, nil
 }
 
-func (p *pass) useOf(ctx context.Context, crd string, going map[types.UID]bool) (plan.Use, error) {
+func (p *pass) useOf(ctx context.Context, crd string, going map[types.UID]bool, forecast bool) (plan.Use, error) {
 	plural, group, _ := strings.Cut(crd, ".")
 	kind, err := p.Catalog.Resolve(ctx, kinds.Name{Group: group, Kind: plural})
 	if kinds.Absent(err) {
@@ -55,7 +56,11 @@ func (p *pass) useOf(ctx context.Context, crd string, going map[types.UID]bool) 
 	}
 	var remaining []plan.Instance
 	for _, instance := range instances {
-		remaining = append(remaining, plan.Instance{Object: instance, OwnersGone: p.ownersGone(ctx, instance, going)})
+		ownersGone := p.ownersGone(ctx, instance, going)
+		_, stays := p.keeps(instance)
+		if drained := going[instance.Meta.UID] || ownersGone && !stays; !forecast || !drained {
+			remaining = append(remaining, plan.Instance{Object: instance, OwnersGone: ownersGone})
+		}
 	}
 	return p.input.UseBy(remaining), nil
 }

@@ -96,7 +96,7 @@ func (p *pass) letGo(ctx context.Context, kept *plan.Kept) error {
 	case kept.Heir != "":
 		annotations = map[string]*string{inventory.OwnerAnnotation: &kept.Heir}
 	case kept.Cause == plan.Released && len(kept.Foreign) > 0:
-		annotations = map[string]*string{inventory.OwnerAnnotation: nil, adoption.OriginAnnotation: nil, adoption.DroppedAnnotation: nil}
+		annotations = map[string]*string{inventory.OwnerAnnotation: nil, adoption.OriginAnnotation: nil}
 	default:
 		return nil
 	}

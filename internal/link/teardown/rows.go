@@ -56,7 +56,7 @@ func Prune(ctx context.Context, options Options, row plan.Leaver, stale []manife
 	if err != nil {
 		return err
 	}
-	t := &teardown{Options: options, Request: Request{Leavers: []plan.Leaver{row}, Neighbours: neighbours, declared: row.Objects}}
+	t := &teardown{Options: options, pruning: true, Request: Request{Leavers: []plan.Leaver{row}, Neighbours: neighbours, declared: row.Objects}}
 	t.Groups = []plan.Group{{Objects: plan.Without(stale, attached)}}
 	if _, err := t.readInventories(ctx); err != nil {
 		return err
@@ -64,21 +64,11 @@ func Prune(ctx context.Context, options Options, row plan.Leaver, stale []manife
 	return t.run(ctx, func(ctx context.Context, _ *pass, _ plan.Plan) error { return forget(ctx) })
 }
 
-// Remove deletes one object of the row with the given ID, so that it can be created again.
-func Remove(ctx context.Context, options Options, owner string, ref manifest.Ref) error {
-	p, err := newPass(ctx, options, []plan.Group{{Objects: []manifest.Ref{ref}}}, plan.Ownership{Owners: sets.New(owner)})
-	if err != nil {
-		return err
-	}
-	decided := plan.Decide(p.input)
-	p.report(ctx, decided.Kept, nil)
-	return p.removeAndWait(ctx, decided.Going())
-}
-
 // teardown is a request, with what the cluster has on record for it.
 type teardown struct {
 	Options
 	Request
+	pruning   bool
 	ownership plan.Ownership
 	attached  []manifest.Ref
 	// records holds the leavers' stored inventories, and waiting those of them that have to stay.
@@ -131,6 +121,9 @@ func (t *teardown) addGroup(ctx context.Context, leaver plan.Leaver, stored []in
 func (t *teardown) newPass(ctx context.Context) (*pass, error) {
 	p, err := newPass(ctx, t.Options, t.Groups, t.ownership)
 	p.attached, p.alongside = t.attached, t.Neighbours.Alongside
+	if err == nil && !t.pruning {
+		err = p.readUninstalls(ctx)
+	}
 	return p, err
 }
 
@@ -141,6 +134,9 @@ func (t *teardown) run(ctx context.Context, giveUpClaims func(context.Context, *
 		p, err := t.newPass(ctx)
 		if err != nil {
 			return err
+		}
+		if t.DryRun {
+			return p.preview(ctx, t.pruning)
 		}
 		decided, err := p.run(ctx)
 		if err != nil {

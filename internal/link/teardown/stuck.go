@@ -54,7 +54,7 @@ func (p *pass) remedy(ctx context.Context, left []remaining) []string {
 			continue
 		}
 		patches = append(patches, p.kubectl(slices.Concat([]string{"patch"}, p.address(ctx, one), []string{"--type=merge", "-p", noFinalizers})...))
-		err := p.Client.DryRunMerge(ctx, one.resource, one.Ref.Namespace, one.Ref.Name, json.RawMessage(noFinalizers))
+		err := p.Client.DryRun().Merge(ctx, one.resource, one.Ref.Namespace, one.Ref.Name, json.RawMessage(noFinalizers))
 		if err == nil || !strings.Contains(err.Error(), "failed calling webhook") {
 			continue
 		}
@@ -86,15 +86,10 @@ func (p *pass) address(ctx context.Context, one remaining) []string {
 // webhook names one entry of a webhook configuration.
 type webhook struct{ plural, configuration, name string }
 
-var webhookConfigurations = []cluster.Resource{
-	cluster.NewResource("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", false),
-	cluster.NewResource("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", false),
-}
-
 // requiredWebhooks returns those whose failure refuses an update of resource. The server names only the first that fails.
 func (p *pass) requiredWebhooks(ctx context.Context, resource cluster.Resource) []webhook {
 	var found []webhook
-	for _, kind := range webhookConfigurations {
+	for _, kind := range []cluster.Resource{cluster.MutatingWebhooks, cluster.ValidatingWebhooks} {
 		// Without the right to list them, the user could not patch them either.
 		_, _ = p.Client.List(ctx, cluster.Query{Resource: kind}, func(item cluster.Item) {
 			var configuration admissionv1.ValidatingWebhookConfiguration // the fields in use are those of both kinds

@@ -12,6 +12,7 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/hooks"
 	"github.com/crdlink/crdlink/internal/link/inventory"
 	"github.com/crdlink/crdlink/internal/link/teardown/plan"
 )
@@ -24,6 +25,10 @@ type Options struct {
 	CRDs, Namespaces bool
 	// Timeout bounds each wait for finalizers. Zero means no bound.
 	Timeout time.Duration
+	// HookTimeout bounds the delete hooks of one row at one event. Zero means five minutes, as in Helm.
+	HookTimeout time.Duration
+	// DryRun has the plan logged, and nothing changed.
+	DryRun bool
 	// StartOperators, if set, is called before the first finalizer is awaited. They are stopped before their CRDs go.
 	StartOperators func() (stop func(), err error)
 	// KubectlFlags end each command that is shown to the user, so that it reaches this cluster.
@@ -40,6 +45,8 @@ type pass struct {
 	attached []manifest.Ref
 	// alongside holds the inventories of rows that others are deleting now. Their operators may be among our objects.
 	alongside []inventory.Inventory
+	// uninstalls holds the delete hooks of the leaving rows. It is nil for a prune.
+	uninstalls []uninstall
 
 	mu sync.Mutex
 	// input holds the objects that have not been deleted yet.
@@ -61,11 +68,21 @@ func (p *pass) run(ctx context.Context) (plan.Plan, error) {
 		return plan.Plan{}, err
 	}
 	var err error
-	p.input.InUse, err = p.crdsInUse(ctx, plan.Decide(p.input).Going())
+	p.input.InUse, err = p.crdsInUse(ctx, plan.Decide(p.input).Going(), false)
 	if err != nil {
 		return plan.Plan{}, err
 	}
+	due := p.dueUninstalls(plan.Decide(p.input))
+	if err := p.runHooks(ctx, due, (*hooks.Uninstall).Pre); err != nil {
+		return plan.Plan{}, err
+	}
 	if err := p.removeSteps(ctx, plan.Interceptors, plan.Rest); err != nil {
+		return plan.Plan{}, err
+	}
+	if err := p.runHooks(ctx, due, (*hooks.Uninstall).Post); err != nil {
+		return plan.Plan{}, err
+	}
+	if err := p.removeSteps(ctx, plan.HookRecords, plan.HookRecords); err != nil {
 		return plan.Plan{}, err
 	}
 	if err := p.removeRevivedRoles(ctx); err != nil {
@@ -89,6 +106,9 @@ func (p *pass) removeSteps(ctx context.Context, first, last plan.Step) error {
 	for _, round := range plan.Decide(p.input).Rounds {
 		if round.Step < first || round.Step > last {
 			continue
+		}
+		if err := p.runHooksBefore(ctx, round); err != nil {
+			return err
 		}
 		if err := p.removeAndWait(ctx, round.Objects); err != nil {
 			return err

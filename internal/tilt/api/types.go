@@ -1,9 +1,6 @@
 package api
 
 import (
-	"cmp"
-	"fmt"
-	"net"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -196,6 +193,7 @@ type UIResource struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Status   struct {
 		UpdateStatus   string           `json:"updateStatus"`
+		RuntimeStatus  string           `json:"runtimeStatus"`
 		TriggerMode    int              `json:"triggerMode"`
 		LastDeployTime metav1.MicroTime `json:"lastDeployTime"`
 		DisableStatus  struct {
@@ -220,11 +218,6 @@ func (u UIResource) Manual() bool { return u.Status.TriggerMode == 1 || u.Status
 
 // TriggeredAfter reports whether Tilt has updated the resource since then, which for a manual one takes a trigger.
 func (u UIResource) TriggeredAfter(then time.Time) bool { return u.Status.LastDeployTime.After(then) }
-
-// URL is the link that a row shows for the forward.
-func (f Forward) URL() string {
-	return "http://" + net.JoinHostPort(cmp.Or(f.Host, "localhost"), fmt.Sprint(f.LocalPort)) + "/"
-}
 
 // Resource names the resource that the apply belongs to.
 func (k KubernetesApply) Resource() string {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
-	"github.com/crdlink/crdlink/internal/link/row"
 	"github.com/crdlink/crdlink/internal/link/teardown/plan"
 	"github.com/crdlink/crdlink/internal/tilt"
 	"github.com/crdlink/crdlink/internal/tilt/api"
@@ -166,7 +165,7 @@ func (f *forecast) addNative(resource evaluatedResource, enabled bool, namespace
 		return err
 	}
 	var going, staying []manifest.Ref
-	for _, ref := range (row.Spec{Objects: objects}).Refs() {
+	for _, ref := range manifest.Refs(objects) {
 		if enabled && (listed == nil || listed.has(ref)) {
 			going = append(going, ref)
 		} else {

@@ -38,6 +38,7 @@ func (s *downState) tearDown(ctx context.Context, do teardownFunc, goes func(dow
 		}
 		if o.Timeout != nil {
 			options.Timeout = max(options.Timeout, *o.Timeout)
+			options.HookTimeout = options.Timeout
 		}
 		if o.Registers != "" {
 			group, err := registeredBy(ctx, client, o)

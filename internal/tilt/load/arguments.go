@@ -2,25 +2,26 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/images"
+	"github.com/crdlink/crdlink/internal/link/overrides"
+	"github.com/crdlink/crdlink/internal/link/ports"
 	"github.com/crdlink/crdlink/internal/link/row"
-	"github.com/crdlink/crdlink/internal/tilt/api"
 )
 
 // ArgumentNames is what k8s_link calls the fields of a spec.
 var ArgumentNames = row.Names{
 	Namespace: "namespace", Kinds: "kinds", Selectors: "extra_pod_selectors", PodNamespaces: "pod_namespaces", Attach: "attach",
-	Ready: "`ready`", Failed: "`failed`", Reapply: "refresh the row to apply it again",
+	Ready: "`ready`", Failed: "`failed`", Overrides: "overrides", Reapply: "refresh the row to apply it again", Override: overrides.InStarlark,
 }
 
 // source is one item of the yaml argument.
@@ -44,7 +45,6 @@ func many[T any](into *[]T) *oneOrMany[T] { return &oneOrMany[T]{into} }
 func parseArguments(name string, arguments map[string]json.RawMessage) (Declaration, error) {
 	d := Declaration{Row: name, Spec: row.Spec{Names: ArgumentNames}}
 	var sources []source
-	var forwards []json.RawMessage
 	var timeout *string
 	for _, argument := range []struct {
 		name, expected string
@@ -60,7 +60,6 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (Declarat
 		{"failed", "a jq expression in a string", &d.Spec.Failed},
 		{"timeout", "a duration in a string, such as '90s' or '4m'", &timeout},
 		{"image_deps", "a string or a list of strings", many(&d.Images)},
-		{"port_forwards", "ints and strings", many(&forwards)},
 		{"native", "a bool", &d.Native},
 		{"registers", "a label selector", &d.Registers},
 		{"drain_with", "commands", &d.DrainWith},
@@ -81,9 +80,11 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (Declarat
 		d.DrainWith[i].Dir, _ = os.Getwd() // that of the calling Tiltfile, as for its local resources
 	}
 	var err error
-	d.Forwards, err = parseForwards(forwards)
+	if raw := arguments["overrides"]; raw != nil {
+		d.Spec.Overrides, err = overrides.Parse(raw)
+	}
 	if err != nil {
-		return d, fmt.Errorf("port_forwards: %w", err)
+		return d, fmt.Errorf("overrides: %w", err)
 	}
 	d.Spec.Objects, err = readSources(sources)
 	if err != nil {
@@ -94,6 +95,9 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (Declarat
 	}
 	if err := d.Spec.Validate(); err != nil {
 		return d, err
+	}
+	if err := d.parseForwards(arguments["port_forwards"]); err != nil {
+		return d, fmt.Errorf("port_forwards: %w", err)
 	}
 	if !d.Native && len(d.Spec.Objects)+len(d.Spec.Kinds)+len(d.Spec.Attach)+len(d.Spec.Selectors) == 0 {
 		return d, errors.New("the row has nothing to wait for; its name comes first, and then yaml, kinds, attach or extra_pod_selectors")
@@ -130,6 +134,7 @@ func readSources(sources []source) ([]manifest.Object, error) {
 	if len(all) == 0 && len(sources) > 0 {
 		return nil, errors.New("yaml: there are no objects in it (subfolders are not read); check what wrote it, or remove the row")
 	}
+	manifest.GenerateNames(all)
 	return all, nil
 }
 
@@ -147,26 +152,22 @@ func checkImages(selectors []string, objects []manifest.Object) error {
 	return nil
 }
 
-// parseForwards reads 8080, "8080", "8080:80" and "host:8080:80".
-func parseForwards(values []json.RawMessage) ([]api.Forward, error) {
-	var forwards []api.Forward
-	for _, value := range values {
-		parts := strings.Split(strings.Trim(string(value), `"`), ":")
-		var f api.Forward
-		if len(parts) == 3 {
-			f.Host, parts = parts[0], parts[1:]
+// parseForwards reads the row's own, and takes the others from its overrides.
+func (d *Declaration) parseForwards(raw json.RawMessage) error {
+	if raw != nil {
+		if err := json.Unmarshal(raw, &d.Forwards); err != nil {
+			return err
 		}
-		local, localErr := strconv.ParseUint(parts[0], 10, 16)
-		remote, remoteErr := strconv.ParseUint(parts[len(parts)-1], 10, 16)
-		if len(parts) > 2 || localErr != nil || remoteErr != nil || local == 0 || remote == 0 {
-			return nil, fmt.Errorf("%s is not a port-forward; write 8080, '8080:80' or 'localhost:8080:80'", value)
-		}
-		f.LocalPort = int32(local)
-		f.ContainerPort = int32(remote)
-		if slices.ContainsFunc(forwards, func(other api.Forward) bool { return other.URL() == f.URL() }) {
-			return nil, fmt.Errorf("local port %d is used twice; change one", local)
-		}
-		forwards = append(forwards, f)
 	}
-	return forwards, nil
+	var err error
+	d.ObjectForwards, err = d.Spec.Forwards()
+	return cmp.Or(err, d.allForwards().CheckDistinct())
+}
+
+func (d *Declaration) allForwards() ports.Forwards {
+	all := slices.Clone(d.Forwards)
+	for _, forward := range d.ObjectForwards {
+		all = append(all, forward.Forward)
+	}
+	return all
 }

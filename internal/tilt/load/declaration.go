@@ -17,6 +17,7 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/ports"
 	"github.com/crdlink/crdlink/internal/link/row"
 	"github.com/crdlink/crdlink/internal/link/teardown/plan"
 	"github.com/crdlink/crdlink/internal/tilt"
@@ -34,9 +35,11 @@ type Declaration struct {
 	Row  string   `json:"row"`
 	Spec row.Spec `json:"spec"`
 	// Timeout is nil for the default.
-	Timeout  *time.Duration `json:"timeout,omitempty"`
-	Forwards []api.Forward  `json:"forwards,omitempty"`
-	Images   []string       `json:"images,omitempty"`
+	Timeout *time.Duration `json:"timeout,omitempty"`
+	// Forwards go to any of the row's pods, and ObjectForwards to those of one object.
+	Forwards       ports.Forwards `json:"forwards,omitempty"`
+	ObjectForwards []row.Forward  `json:"objectForwards,omitempty"`
+	Images         []string       `json:"images,omitempty"`
 	// Native marks the row of watch_crds.
 	Native bool `json:"native,omitempty"`
 	// DrainWith is the controller of the row's CRDs, if that runs on the host, after the servers that it needs.
@@ -64,6 +67,8 @@ type Outline struct {
 	Attach      []string           `json:"attach,omitempty"`
 	DrainWith   []HostCommand      `json:"drainWith,omitempty"`
 	Registers   string             `json:"registers,omitempty"`
+	// Webhooks holds the configurations for each API group of the row's CRDs.
+	Webhooks map[string][]manifest.Ref `json:"webhooks,omitempty"`
 }
 
 // SpecName has the hash in it, because a load that fails half way still writes the ConfigMaps that it
@@ -83,7 +88,7 @@ func (d Declaration) TimeoutOrDefault() time.Duration {
 
 // Outline sums up the row, given its full spec.
 func (d Declaration) Outline(spec row.Spec) Outline {
-	return Outline{d.Row, spec.Namespace, spec.Refs(), spec.Definitions(), d.Timeout, plan.KeepRequests(spec.Objects), spec.Attach, d.DrainWith, d.Registers}
+	return Outline{d.Row, spec.Namespace, spec.Refs(), spec.Definitions(), d.Timeout, plan.KeepRequests(spec.Objects), spec.Attach, d.DrainWith, d.Registers, spec.Webhooks()}
 }
 
 // Inventory is the one that the row asks for.

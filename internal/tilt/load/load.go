@@ -18,12 +18,17 @@ type rowReply struct {
 	ServeCmd  []string          `json:"serve_cmd"`
 	Probe     []string          `json:"probe"`
 	Timeout   int               `json:"probe_timeout"`
-	Links     []string          `json:"links"`
+	Links     []link            `json:"links"`
 	Images    []string          `json:"images"`
 	ImagesRow string            `json:"images_row"`
 	// Outline and ID describe the row to the commands of `tilt down`.
 	Outline string `json:"outline"`
 	ID      string `json:"id"`
+}
+
+type link struct {
+	URL  string `json:"url"`
+	Name string `json:"name"`
 }
 
 type objectsReply struct {
@@ -46,7 +51,7 @@ func Load(in io.Reader, out io.Writer) error {
 func Objects(in io.Reader, out io.Writer) error {
 	return Answer(in, out, func(c Call) (objectsReply, error) {
 		d, err := parseArguments(c.Row, c.Arguments)
-		r := objectsReply{Objects: d.Spec.Refs()}
+		r := objectsReply{Objects: manifest.Refs(d.Spec.Objects)}
 		if c.Arguments["specs"] != nil {
 			for _, obj := range d.Spec.Objects {
 				r.Specs = append(r.Specs, obj.Object["spec"])
@@ -80,8 +85,8 @@ func declare(session tilt.Session, d Declaration) (rowReply, error) {
 		Outline:   declared.Data["outline"],
 		ID:        api.RowID(d.Row),
 	}
-	for _, f := range d.Forwards {
-		r.Links = append(r.Links, f.URL())
+	for _, f := range d.allForwards() {
+		r.Links = append(r.Links, link{f.URL(), f.Name})
 	}
 	return r, nil
 }

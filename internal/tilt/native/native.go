@@ -10,11 +10,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/keep"
 	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 	"github.com/crdlink/crdlink/internal/link/row"
@@ -80,10 +82,7 @@ func Run(ctx context.Context, options Options) {
 }
 
 func (w *nativeWatch) pass(ctx context.Context, natives []api.KubernetesApply, resources []api.UIResource) row.State {
-	shown := map[string]api.UIResource{}
-	for _, resource := range resources {
-		shown[resource.Metadata.Name] = resource
-	}
+	shown := api.ByName(resources)
 	slices.SortFunc(natives, func(a, b api.KubernetesApply) int { return strings.Compare(a.Metadata.Name, b.Metadata.Name) })
 	var items []row.Item
 	var linked []pods.Pod
@@ -95,9 +94,9 @@ func (w *nativeWatch) pass(ctx context.Context, natives []api.KubernetesApply, r
 		switch status := resource.Status.UpdateStatus; {
 		case resource.Status.DisableStatus.State == "Disabled", !hasResult && status == "none" && resource.StartsByHand():
 			continue
-		case !hasResult && waitsFor(shown, name, w.Row, sets.New[string]()):
+		case !hasResult && shown.WaitsFor(name, w.Row):
 			// Once this row is green, Tilt applies it and passes before any probe can say otherwise.
-			if objects, _ := manifest.Read(name, []byte(native.Spec.YAML)); w.Tilt.Session.CI && len(manifest.Custom(row.Spec{Objects: objects}.Refs())) > 0 {
+			if objects, _ := manifest.Read(name, []byte(native.Spec.YAML)); w.Tilt.Session.CI && len(manifest.Custom(manifest.Refs(objects))) > 0 {
 				item.Verdict, item.Message = readiness.Failed, "it holds custom resources and depends on this row, so tilt ci could not wait for them; move them to k8s_link"
 				items = append(items, item)
 			}
@@ -127,21 +126,6 @@ func (w *nativeWatch) pass(ctx context.Context, natives []api.KubernetesApply, r
 	state := row.StateOf(items...)
 	state.Pods = linked
 	return state
-}
-
-// waitsFor reports whether a resource cannot start before target is green. To wait for it in turn would be a deadlock.
-func waitsFor(shown map[string]api.UIResource, name, target string, seen sets.Set[string]) bool {
-	seen.Insert(name)
-	waiting := shown[name].Status.Waiting
-	if waiting.Reason != "waiting-for-dep" { // any other hold passes by itself
-		return false
-	}
-	for _, on := range waiting.On {
-		if on.Name == target || !seen.Has(on.Name) && waitsFor(shown, on.Name, target, seen) {
-			return true
-		}
-	}
-	return false
 }
 
 // follow starts afresh for each apply, so that no verdict is older than what Tilt last wrote.
@@ -179,6 +163,10 @@ func customResourcesOf(native api.KubernetesApply) (row.Spec, error) {
 	objects, err := manifest.Read(native.Resource(), []byte(native.Status.ResultYAML))
 	spec := row.Spec{Objects: slices.DeleteFunc(objects, func(obj manifest.Object) bool { return manifest.BuiltIn(obj.GroupVersionKind().Group) })}
 	spec.Names = load.ArgumentNames
+	// Tilt has applied any hook as a plain object.
+	for _, obj := range spec.Objects {
+		unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", keep.HookAnnotation)
+	}
 	for _, selector := range native.Spec.Discovery.ExtraSelectors {
 		if len(selector.MatchLabels) > 0 {
 			spec.Selectors = append(spec.Selectors, selector.MatchLabels)

@@ -23,8 +23,8 @@ const (
 	confirmAfter = 2 * time.Second
 )
 
-// script holds the pipe open for writing while it opens it for reading, which would otherwise wait for ever if Tilt and the row's
-// process were gone. That process starts along with the probe, and gets two seconds to open the pipe.
+// script holds the pipe open for writing while it opens it for reading, which would otherwise wait for ever if Tilt and the
+// helper were gone. The row's client starts along with the probe, and gets two seconds to open the pipe.
 // Only the last character of an answer counts, since one can be withdrawn when it is half read.
 const script = `exec 3<>"$0" <"$0"; exec 3>&-; tries=0
 until read -r answer; do [ $((tries += 1)) -le 40 ] && sleep 0.05 || exit 1; done

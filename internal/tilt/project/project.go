@@ -26,7 +26,7 @@ var AllOutlines = cluster.Query{Resource: api.ConfigMaps, Labels: api.RoleLabel 
 type Project struct {
 	tilt    *api.Client
 	changes cluster.Broadcast
-	// The watches start when a kind is first found missing, and serve all rows from then on.
+	// The watches start when a row first asks about a kind, and serve all rows from then on.
 	definers func() []*cluster.Cache[definer]
 	toggleOf func(resource string) *cluster.Cache[api.ConfigMap]
 }
@@ -68,11 +68,12 @@ type view struct {
 type definer struct {
 	name        string
 	definitions []kinds.Definition
+	webhooks    map[string][]manifest.Ref
 }
 
 // Provider implements row.Others.
 func (p *view) Provider(ctx context.Context, kind kinds.Name, changed func()) (row.Provider, bool) {
-	if p.listening != ctx {
+	if changed != nil && p.listening != ctx {
 		p.listening = ctx
 		p.changes.Listen(ctx, changed)
 	}
@@ -82,7 +83,7 @@ func (p *view) Provider(ctx context.Context, kind kinds.Name, changed func()) (r
 		definers, _ := cache.Items()
 		for _, d := range definers {
 			if i := slices.IndexFunc(d.definitions, func(one kinds.Definition) bool { return one.Defines(kind) }); i >= 0 && d.name != p.self {
-				found = append(found, row.Provider{Row: d.name, Definition: d.definitions[i], Disabled: p.disabled(ctx, d.name)})
+				found = append(found, row.Provider{Row: d.name, Definition: d.definitions[i], Disabled: p.disabled(ctx, d.name), Webhooks: d.webhooks[d.definitions[i].Group]})
 			}
 		}
 	}
@@ -92,6 +93,12 @@ func (p *view) Provider(ctx context.Context, kind kinds.Name, changed func()) (r
 	// An enabled row comes first, as it is the one that will deliver.
 	rank := func(provider row.Provider) string { return fmt.Sprint(provider.Disabled, provider.Row) }
 	return slices.MinFunc(found, func(a, b row.Provider) int { return strings.Compare(rank(a), rank(b)) }), true
+}
+
+// IsComingUp implements row.Others.
+func (p *view) IsComingUp(ctx context.Context, name string) bool {
+	all, err := api.List[api.UIResource](ctx, p.tilt, cluster.Query{Resource: api.UIResources})
+	return err == nil && api.ByName(all).IsComingUp(name, p.self)
 }
 
 func (p *Project) disabled(ctx context.Context, resource string) bool {
@@ -106,7 +113,7 @@ func rowDefiner(item cluster.Item) (definer, bool) {
 		return definer{}, false
 	}
 	o, _ := load.DecodeOutline(stored)
-	return definer{o.Row, o.Definitions}, len(o.Definitions) > 0
+	return definer{o.Row, o.Definitions, o.Webhooks}, len(o.Definitions) > 0
 }
 
 func nativeDefiner(item cluster.Item) (definer, bool) {
@@ -115,8 +122,9 @@ func nativeDefiner(item cluster.Item) (definer, bool) {
 		return definer{}, false
 	}
 	objects, _ := manifest.Read(item.Name, []byte(native.Spec.YAML))
-	definitions := row.Spec{Objects: objects}.Definitions()
-	return definer{native.Resource(), definitions}, len(definitions) > 0
+	spec := row.Spec{Objects: objects}
+	found := definer{native.Resource(), spec.Definitions(), spec.Webhooks()}
+	return found, len(found.definitions) > 0
 }
 
 // Neighbours implements row.Others. A disabled resource counts too: its objects are its own to delete.
@@ -141,7 +149,7 @@ func Neighbours(ctx context.Context, a *api.Client, stays func(inventory.Invento
 		if err != nil {
 			return neighbours, err
 		}
-		neighbours.Others[native.Resource()] = manifest.Qualify(row.Spec{Objects: objects}.Refs(), a.Session.Namespace)
+		neighbours.Others[native.Resource()] = manifest.Qualify(manifest.Refs(objects), a.Session.Namespace)
 	}
 	return neighbours, nil
 }

@@ -48,7 +48,7 @@ type Client struct {
 	ConnectedAt time.Time `json:"connectedAt,omitzero"`
 }
 
-// RunClient hands a row to the helper, and then becomes a shell that prints the row's log, which takes a twentieth of the memory.
+// RunClient hands a row to the helper, and then becomes a shell that prints the row's log, which takes a tenth of the memory.
 // If the helper is lost, the shell becomes this program again.
 func RunClient(ctx context.Context, session tilt.Session, c Client, out io.Writer) error {
 	c.PID = os.Getpid()

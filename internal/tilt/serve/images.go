@@ -11,10 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
-	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/images"
 	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
@@ -47,11 +45,10 @@ func (r *run) runWithImages(ctx context.Context, options row.Options) error {
 		if builds == nil || maps.Equal(builds, current) {
 			continue
 		}
-		spec, replaceable, err := r.specWith(builds)
+		spec, err := r.specWith(builds)
 		if err != nil {
 			return fmt.Errorf("cannot use its images: %w", err)
 		}
-		options.Replaceable = replaceable
 		if !maps.Equal(builds, r.builds) {
 			options.Resume = nil
 		}
@@ -71,6 +68,7 @@ func (r *run) runWithImages(ctx context.Context, options row.Options) error {
 		stop = next.Start(ctx, report)
 		current = builds
 		options.Resume = nil
+		options.Refresh = false
 	}
 	return nil
 }
@@ -99,25 +97,22 @@ func latestBuilds(builder string, applied *cluster.Cache[api.KubernetesApply], b
 	return builds
 }
 
-// specWith puts the builds in the row's objects. It also names the Jobs among those, which cannot take a new image in place.
-func (r *run) specWith(builds map[string]build) (row.Spec, sets.Set[manifest.Ref], error) {
+// specWith puts the builds in the row's objects.
+func (r *run) specWith(builds map[string]build) (row.Spec, error) {
 	spec, err := r.declaration.FullSpec()
 	if err != nil {
-		return spec, nil, err
+		return spec, err
 	}
-	jobs := sets.New[manifest.Ref]()
 	for selector, latest := range builds {
 		rule, err := images.NewRule(selector, latest.ref)
 		if err != nil {
-			return spec, nil, err
+			return spec, err
 		}
 		for _, obj := range spec.Objects {
-			if ref := manifest.RefOf(obj.Unstructured); rule.Replace(obj.Object) > 0 && ref.GroupKind() == manifest.JobKind {
-				jobs.Insert(ref)
-			}
+			rule.Replace(obj.Object)
 		}
 	}
-	return spec, jobs, nil
+	return spec, nil
 }
 
 var namedByContent = regexp.MustCompile(`(:|-)tilt-[0-9a-f]{16}$|@sha256:`)

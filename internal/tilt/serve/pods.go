@@ -12,7 +12,8 @@ import (
 // showPods keeps Tilt's log streams and port-forwards on the row's pods.
 func (r *run) showPods(ctx context.Context, changed cluster.Signal) {
 	shown := r.display.Pods(r.declaration.Row, r.declaration.Row)
-	forwarder := display.NewForwarder(ctx, shown, r.declaration.Forwards, r.log)
+	forwarder := display.NewForwarder(ctx, shown, r.declaration.Forwards, r.declaration.ObjectForwards, r.log)
+	forwarder.Services = display.NewServices(ctx, r.cluster, changed.Notify)
 	_ = r.display.Connect(ctx) // a head start; an error will recur where it matters
 	lastError := ""
 	for changed.Wait(ctx) {

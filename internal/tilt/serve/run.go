@@ -73,7 +73,7 @@ func (h *helper) start(ctx context.Context, c *connection, from beginning) (*run
 	}
 	work, err := r.prepare(spec, row.Options{
 		Name: c.Row, Project: r.declared.Owner.Project, NamespaceGiven: r.declared.NamespaceGiven, Shared: shared.watches,
-		Others: h.project.SeenFrom(c.Row), Resume: from.progress, KubectlFlags: h.tilt.Session.KubectlFlags(), Log: r.log,
+		Others: h.project.SeenFrom(c.Row), Resume: from.progress, Refresh: from.refresh, KubectlFlags: h.tilt.Session.KubectlFlags(), Log: r.log,
 	})
 	if err != nil {
 		return nil, err
@@ -125,6 +125,7 @@ func (r *run) failOn(err error) {
 // continuation is where the next run begins, if it is not to apply again.
 func (r *run) continuation() beginning {
 	from := r.beginning
+	from.refresh = false
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if progress := r.state.Progress(); progress != nil {

@@ -108,6 +108,8 @@ type beginning struct {
 	hash     string
 	spec     api.ConfigMap
 	progress row.Progress
+	// refresh is set if the row was triggered with no edit.
+	refresh bool
 	// appliedAt is when the row was last told to apply.
 	appliedAt time.Time
 	// builds are the images with which the progress was made.
@@ -140,7 +142,7 @@ func (s *supervisor) choose(ctx context.Context, c *connection) (beginning, erro
 }
 
 func (s *supervisor) afresh(ctx context.Context, c *connection) (beginning, error) {
-	from := beginning{hash: c.Hash, appliedAt: time.Now()}
+	from := beginning{hash: c.Hash, appliedAt: time.Now(), refresh: s.record != nil && s.record.Hash == c.Hash}
 	if err := s.tilt.Get(ctx, api.ConfigMaps, "", load.SpecName(c.Hash), &from.spec); err != nil {
 		return from, fmt.Errorf("reading the row from Tilt: %w", err)
 	}

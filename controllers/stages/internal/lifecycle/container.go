@@ -141,7 +141,7 @@ func (c *container) run() {
 		}
 	case c.status["started"] == false:
 		c.setUp(true)
-	case c.role == regular && c.ofJob:
+	case c.role == regular && c.finishes:
 		c.stop(0)
 	}
 }

@@ -13,10 +13,10 @@ import (
 
 // step is one look at a pod.
 type step struct {
-	pod            map[string]any
-	now            time.Time
-	stamp          string
-	pending, ofJob bool
+	pod               map[string]any
+	now               time.Time
+	stamp             string
+	pending, finishes bool
 	// wake is the first instant at which time alone changes the outcome.
 	wake time.Time
 }
@@ -29,7 +29,7 @@ func Next(pod map[string]any, now time.Time) (patch map[string]any, wake time.Ti
 	if phase != "Pending" && phase != "Running" && !stale(pod) || objects.String(pod, "metadata", "annotations", manualStatus) == "true" {
 		return nil, time.Time{}
 	}
-	s := &step{pod: pod, now: now, stamp: now.UTC().Format(time.RFC3339), pending: phase == "Pending", ofJob: ownedByJob(pod)}
+	s := &step{pod: pod, now: now, stamp: now.UTC().Format(time.RFC3339), pending: phase == "Pending", finishes: ownedByJob(pod) || isHelmHook(pod)}
 	asked := readRequest(pod)
 	inits := s.containers("initContainers", "initContainerStatuses", asked)
 	mains := s.containers("containers", "containerStatuses", asked)
@@ -80,6 +80,11 @@ func stale(pod map[string]any) bool {
 
 func ownedByJob(pod map[string]any) bool {
 	return objects.String(objects.Find(objects.List(pod, "metadata", "ownerReferences"), "kind", "Job"), "apiVersion") == "batch/v1"
+}
+
+// isHelmHook holds for a pod that Helm, or a row, waits to see finish.
+func isHelmHook(pod map[string]any) bool {
+	return objects.String(pod, "metadata", "annotations", "helm.sh/hook") != "" && objects.String(pod, "spec", "restartPolicy") != "Always"
 }
 
 func (s *step) containers(specList, statusList string, asked request) []*container {

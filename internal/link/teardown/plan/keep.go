@@ -10,6 +10,7 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/keep"
 )
 
 // maxNamedFields bounds the line about a released object.
@@ -17,32 +18,32 @@ const maxNamedFields = 3
 
 // Keeps says why an object must stay, whatever becomes of the others.
 func (in Input) Keeps(object Object) (Kept, bool) {
-	keep := func(cause Cause, reason string) (Kept, bool) {
+	stay := func(cause Cause, reason string) (Kept, bool) {
 		return Kept{Object: object, Cause: cause, Reason: reason}, true
 	}
 	if object.Ref.GroupKind() == manifest.CRDKind && !in.CRDs {
-		return keep(OutOfScope, "deleting a CRD would take all its objects along")
+		return stay(OutOfScope, "deleting a CRD would take all its objects along")
 	}
 	owner := object.Meta.Annotations[inventory.OwnerAnnotation]
 	claimed, isClaimed := in.claimOn(object)
 	if isClaimed && claimed.Cause != Abandoned {
 		return claimed, true
 	}
-	if policy := keepPolicy(object.Meta.Annotations); policy != "" {
-		return keep(ByPolicy, "it is annotated "+policy)
+	if policy := keep.Policy(object.Ref.GroupKind(), object.Meta.Annotations); policy != "" {
+		return stay(ByPolicy, "it is annotated "+policy)
 	}
 	if !object.Unmarked {
 		ours := in.Owners.Has(owner) || slices.ContainsFunc(claimed.Claimants, func(row inventory.Inventory) bool { return row.Owner.ID() == owner })
 		tool := takenOverBy(&object.Meta)
 		switch {
 		case owner == "":
-			return keep(TakenOver, "it does not carry the mark of any row")
+			return stay(TakenOver, "it does not carry the mark of any row")
 		case !ours:
-			return keep(TakenOver, "another row or project has taken it over")
+			return stay(TakenOver, "another row or project has taken it over")
 		case tool != "":
-			return keep(TakenOver, tool+" has applied it since")
+			return stay(TakenOver, tool+" has applied it since")
 		case len(object.Foreign) > 0:
-			return keep(Released, "it existed before the row, and holds what the row never declared ("+firstOf(object.Foreign)+"), so it is released")
+			return stay(Released, "it existed before the row, and holds what the row never declared ("+firstOf(object.Foreign)+"), so it is released")
 		}
 	}
 	return claimed, isClaimed
@@ -55,18 +56,6 @@ func firstOf(fields []string) string {
 	return strings.Join(fields, ", ")
 }
 
-// keepPolicy returns the annotation that asks for an object to be kept, or nothing.
-func keepPolicy(annotations map[string]string) string {
-	if annotations["tilt.dev/down-policy"] == "keep" {
-		return "tilt.dev/down-policy: keep"
-	}
-	// Helm reads its own in any letter case.
-	if strings.EqualFold(strings.TrimSpace(annotations["helm.sh/resource-policy"]), "keep") {
-		return "helm.sh/resource-policy: keep"
-	}
-	return ""
-}
-
 // KeepRequest is an object whose YAML asks that it be kept, whether or not that YAML has been applied.
 type KeepRequest struct {
 	Ref    manifest.Ref `json:"ref"`
@@ -77,7 +66,7 @@ type KeepRequest struct {
 func KeepRequests(objects []manifest.Object) []KeepRequest {
 	var requests []KeepRequest
 	for _, obj := range objects {
-		if policy := keepPolicy(obj.GetAnnotations()); policy != "" {
+		if policy := keep.Policy(obj.GroupVersionKind().GroupKind(), obj.GetAnnotations()); policy != "" {
 			requests = append(requests, KeepRequest{manifest.RefOf(obj.Unstructured), policy})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/apply"
+	"github.com/crdlink/crdlink/internal/link/hooks"
 )
 
 // Step is a stage of a teardown. Steps go in ascending order.
@@ -28,6 +29,8 @@ const (
 	// AggregatedRoles go before their parts. When a part goes, the aggregation controller writes the whole again, even one that is gone.
 	AggregatedRoles
 	Rest
+	// HookRecords outlast the post-delete hooks, so that a second attempt can run those.
+	HookRecords
 	Namespaces
 )
 
@@ -45,6 +48,8 @@ func stepOf(object Object) Step {
 		return CRDs
 	case kind == manifest.NamespaceKind:
 		return Namespaces
+	case hooks.IsRecord(object.Ref, object.Meta.Labels):
+		return HookRecords
 	case NeedsOperator(object.Meta.Finalizers) && kind.Group != "apps": // a workload may be the operator itself
 		return Finalized
 	case apply.IsInterceptor(kind):

@@ -1,0 +1,34 @@
+package manifest
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+)
+
+// These are the API server's own choices. Names made from them are stored in clusters, so they must never change.
+const (
+	suffixAlphabet = "bcdfghjklmnpqrstvwxz2456789"
+	suffixLength   = 5
+	maxPrefix      = 63 - suffixLength
+)
+
+// GenerateNames names each object that has only a generateName. The suffix comes from its content, and not from
+// chance, so the object can be found again, and an edit makes it another one.
+func GenerateNames(objects []Object) {
+	copies := map[string]int{}
+	for _, obj := range objects {
+		prefix := obj.GetGenerateName()
+		if obj.GetName() != "" || prefix == "" {
+			continue
+		}
+		content, _ := json.Marshal(obj.Object) // it was decoded from YAML or JSON
+		copies[string(content)]++
+		sum := sha256.Sum256(fmt.Append(content, copies[string(content)]))
+		name := []byte(prefix[:min(len(prefix), maxPrefix)])
+		for _, part := range sum[:suffixLength] {
+			name = append(name, suffixAlphabet[int(part)%len(suffixAlphabet)])
+		}
+		obj.SetName(string(name))
+	}
+}
