@@ -21,14 +21,15 @@ func TestBadInputIsNamedAndNothingOfItsRowIsApplied(t *testing.T) {
 	p.write("broken.yaml", testenv.ConfigMap("first"), "kind: ConfigMap\nmetadata:\n  name: a\n   labels: b")
 	p.write("kindless.yaml", testenv.ConfigMap("first"), "apiVersion: v1\nmetadata: {name: a}")
 	for arguments, want := range map[string]string{
-		"['good.yaml', 'missing.yaml']":                "missing.yaml: no such file",
-		"['good.yaml', 'broken.yaml']":                 "broken.yaml:10: not valid YAML",
-		"['good.yaml', 'kindless.yaml']":               "kindless.yaml:7: the object has no kind",
-		"['good.yaml', 'empty.yaml']":                  "empty.yaml: the file is empty",
-		"['good.yaml', 7]":                             "yaml: expected paths and blobs, not int",
-		"'good.yaml', ready='.status |'":               "`ready` is not a valid jq expression",
-		"'good.yaml', kinds=['Kafka/v1']":              `kinds: "Kafka/v1" is not a kind`,
-		"'good.yaml', port_forwards=[port_forward(1)]": "port_forwards: cannot take",
+		"['good.yaml', 'missing.yaml']":                                 "missing.yaml: no such file",
+		"['good.yaml', 'broken.yaml']":                                  "broken.yaml:10: not valid YAML",
+		"['good.yaml', 'kindless.yaml']":                                "kindless.yaml:7: the object has no kind",
+		"['good.yaml', 'empty.yaml']":                                   "empty.yaml: the file is empty",
+		"['good.yaml', 7]":                                              "yaml: expected paths and blobs, not int",
+		"'good.yaml', ready='.status |'":                                "`ready` is not a valid jq expression",
+		"'good.yaml', kinds=['Kafka/v1']":                               `kinds: "Kafka/v1" is not a kind`,
+		"'good.yaml', port_forwards=[port_forward(1, link_path='/ui')]": "port_forwards: Tilt does not let an extension read the host or link_path",
+		"'good.yaml', overrides={'job/a': {'wait': False}}":             `overrides: "job/a" matches nothing`,
 	} {
 		p.tiltfile("k8s_link('row', " + arguments + ")")
 		assert.Contains(t, p.ci().Fails().LastLines(2), `k8s_link("row"): `+want)

@@ -197,7 +197,7 @@ func TestPortForwardsGoToAReadyPodThatDeclaresThePort(t *testing.T) {
 	port := freePort(t)
 	p.tiltfile(fmt.Sprintf("k8s_link('widget', ['crd.yaml', 'widget.yaml'], port_forwards='%d:9092', links='http://docs.invalid/', labels='data')", port))
 	tilt, widget := p.upAndGreen()
-	tilt.AwaitOutput("widget │", "no ready pod declares containerPort 9092")
+	tilt.AwaitOutput("widget │", "is not forwarded: no pod is ready for it")
 	forwardsTo := func(want string) {
 		testenv.Until(t, "the forward goes to "+want, func() bool {
 			var got []string

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,10 +29,10 @@ var operatorNamespaces = map[string]string{
 	"istio": "istio-system", "keda": "keda", "kyverno": "kyverno", "rabbitmq": "cert-manager",
 }
 
-var unsupportedOperators = map[string]string{
-	"kyverno":  "it needs Helm's hooks, which rows do not run as such",
-	"knative":  "it needs `overrides`, for objects that only its running controllers make ready",
-	"rabbitmq": "it needs `overrides`, for certificates that only a running cert-manager makes ready",
+// operatorOverrides are for custom resources that only a running operator makes ready.
+var operatorOverrides = map[string]string{
+	"knative":  "{'Certificate': {'wait': False}, 'Image': {'wait': False}}",
+	"rabbitmq": "{'Certificate': {'wait': False}, 'Issuer': {'wait': False}}",
 }
 
 // collectionTimeout covers the 30 s in which the garbage collector learns that a kind has gone.
@@ -46,25 +45,31 @@ func TestOperatorsComeUpTwiceAndLeaveNothing(t *testing.T) {
 	for _, install := range installs {
 		name := filepath.Base(filepath.Dir(install))
 		t.Run(name, func(t *testing.T) {
-			if reason, unsupported := unsupportedOperators[name]; unsupported {
-				t.Skip(reason)
-			}
 			p := newProjectAlone(t, "one-row")
 			arguments := fmt.Sprintf("%q, %q", name, install)
 			if namespace, given := operatorNamespaces[name]; given {
 				arguments += fmt.Sprintf(", namespace=%q", namespace)
+			}
+			if overrides, given := operatorOverrides[name]; given {
+				arguments += ", overrides=" + overrides
 			}
 			p.tiltfile("k8s_link(" + arguments + ")")
 			p.Await("ConfigMap", "kube-root-ca.crt")
 			before, err := listCluster(t, p.Cluster.Config)
 			require.NoError(t, err)
 
-			p.ci().Succeeds()
+			assert.NotContains(t, p.ci().Succeeds().Output(), "-delete hook")
 			installed, err := listCluster(t, p.Cluster.Config)
 			require.NoError(t, err)
 			kept := keptObjects(t, install, installed)
-			p.ci().Succeeds()
-			p.down().Succeeds()
+			assert.NotRegexp(t, `(pre|post)-\w+ hook`, p.ci().Succeeds().Output())
+			down := p.down().Succeeds()
+			for _, hook := range deleteHooks(t, install) {
+				assert.True(t, down.Printed("-delete hook", hook.Name), "%s runs at teardown", hook)
+				for ref := range installed {
+					assert.False(t, ref.Kind == hook.Kind && ref.Name == hook.Name, "%s ran at install", hook)
+				}
+			}
 
 			assert.EventuallyWithT(t, func(collect *assert.CollectT) {
 				after, err := listCluster(t, p.Cluster.Config)
@@ -113,9 +118,7 @@ func listCluster(t *testing.T, config *rest.Config) (listing, error) {
 
 // keptObjects finds in the cluster what the install marks as kept. It also checks that all of the install is there.
 func keptObjects(t *testing.T, install string, installed listing) listing {
-	text, err := os.ReadFile(install)
-	require.NoError(t, err)
-	declared, err := manifest.Read(install, text)
+	declared, err := manifest.ReadPath(install)
 	require.NoError(t, err)
 	kept := listing{}
 	for _, obj := range declared {
@@ -133,6 +136,14 @@ func keptObjects(t *testing.T, install string, installed listing) listing {
 		assert.True(t, found || annotations["helm.sh/hook"] != "", "%s %s was not installed", obj.GetKind(), obj.GetName())
 	}
 	return kept
+}
+
+func deleteHooks(t *testing.T, install string) []manifest.Ref {
+	declared, err := manifest.ReadPath(install)
+	require.NoError(t, err)
+	return manifest.Refs(slices.DeleteFunc(declared, func(obj manifest.Object) bool {
+		return !strings.HasSuffix(obj.GetAnnotations()["helm.sh/hook"], "-delete")
+	}))
 }
 
 func leftovers(before, after, kept listing) (names []string) {

@@ -149,7 +149,7 @@ func (w *World) Patch(kind, name, patch string, subresource ...string) {
 // Delete asks for an object's deletion.
 func (w *World) Delete(kind, name string) {
 	w.T.Helper()
-	require.NoError(w.T, w.resource(w.kind(kind)).Delete(context.Background(), w.Expand(name), metav1.DeleteOptions{}))
+	require.NoError(w.T, w.resource(w.kind(kind)).Delete(context.Background(), w.Expand(name), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
 }
 
 var wellKnown = map[string]string{

@@ -40,9 +40,14 @@ func authors(live *metav1.ObjectMeta) []metav1.ManagedFieldsEntry {
 	return people
 }
 
+// IsDeployTool reports whether a field manager only writes what a person has written.
+func IsDeployTool(manager string) bool {
+	return strings.HasPrefix(manager, "kubectl") || manager == "tilt" || manager == "helm"
+}
+
 // isController holds for the control plane, for whatever writes the object's status, and for a program that does nothing but tag it.
 func isController(entry metav1.ManagedFieldsEntry, all []metav1.ManagedFieldsEntry) bool {
-	if strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "tilt" || entry.Manager == "helm" {
+	if IsDeployTool(entry.Manager) {
 		return false
 	}
 	writesStatus := slices.ContainsFunc(all, func(other metav1.ManagedFieldsEntry) bool {

@@ -83,7 +83,8 @@ type write struct {
 	// oneVersion is set once the server has failed to convert the managed fields between versions.
 	oneVersion bool
 	// repeats holds the list items whose keys are repeated.
-	repeats []fieldpath.Path
+	repeats             []fieldpath.Path
+	emptied, staleLists []fieldpath.Path
 
 	result Result
 }
@@ -181,6 +182,8 @@ func (w *write) prepareUpdate() {
 	}
 	w.dropNullsOverValues()
 	w.taken = w.owners.Dropped(w.object)
+	w.staleLists = w.findStaleLists()
+	w.emptied = w.findEmptied()
 	w.keepInjectedBundles()
 }
 
@@ -190,8 +193,8 @@ func (w *write) send(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(w.repeats) > 0 {
-		return w.sendWithRepeats(ctx)
+	if len(w.repeats)+len(w.emptied)+len(w.staleLists) > 0 {
+		return w.sendAsUpdate(ctx)
 	}
 	return w.apply(ctx, w.client, w.object, &w.result.Live)
 }

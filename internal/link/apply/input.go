@@ -1,18 +1,14 @@
 package apply
 
 import (
-	"context"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/fields"
 )
@@ -108,69 +104,4 @@ func (w *write) noteRepeats(refusal error) (noted bool) {
 		}
 	}
 	return noted
-}
-
-// sendWithRepeats stores every repeated item, as kubectl would. Both may matter: one variable can refer to the earlier
-// value of another, and one port can have two names. A dry run without the repeats gives the rest of the object, and its owners.
-func (w *write) sendWithRepeats(ctx context.Context) error {
-	single := runtime.DeepCopyJSON(w.object)
-	for _, item := range w.repeats {
-		list, _ := fields.ValueAt(single, item[:len(item)-1])
-		fields.Set(single, item[:len(item)-1], withoutRepeats(list, item[len(item)-1]))
-	}
-	var answer cluster.Item
-	if err := w.apply(ctx, w.Client.DryRun(), single, &answer); err != nil {
-		return err
-	}
-	merged, err := answer.Object(w.Resource)
-	if err != nil {
-		return err
-	}
-	for _, item := range w.repeats {
-		list := item[:len(item)-1]
-		written, _ := fields.ValueAt(w.object, list)
-		stored, _ := fields.ValueAt(merged.Object, list)
-		fields.Set(merged.Object, list, withRepeats(stored, written, item[len(item)-1]))
-	}
-	w.result.Live = cluster.Item{}
-	// A dry run invents a UID, and with it labels and addresses, so a new object is sent as it was written.
-	if answer.ResourceVersion == "" {
-		err = w.client.CreateInto(ctx, w.Resource, w.Ref.Namespace, w.object, &w.result.Live)
-	} else {
-		err = w.client.Update(ctx, w.Resource, w.Ref.Namespace, w.Ref.Name, merged, &w.result.Live)
-	}
-	if err != nil || w.DryRun || w.result.Live.ResourceVersion == answer.ResourceVersion {
-		return err
-	}
-	return w.restoreOwners(ctx, merged.GetManagedFields())
-}
-
-// restoreOwners has the object owned as after an apply. It takes no precondition but the UID, since a controller is about to write the status.
-func (w *write) restoreOwners(ctx context.Context, entries []metav1.ManagedFieldsEntry) error {
-	patch := managedFieldsPatch{UID: w.result.Live.UID, ManagedFields: entries}
-	w.result.Live = cluster.Item{}
-	return w.client.MergeInto(ctx, w.Resource, w.Ref.Namespace, w.Ref.Name, map[string]managedFieldsPatch{"metadata": patch}, &w.result.Live)
-}
-
-func withoutRepeats(list any, key fieldpath.PathElement) []any {
-	items, _ := list.([]any)
-	seen := false
-	return slices.DeleteFunc(items, func(item any) bool {
-		repeat := seen && fields.Names(key, item)
-		seen = seen || fields.Names(key, item)
-		return repeat
-	})
-}
-
-// withRepeats puts the items with a key in the places where they were written.
-func withRepeats(stored, written any, key fieldpath.PathElement) []any {
-	items, _ := stored.([]any)
-	items = slices.DeleteFunc(items, func(item any) bool { return fields.Names(key, item) })
-	all, _ := written.([]any)
-	for i, item := range all {
-		if fields.Names(key, item) {
-			items = slices.Insert(items, min(i, len(items)), item)
-		}
-	}
-	return items
 }

@@ -61,23 +61,24 @@ func (w *write) useOneVersion(refusal error) bool {
 var alternatives = []string{"may not specify more than 1", "may not be specified when", "may not have more than one"}
 
 // takeLeftovers finds the fields that the YAML does not have, and that make the edit illegal: a default, or what an injector or an earlier tool has set.
-func (w *write) takeLeftovers(refusal error) (found bool) {
+func (w *write) takeLeftovers(refusal error) bool {
+	found := fieldpath.NewSet()
 	for _, cause := range causesOf(refusal) {
 		for _, path := range w.leftoversBehind(cause) {
-			if w.taken.Has(path) {
-				continue
-			}
-			if w.original == nil {
-				w.original = w.live.GetManagedFields()
-			}
-			w.taken.Insert(path)
-			found = true
-			if !w.DryRun && !w.isSecret() {
-				w.Once(fmt.Sprintf("Removing %s from %s: the YAML does not have it, and it does not fit the edit", path, w.Ref))
-			}
+			found.Insert(path)
 		}
 	}
-	return found
+	found = found.Difference(w.taken)
+	for path := range found.All() {
+		if w.original == nil {
+			w.original = w.live.GetManagedFields()
+		}
+		w.taken.Insert(path.Copy())
+		if !w.DryRun && !w.isSecret() {
+			w.Once(fmt.Sprintf("Removing %s from %s: the YAML does not have it, and it does not fit the edit", path, w.Ref))
+		}
+	}
+	return !found.Empty()
 }
 
 func (w *write) leftoversBehind(cause metav1.StatusCause) []fieldpath.Path {
@@ -101,8 +102,24 @@ func (w *write) leftoversBehind(cause metav1.StatusCause) []fieldpath.Path {
 	var leftovers []fieldpath.Path
 	for _, name := range slices.Sorted(maps.Keys(siblings)) {
 		sibling := fields.Child(path, name)
-		if !fields.Has(w.object, sibling) && (mayBeOthers || !fields.Touches(w.owners.Others, sibling)) {
+		if !fields.Has(w.object, sibling) && !w.taken.Has(sibling) && (mayBeOthers || !fields.Touches(w.owners.Others, sibling)) {
 			leftovers = append(leftovers, unlessVital(sibling)...)
+		}
+	}
+	return w.likeliest(leftovers)
+}
+
+// likeliest narrows leftovers down to those that the row once had a part in, or else to those that can be alternatives. The others get their turn if the server still refuses.
+func (w *write) likeliest(leftovers []fieldpath.Path) []fieldpath.Path {
+	neverOurs := func(path fieldpath.Path) bool { return !fields.Touches(w.owners.Ours, path) }
+	isScalar := func(path fieldpath.Path) bool {
+		value, _ := fields.ValueAt(w.live.Object, path)
+		_, isMap := value.(map[string]any)
+		return !isMap
+	}
+	for _, unlikely := range []func(fieldpath.Path) bool{neverOurs, isScalar} {
+		if some := slices.DeleteFunc(slices.Clone(leftovers), unlikely); len(some) > 0 {
+			return some
 		}
 	}
 	return leftovers

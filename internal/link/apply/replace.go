@@ -6,6 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/keep"
@@ -64,6 +65,6 @@ func (w *write) replace(ctx context.Context, reason string) error {
 		return errTerminating
 	}
 	// What was left out for the old object's sake belongs in the new one.
-	w.live, w.original, w.object = nil, nil, nil
+	*w = write{Applier: w.Applier, Target: w.Target, Request: w.Request, client: w.client, taken: fieldpath.NewSet(), result: w.result}
 	return kjson.Unmarshal(w.body, &w.object)
 }

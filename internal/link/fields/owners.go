@@ -109,6 +109,30 @@ func Take(entries []metav1.ManagedFieldsEntry, taken *fieldpath.Set, apiVersion 
 	return result, needed
 }
 
+// Disown returns the entries with all below path left to others than crdlink's apply. That keeps the field itself if keepField is set.
+func Disown(entries []metav1.ManagedFieldsEntry, path fieldpath.Path, keepField bool) []metav1.ManagedFieldsEntry {
+	entries = slices.Clone(entries)
+	for i, entry := range entries {
+		if !isOurApply(entry) {
+			continue
+		}
+		owned := parse(entry).RecursiveDifference(fieldpath.NewSet(path))
+		if keepField {
+			owned.Insert(path)
+		}
+		text, _ := owned.ToJSON() // it came from JSON
+		entries[i].FieldsV1 = metav1.NewFieldsV1(string(text))
+	}
+	return entries
+}
+
+// SameOwners reports whether two lists of entries differ in nothing but their times.
+func SameOwners(a, b []metav1.ManagedFieldsEntry) bool {
+	return slices.EqualFunc(a, b, func(a, b metav1.ManagedFieldsEntry) bool {
+		return a.Manager == b.Manager && a.Operation == b.Operation && parse(a).Equals(parse(b))
+	})
+}
+
 func isOurApply(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == cluster.FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 }

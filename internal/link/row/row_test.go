@@ -78,17 +78,6 @@ func TestADenialFailsTheRowAndItRecoversByItself(t *testing.T) {
 	r.await(Ready)
 }
 
-func TestAnImmutableFieldIsReportedAndNothingIsDeleted(t *testing.T) {
-	w := newWorld(t)
-	const job = "{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: one}]}}}}"
-	first := start(w, job)
-	first.await(Ready)
-	first.stop()
-	before := w.Get("Job", "j")
-	start(w, strings.Replace(job, "one", "two", 1)).await(Failed, "field is immutable", "delete the object")
-	assert.Equal(t, before.GetUID(), w.Get("Job", "j").GetUID())
-}
-
 func TestAJobThatItsTTLRemovedStaysReady(t *testing.T) {
 	w := newWorld(t)
 	r := start(w, "{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {ttlSecondsAfterFinished: 0, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}",

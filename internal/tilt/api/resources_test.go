@@ -1,4 +1,4 @@
-package native
+package api
 
 import (
 	"encoding/json"
@@ -6,18 +6,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/crdlink/crdlink/internal/tilt/api"
 )
 
 func TestOnlyDependenciesExcuseAResource(t *testing.T) {
-	var shown map[string]api.UIResource
+	var shown map[string]UIResource
 	require.NoError(t, json.Unmarshal([]byte(`{
 		"direct":   {"status": {"waiting": {"reason": "waiting-for-dep", "on": [{"name": "watcher"}]}}},
 		"indirect": {"status": {"waiting": {"reason": "waiting-for-dep", "on": [{"name": "indirect"}, {"name": "direct"}]}}},
 		"loading":  {"status": {"waiting": {"reason": "tiltfile-reload", "on": [{"name": "watcher"}]}}}}`), &shown))
 	for name, want := range map[string]bool{"direct": true, "indirect": true, "loading": false, "unknown": false} {
-		assert.Equal(t, want, waitsFor(shown, name, "watcher", sets.New[string]()), name)
+		assert.Equal(t, want, Resources(shown).WaitsFor(name, "watcher"), name)
 	}
 }
