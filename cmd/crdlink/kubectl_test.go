@@ -101,7 +101,7 @@ func TestEditsEndAsWithKubectl(t *testing.T) {
 			gadget("extras: null, config: null, size: null, parts: [{name: a, tags: null}]"), gadget("extras: [a], config: {a: b}, size: 4"), gadget("extras: null, config: null, size: null"),
 		}, last: "size: 1", gone: "extras"},
 		"an emptied map and list":   {edits: []string{gadget("config: {a: b}, parts: [{name: a}]"), gadget("config: {}, parts: []"), gadget("config: {}, parts: []")}, last: "config: {}"},
-		"nothing but an empty list": {edits: []string{gadget("size: 2"), gadget("parts: []"), gadget("parts: []"), gadget("size: 3")}, last: "size: 3", gone: "parts"},
+		"nothing but an empty list": {edits: []string{gadget("size: 2"), gadget("extras: null, parts: []"), gadget("parts: []"), gadget("size: 3")}, last: "size: 3", gone: "parts"},
 		"an emptied map of a built-in kind": {edits: []string{
 			deployment("", "securityContext: {runAsUser: 1}"), deployment("", "securityContext: {}"),
 		}, last: "securityContext: {}\n        termination"},

@@ -183,7 +183,6 @@ func (w *write) prepareUpdate() {
 	w.dropNullsOverValues()
 	w.taken = w.owners.Dropped(w.object)
 	w.staleLists = w.findStaleLists()
-	w.emptied = w.findEmptied()
 	w.keepInjectedBundles()
 }
 
@@ -192,6 +191,9 @@ func (w *write) send(ctx context.Context) error {
 		if err := w.takeFields(ctx); err != nil {
 			return err
 		}
+	}
+	if w.live != nil {
+		w.emptied = w.findEmptied()
 	}
 	if len(w.repeats)+len(w.emptied)+len(w.staleLists) > 0 {
 		return w.sendAsUpdate(ctx)
