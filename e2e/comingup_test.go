@@ -83,7 +83,7 @@ func TestTheAppWaitsForTheObjectNotForItsFirstPod(t *testing.T) {
 	assert.Contains(t, p.appSaw(), "all is well")
 }
 
-func TestAnOlderPodThatCannotBeScheduledFailsTheRow(t *testing.T) {
+func TestAnOlderPodThatCannotBeScheduledHoldsTheRowUntilItsTimeout(t *testing.T) {
 	p := newProject(t, "short-timeout")
 	p.Apply(testenv.WidgetCRD, testenv.Widget("w", 1))
 	widget := p.MakeReady("w")

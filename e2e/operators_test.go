@@ -31,7 +31,7 @@ var operatorNamespaces = map[string]string{
 
 // operatorOverrides are for custom resources that only a running operator makes ready.
 var operatorOverrides = map[string]string{
-	"knative":  "{'Certificate': {'wait': False}, 'Image': {'wait': False}}",
+	"knative":  "{'Certificate': {'wait': False}}",
 	"rabbitmq": "{'Certificate': {'wait': False}, 'Issuer': {'wait': False}}",
 }
 

@@ -109,7 +109,7 @@ func (p *project) asDeployed(controller string) {
 
 // tiltfile replaces the Tiltfile with one that loads the extension and then has lines.
 func (p *project) tiltfile(lines ...string) {
-	p.write("Tiltfile", "load('./common.star', 'app', 'k8s_link', 'wait_for_crds', 'watch_crds')\n"+strings.Join(lines, "\n")+"\n")
+	p.write("Tiltfile", "load('./common.star', 'app', 'k8s_link', 'link_kind', 'wait_for_crds', 'watch_crds')\n"+strings.Join(lines, "\n")+"\n")
 }
 
 func (p *project) start(program string, args ...string) *testenv.Process {

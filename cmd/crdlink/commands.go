@@ -99,14 +99,16 @@ func newCommand(use, short, example string) (*cobra.Command, *cli.Request) {
 
 func addWaitFlags(flags *pflag.FlagSet, request *cli.Request) {
 	flags.DurationVar(&request.Timeout, "timeout", row.DefaultTimeout, "how long to wait; 0 for no limit")
+	flags.DurationVar(&request.GracePeriod, "grace-period", row.DefaultGracePeriod, "how long to bear a failure that may pass, once nothing else is on its way")
 	addJudgeFlags(flags, request)
 }
 
 func addJudgeFlags(flags *pflag.FlagSet, request *cli.Request) {
 	flags.StringSliceVar(&request.Spec.Kinds, "kind", nil, "a kind that must be served too, as Kind.group or plural.group")
 	flags.StringArrayVar(&request.Selectors, "pod-selector", nil, "labels, as a=b,c=d, of pods that ownership does not reach")
+	flags.StringArrayVar(&request.IgnorePods, "ignore-pods", nil, "labels, as a=b,c=d, of pods that do not count")
 	flags.StringSliceVar(&request.Spec.PodNamespaces, "pod-namespace", nil, "another namespace in which to look for pods")
 	flags.StringVar(&request.Spec.Ready, "ready", "", "a jq expression that is true for a custom resource that is ready")
 	flags.StringVar(&request.Spec.Failed, "failed", "", "a jq expression that is true for a custom resource that has failed for good")
-	flags.StringVar(&request.Overrides, "overrides", "", "exceptions for some objects, as YAML or JSON: '{job/restore: {wait: false}}'")
+	flags.StringArrayVar(&request.Overrides, "overrides", nil, "exceptions for some objects, as YAML or JSON: '{job/restore: {wait: false}}'")
 }

@@ -30,6 +30,10 @@ func TestAJobRunsAgainOnlyIfItWasEditedOrHasFailed(t *testing.T) {
 	assert.NotEqual(t, first, uid(job("j", "", "", "two"), 0))
 	assert.NotEqual(t, uid(job("j", "", exitsBadly, ""), 1), uid(job("j", "", exitsBadly, ""), 1))
 
+	repeating := strings.Replace(job("j", "", "", ""), "args: []", "env: [{name: A, value: b}, {name: A, value: c}], resources: {limits: {cpu: 0.5}}", 1)
+	assert.Equal(t, uid(repeating, 0), uid(repeating, 0), "a repeated key is no edit")
+	assert.NotEqual(t, uid(repeating, 0), uid(strings.Replace(repeating, "value: c", "value: d", 1), 0))
+
 	kept := job("j", "tilt.dev/down-policy: keep", "", "three")
 	before := s.Get("Job", "j").GetUID()
 	assert.Contains(t, s.run("apply -f -", kept).Fails().Output(), "does not replace it, since it is annotated tilt.dev/down-policy: keep")
@@ -53,6 +57,10 @@ func TestAGeneratedNameIsTrackedAndReplaced(t *testing.T) {
 	assert.NotEqual(t, first, names("two"))
 	s.run("delete --name app").Succeeds()
 	assert.Empty(t, s.List("Job", ""))
+
+	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {generateName: data-, labels: {%s}}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}"
+	s.run("apply --name app -f -", fmt.Sprintf(claim, "")).Succeeds()
+	assert.NotContains(t, s.run("apply --name app -f -", fmt.Sprintf(claim, "a: b")).Succeeds().Output(), "deleting", "a claim keeps its name")
 }
 
 func TestARefusalFitsOnAScreenAndNamesTheWayRound(t *testing.T) {
@@ -79,7 +87,8 @@ func TestARefusalFitsOnAScreenAndNamesTheWayRound(t *testing.T) {
 func TestFieldsThatARowNeverDeclaredStay(t *testing.T) {
 	s := newShell(t)
 	s.kubectlApply(deployment("minReadySeconds: 1,", "env: [{name: OURS, value: a}, {name: THEIRS, value: b}]")).Succeeds()
-	s.run("apply --name app --wait=false -f -", deployment("", "env: [{name: OURS, value: a}]")).Succeeds()
+	adopting := s.run("apply --name app --wait=false -f -", deployment("", "env: [{name: OURS, value: a}]")).Succeeds()
+	assert.True(t, adopting.Printed("keeps what the YAML does not have", "THEIRS"))
 	s.run("apply --name app --wait=false -f -", deployment("", "")).Succeeds()
 	result := s.stored(deployment("", ""))
 	assert.NotContains(t, result, "OURS")
@@ -89,6 +98,10 @@ func TestFieldsThatARowNeverDeclaredStay(t *testing.T) {
 	s.kubectlApply(deployment("", "livenessProbe: {httpGet: {port: 80}, timeoutSeconds: 7}")).Succeeds()
 	s.run("apply --name app --wait=false -f -", deployment("", "livenessProbe: {tcpSocket: {port: 80}}")).Succeeds()
 	assert.Contains(t, s.stored(deployment("", "")), "timeoutSeconds: 7", "only the handler that is in the way goes")
+
+	s.kubectlApply(service("ports: [{name: web, port: 80}]")).Succeeds()
+	s.run("apply --name other -f -", service("ports: [{name: web, port: 81}]")).Succeeds()
+	assert.NotContains(t, s.stored(service("")), "port: 80", "as does a port whose name is taken")
 }
 
 func TestAnInjectedBundleStays(t *testing.T) {
@@ -138,7 +151,6 @@ func TestOnlyAFailingPodOfAnOutdatedRevisionIsDeleted(t *testing.T) {
 		return fmt.Sprintf(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {app: db}}, updateStrategy: {%s},
 			template: {metadata: {labels: {app: db}, annotations: {%s}}, spec: {containers: [{name: main, image: db}]}}}}`, strategy, annotation)
 	}
-	const crashes = "crdlink.dev/simulate-crash-loop: 'true'"
 	for name, c := range map[string]struct {
 		strategy, annotation, says string
 		deleted                    bool
@@ -184,10 +196,12 @@ func TestOverridesSettleSingleObjects(t *testing.T) {
 	s.Patch("ConfigMap", "c", `{"data": {"done": "yes"}}`)
 	assert.Contains(t, applying.Succeeds().Output(), "/j: ready: not awaited")
 
+	assert.Equal(t, 3, s.overriding("{job: {wait: false}}", `status -f - --overrides {"configmap":{"ready":"false"}}`, all[2:]...).Wait(), "flags add up")
+
 	for overrides, want := range map[string]string{
 		"{job/k: {wait: false}}":                      `"job/k" matches nothing; a key is '*', a kind or kind/name, and the row has job/j, `,
 		"{job: {wiat: false}}":                        `there is no option "wiat"`,
-		"{job: {ready: '.a |'}}":                      `"job": --ready is not a valid jq expression`,
+		"{job: {ready: '.a |'}}":                      "\"job\": `ready` is not a valid jq expression",
 		"{customresourcedefinition: {replace: true}}": "is never replaced",
 		"{job: {port_forwards: 80}}":                  "port_forwards needs Tilt",
 		"{job: {wait: false}, jobs: {wait: true}}":    "contradicts it",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -190,7 +191,7 @@ func TestHooksNeverDeleteDataOrWhatIsNoHook(t *testing.T) {
 		object("Namespace", "NAMESPACE-extra", every, ""),
 		strings.Replace(testenv.WidgetCRD, "metadata:", "metadata:\n  annotations: {"+every+"}", 1),
 		object("ConfigMap", "kept", every+", helm.sh/resource-policy: keep", ""),
-		object("Secret", "users", every, "stringData: {ours: b}"),
+		object("Secret", "users", every, "stringData: {theirs: b}"),
 	}, "\n---\n")
 	uids := func(yaml string) (all []types.UID) {
 		for _, obj := range s.Objects(yaml) {
@@ -210,6 +211,11 @@ func TestHooksNeverDeleteDataOrWhatIsNoHook(t *testing.T) {
 	assert.Equal(t, "chart", text(s.Get("ConfigMap", "shared"), "data", "from"))
 	s.run("delete --name app --delete-namespaces").Succeeds()
 	assert.Equal(t, before[:len(before)-1], uids(hooks))
+
+	s.Apply(job("theirs", "", "", "one"))
+	theirs := s.Get("Job", "theirs").GetUID()
+	assert.Contains(t, s.run("apply -f -", job("theirs", hook("pre-install"), "", "two")).Fails().Output(), "an object that is no hook has its name")
+	assert.Equal(t, theirs, s.Get("Job", "theirs").GetUID())
 }
 
 func TestDeleteHooksRunOnlyIfTheWorkloadsGo(t *testing.T) {
@@ -219,6 +225,10 @@ func TestDeleteHooksRunOnlyIfTheWorkloadsGo(t *testing.T) {
 	s.run("apply --name two -f -", deployment("", "")).Succeeds()
 	assert.NotContains(t, s.run("delete --name one").Succeeds().Output(), "hook Job")
 	assert.NotNil(t, s.Get("Deployment", "app"))
+
+	database := strings.Replace(gadget(""), "name: g", "name: g, annotations: {helm.sh/resource-policy: keep}", 1)
+	s.run("apply --name db -f -", gadgetCRD, database, before).Succeeds()
+	assert.NotContains(t, s.run("delete --name db").Succeeds().Output(), "hook Job", "a custom resource stands in for a workload")
 
 	yaml := []string{deployment("", ""), before, job("after", hook("post-delete"), exitsBadly, "")}
 	s.run("apply --name two -f -", yaml...).Succeeds()
@@ -230,4 +240,32 @@ func TestDeleteHooksRunOnlyIfTheWorkloadsGo(t *testing.T) {
 	s.tool("kubectl", "", strings.Fields(again.LastLines(1))[1:]...).Succeeds()
 	s.run("delete --name two").Succeeds()
 	assert.Empty(t, s.List("Job", ""))
+}
+
+func TestAnUpgradeIsKnownThroughARenameAndRunsItsJobsAnew(t *testing.T) {
+	s := newShell(t)
+	hooks := []string{
+		object("Namespace", "NAMESPACE-made", hook("pre-install"), ""), object("Secret", "password", hook("pre-install"), ""),
+		job("migrate", hook("pre-install,pre-upgrade", "helm.sh/hook-delete-policy: hook-failed"), "", ""),
+	}
+	elsewhere := func(name string) string {
+		return strings.Replace(deployment("", ""), "{name: app}", "{name: "+name+", namespace: NAMESPACE-made}", 1)
+	}
+	s.run("apply --name app -f -", append(hooks, elsewhere("old"))...).Succeeds()
+	password, migrate := s.Get("Secret", "password").GetUID(), s.Get("Job", "migrate").GetUID()
+	assert.Contains(t, s.run("apply --name app -f -", append(hooks, elsewhere("new"))...).Succeeds().Output(), "pre-upgrade hook")
+	assert.Equal(t, password, s.Get("Secret", "password").GetUID())
+	assert.NotEqual(t, migrate, s.Get("Job", "migrate").GetUID())
+	assert.Len(t, s.In("NAMESPACE-made").List("Secret", ""), 1, "the earlier record is pruned")
+}
+
+func TestAPostInstallHookMayBeWhatMakesAWebhookTrusted(t *testing.T) {
+	s := newShell(t)
+	webhook := s.NewWebhook()
+	webhook.Allow()
+	untrusted := regexp.MustCompile(`, caBundle: [^}]*`).ReplaceAllString(webhook.Configuration, "")
+	applying := s.run("apply -f -", gadgetCRD, untrusted, gadget(""), job("patch", hook("post-install"), "", ""))
+	applying.AwaitOutput("post-install hook", "completed")
+	s.Apply(webhook.Configuration)
+	applying.Succeeds()
 }

@@ -118,10 +118,12 @@ func TestEditsEndAsWithKubectl(t *testing.T) {
 		"a Service of another type": {edits: []string{
 			service("type: LoadBalancer, ports: [{port: 80}]"), service("type: ClusterIP, ports: [{port: 80}]"), service("type: ExternalName, externalName: db.example.invalid"),
 		}, last: "ExternalName"},
-		"a Job's arguments": {edits: []string{job("j", "", "", "one"), job("j", "", "", "two")}, last: "two"},
+		"a null among data":             {edits: []string{secret("stringData: {a: b, unset: null}"), secret("stringData: {a: null, c: d}")}, last: "c: ZA==", gone: "unset"},
+		"a key that is called caBundle": {edits: []string{object("ConfigMap", "c", "", "data: {caBundle: old.pem}"), object("ConfigMap", "c", "", "data: {caBundle: new.pem}")}, last: "new.pem"},
+		"a Job's arguments":             {edits: []string{job("j", "", "", "one"), job("j", "", "", "two")}, last: "two"},
 	} {
 		for _, first := range []string{"a row", "kubectl", "kubectl --server-side"} {
-			if first == "kubectl --server-side" && (strings.Contains(name, "nulls") || strings.Contains(name, "repeated variables") || strings.Contains(name, "two names")) {
+			if first == "kubectl --server-side" && (strings.Contains(name, "null") || strings.Contains(name, "repeated variables") || strings.Contains(name, "two names")) {
 				continue // it refuses those
 			}
 			t.Run(name+", first applied by "+first, func(t *testing.T) {

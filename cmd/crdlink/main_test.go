@@ -145,7 +145,7 @@ func TestStatusSaysWhyNot(t *testing.T) {
 
 	table := s.run("status Widget.example.test/w widgets.example.test/absent")
 	assert.Equal(t, 3, table.Wait())
-	for _, line := range [][]string{{"Widget", "waiting", "0 of 1 members"}, {"/absent", "does not exist"}, {"/member", "failing"}, {"warning", "ago: FailedScheduling"}} {
+	for _, line := range [][]string{{"Widget", "waiting", "0 of 1 members"}, {"/absent", "does not exist"}, {"/member", "waiting", "Unschedulable"}, {"warning", "ago: FailedScheduling"}} {
 		assert.True(t, table.Printed(line...), "%q", line)
 	}
 
@@ -156,7 +156,7 @@ func TestStatusSaysWhyNot(t *testing.T) {
 		Events                    []struct{ Reason string }
 	}
 	require.NoError(t, json.Unmarshal([]byte(listed.Output()), &findings))
-	assert.Equal(t, s.Expand("[{example.test/v1 Widget waiting []} {v1 Pod failing [{FailedScheduling}]}]"), fmt.Sprint(findings))
+	assert.Equal(t, s.Expand("[{example.test/v1 Widget waiting []} {v1 Pod waiting [{FailedScheduling}]}]"), fmt.Sprint(findings))
 }
 
 func TestOfflineStatusNeedsNoCluster(t *testing.T) {
@@ -208,5 +208,5 @@ func TestATerminalGetsLiveProgressAndCtrlCEndsIt(t *testing.T) {
 	process.Stop()
 	assert.Equal(t, 130, process.Wait())
 	assert.Contains(t, process.Output(), "\x1b[2A\x1b[J")
-	assert.Equal(t, 1, strings.Count(process.Output(), "/a: ready"))
+	assert.NotContains(t, process.Output(), "/a: ready", "it was ready at once")
 }

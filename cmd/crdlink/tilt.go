@@ -33,6 +33,7 @@ func tiltCommand() *cobra.Command {
 	}
 
 	add("load", 0, func(context.Context, []string) error { return load.Load(os.Stdin, os.Stdout) })
+	add("kind", 0, func(context.Context, []string) error { return load.Kind(os.Stdin, os.Stdout) })
 	add("objects", 0, func(context.Context, []string) error { return load.Objects(os.Stdin, os.Stdout) })
 	add("pin", 0, func(context.Context, []string) error { return load.Pin(os.Stdin, os.Stdout) })
 	add("down-declare", 0, func(ctx context.Context, _ []string) error { return down.Declare(ctx, os.Stdin, os.Stdout) })

@@ -122,7 +122,7 @@ func (c *linkCluster) memory(ctx context.Context) (targets []target, err error) 
 		name   string
 		size   int
 		create func(context.Context, int) error
-	}{{"pods", unrelatedPods, c.createUnrelatedPod}, {"CRDs", unrelatedCRDs, c.createUnrelatedCRD}}
+	}{{"pods", unrelatedPods, c.createUnrelatedPod}, {"events", unrelatedPods, c.createUnrelatedEvent}, {"CRDs", unrelatedCRDs, c.createUnrelatedCRD}}
 	err = c.atRest(ctx, "link", memoryRows, func(ctx context.Context, t *tiltRun) error {
 		if err := weigh("an empty cluster")(ctx, t); err != nil {
 			return err
@@ -148,6 +148,16 @@ func (c *linkCluster) createUnrelatedPod(ctx context.Context, i int) error {
 	_, err := c.client.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("unrelated-", i)},
 		Spec:       corev1.PodSpec{SchedulerName: "none", Containers: []corev1.Container{{Name: "main", Image: "app"}}},
+	}, metav1.CreateOptions{})
+	return err
+}
+
+func (c *linkCluster) createUnrelatedEvent(ctx context.Context, i int) error {
+	name := fmt.Sprint("unrelated-", i)
+	_, err := c.client.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: name},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: metav1.NamespaceDefault, Name: name},
+		Type:           corev1.EventTypeWarning, Reason: "FailedScheduling", Message: "no scheduler takes this pod",
 	}, metav1.CreateOptions{})
 	return err
 }

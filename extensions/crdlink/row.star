@@ -6,7 +6,7 @@ load("./helper.star", "ask", "program", "refuse", "sources")
 
 version_settings(constraint = ">=0.36.0")
 
-_HELPER_ARGUMENTS = ["namespace", "kinds", "extra_pod_selectors", "pod_namespaces", "attach", "ready", "failed", "timeout", "image_deps", "port_forwards", "overrides"]
+_HELPER_ARGUMENTS = ["namespace", "kinds", "extra_pod_selectors", "pod_namespaces", "attach", "ready", "failed", "timeout", "image_deps", "port_forwards", "overrides", "ignore_pods", "grace_period"]
 
 def as_list(value):
     """Returns a list, whether `value` is one, a single item or None."""

@@ -47,7 +47,7 @@ func NewWorld(t testing.TB, cluster *sandbox.Cluster) *World {
 	t.Helper()
 	name := fmt.Sprint("world", worlds.Add(1))
 	w := &World{
-		T: t, Cluster: cluster, Namespace: name, Group: name + ".example.org",
+		T: t, Cluster: cluster, Namespace: name, Group: name + "-example.org",
 		Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), client: dynamic.NewForConfigOrDie(cluster.Config),
 	}
 	config, err := clientcmd.LoadFromFile(cluster.Kubeconfig)

@@ -98,6 +98,21 @@ func (c *Cache[T]) Reach(ctx context.Context, version string) error {
 	}
 }
 
+// CatchUp waits until the cache has seen each object that a query, which is its own or a narrower one, selects now.
+func (c *Cache[T]) CatchUp(ctx context.Context, query Query) error {
+	newest := ""
+	query.MetadataOnly = true
+	_, err := c.client.List(ctx, query, func(item Item) {
+		if newest == "" || Older(newest, item.ResourceVersion) {
+			newest = item.ResourceVersion
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return c.Reach(ctx, newest)
+}
+
 func (c *Cache[T]) replace(items map[types.NamespacedName]T, version string) {
 	c.update(func() bool {
 		c.items, c.version, c.err = items, version, nil

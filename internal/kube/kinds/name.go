@@ -49,6 +49,15 @@ func Parse(text string) (Name, error) {
 	return name, nil
 }
 
+// ParseQualified is Parse for a name that has to have a group.
+func ParseQualified(text string) (Name, error) {
+	name, err := Parse(text)
+	if err == nil && name.AnyGroup {
+		err = fmt.Errorf("%q names no group; write Kind.group or plural.group, as in Kafka.kafka.strimzi.io", text)
+	}
+	return name, err
+}
+
 // isGroup reports whether a cluster could serve the group: that of a CRD always has a dot.
 func isGroup(group string) bool {
 	return len(validation.IsDNS1123Subdomain(group)) == 0 && (manifest.BuiltIn(group) || strings.Contains(group, "."))

@@ -85,6 +85,8 @@ type write struct {
 	// repeats holds the list items whose keys are repeated.
 	repeats             []fieldpath.Path
 	emptied, staleLists []fieldpath.Path
+	// onlyMetadata is set once an immutable spec with repeats has turned out to be unchanged.
+	onlyMetadata bool
 
 	result Result
 }
@@ -100,6 +102,7 @@ func (a *Applier) Apply(ctx context.Context, request Request, target Target) (Re
 	}
 	err := w.run(ctx)
 	if err == nil {
+		w.tellWhatStays(ctx)
 		return w.result, nil
 	}
 	if w.original != nil && !a.DryRun {
@@ -195,6 +198,9 @@ func (w *write) send(ctx context.Context) error {
 	if w.live != nil {
 		w.emptied = w.findEmptied()
 	}
+	if w.onlyMetadata {
+		return w.sendMetadata(ctx)
+	}
 	if len(w.repeats)+len(w.emptied)+len(w.staleLists) > 0 {
 		return w.sendAsUpdate(ctx)
 	}
@@ -221,6 +227,11 @@ func (w *write) mend(ctx context.Context, refusal error) error {
 	}
 	if w.live.GetDeletionTimestamp() != nil {
 		return errTerminating
+	}
+	// It was the dry run without the repeats that the server refused.
+	if len(w.repeats) > 0 && !w.onlyMetadata && w.hasSpecAsWritten() {
+		w.onlyMetadata = true
+		return nil
 	}
 	// What the server would create, and yet refuses as an update, is refused for the sake of the old object.
 	if err := w.checkCreation(ctx); apierrors.IsInvalid(err) {

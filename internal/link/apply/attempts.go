@@ -2,6 +2,7 @@ package apply
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
@@ -50,6 +51,11 @@ func (a *Attempts) Record(failure *Failure, recentChange string, now time.Time) 
 	a.Failure = failure
 	a.Count++
 	a.RetryAt = now.Add(delay)
+}
+
+// DistrustsWebhook reports whether the API server has been refusing a webhook's certificate for longer than an injector takes.
+func (a *Attempts) DistrustsWebhook(now time.Time) bool {
+	return a.Failure != nil && a.Failure.Retryable && strings.Contains(a.Failure.Message, "x509: ") && now.Sub(a.since) >= SettleTime
 }
 
 // Verdict judges an object, written at origin, that has failed at least once.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -26,13 +27,17 @@ func (w *write) compare() {
 		}
 		changed.Insert(path.String())
 	}
+	after, err := w.result.Live.Object(w.Resource)
+	if err == nil {
+		differences(w.live.Object, after.Object, nil, note)
+	} else {
+		unmet(w.live.Object, w.object, nil, note)
+	}
+	// A dry run takes no field from another manager.
 	for path := range w.taken.All() {
-		if fields.Has(w.live.Object, path) {
+		if fields.Has(w.live.Object, path) && (err != nil || fields.Has(after.Object, path) && fields.Touches(w.owners.Others, path)) {
 			note(path)
 		}
-	}
-	if after, err := w.result.Live.Object(w.Resource); err == nil {
-		differences(w.live.Object, after.Object, nil, note)
 	}
 	names := sets.List(changed)
 	switch {
@@ -69,4 +74,37 @@ func differences(before, after any, path fieldpath.Path, note func(fieldpath.Pat
 	default:
 		note(path)
 	}
+}
+
+// unmet notes where a stored value lacks what was written. It may have more, such as defaults, but no more items in a list.
+func unmet(stored, written any, path fieldpath.Path, note func(fieldpath.Path)) {
+	storedFields, _ := stored.(map[string]any)
+	storedItems, _ := stored.([]any)
+	switch written := written.(type) {
+	case map[string]any:
+		for name, child := range written {
+			unmet(storedFields[name], child, fields.Child(path, name), note)
+		}
+	case []any:
+		if len(storedItems) != len(written) {
+			note(path)
+			return
+		}
+		for i, item := range written {
+			unmet(storedItems[i], item, append(slices.Clip(path), fieldpath.IndexElement(i)), note)
+		}
+	default:
+		if !sameValue(stored, written) {
+			note(path)
+		}
+	}
+}
+
+// sameValue allows for the server, which leaves out a zero value and writes a quantity in its own way.
+func sameValue(stored, written any) bool {
+	if stored == nil {
+		return written == nil || reflect.ValueOf(written).IsZero()
+	}
+	quantity, err := resource.ParseQuantity(fmt.Sprint(written))
+	return stored == written || err == nil && stored == quantity.String()
 }

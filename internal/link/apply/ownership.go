@@ -16,7 +16,9 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/adoption"
 	"github.com/crdlink/crdlink/internal/link/fields"
+	"github.com/crdlink/crdlink/internal/link/inventory"
 )
 
 // This file makes an edit take effect whatever else has written to the object. An apply removes only the fields
@@ -69,6 +71,9 @@ func (w *write) takeLeftovers(refusal error) bool {
 		}
 	}
 	found = found.Difference(w.taken)
+	if found.Empty() {
+		found = w.leftoverItems(refusal).Difference(w.taken)
+	}
 	for path := range found.All() {
 		if w.original == nil {
 			w.original = w.live.GetManagedFields()
@@ -79,6 +84,25 @@ func (w *write) takeLeftovers(refusal error) bool {
 		}
 	}
 	return !found.Empty()
+}
+
+// leftoverItems returns the items that only others have in a list which the server faults, such as an old port with the name of a new one.
+func (w *write) leftoverItems(refusal error) *fieldpath.Set {
+	found := fieldpath.NewSet()
+	for _, cause := range causesOf(refusal) {
+		text := cause.Field[:max(0, strings.LastIndex(cause.Field, "["))]
+		written, rest := fields.Find(w.object, text)
+		list, complete := w.owners.Keyed(w.object, written)
+		if text == "" || rest != "" || !complete {
+			continue
+		}
+		for key := range fields.Below(w.owners.Others, list).Members.All() {
+			if item := append(slices.Clip(list), key); key.FieldName == nil && !fields.Has(w.object, item) {
+				found.Insert(item)
+			}
+		}
+	}
+	return found
 }
 
 func (w *write) leftoversBehind(cause metav1.StatusCause) []fieldpath.Path {
@@ -134,6 +158,16 @@ func unlessVital(path fieldpath.Path) []fieldpath.Path {
 	return []fieldpath.Path{path}
 }
 
+// tellWhatStays is for an object that a row has just taken over from another tool. An edit made in the same step has removed nothing.
+func (w *write) tellWhatStays(ctx context.Context) {
+	if w.live == nil || w.DryRun || w.live.GetAnnotations()[inventory.OwnerAnnotation] != "" || !bytes.Contains(w.body, []byte(inventory.OwnerAnnotation)) {
+		return
+	}
+	if theirs, _ := adoption.ForeignContent(ctx, w.Client, w.Resource, w.result.Live); len(theirs) > 0 {
+		w.Log(fmt.Sprintf("note: %s existed before the row, and keeps what the YAML does not have: %s", w.Ref, shorten(strings.Join(theirs, ", "), maxCauseLength)))
+	}
+}
+
 // injectors are the annotations that ask for a CA bundle.
 var injectors = []string{
 	"cert-manager.io/inject-ca-from", "cert-manager.io/inject-ca-from-secret", "cert-manager.io/inject-apiserver-ca", "service.beta.openshift.io/inject-cabundle",
@@ -158,8 +192,8 @@ func (w *write) keepInjectedBundles() {
 		}
 		found, _ := fields.ValueAt(w.live.Object, keyed)
 		stored, _ := found.(string)
-		// In a custom resource, such a field may hold the name of a Secret, which an edit must be able to change.
-		mayBeBundle := manifest.BuiltIn(w.Ref.Group) || written == "" || isCertificate(stored)
+		// In another kind, such a field may hold a path or the name of a Secret, which an edit must be able to change.
+		mayBeBundle := IsInterceptor(w.Ref.GroupKind()) || w.Ref.GroupKind() == manifest.CRDKind || written == "" || isCertificate(stored)
 		switch {
 		case stored == "" || stored == written || !mayBeBundle:
 		case !complete && isCertificate(stored):

@@ -31,6 +31,8 @@ func (w *write) whyNotReplace() string {
 	switch {
 	case reason != "":
 		return "undo the edit, or delete the object yourself: crdlink does not replace it, since " + reason
+	case !w.Replace && w.Ref.GroupKind() == manifest.ClaimKind:
+		return "undo the edit, or have it deleted, with its data, and created again with " + w.Advise(w.Ref, "replace", "True")
 	case !w.Replace:
 		return "undo the edit, or have it deleted and created again with " + w.Advise(w.Ref, "replace", "True")
 	}

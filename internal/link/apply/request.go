@@ -37,9 +37,9 @@ func Prepare(obj *unstructured.Unstructured, annotations map[string]string, opti
 	}
 	kind := obj.GroupVersionKind().GroupKind()
 	if manifest.BuiltIn(kind.Group) {
-		dropNulls(obj.Object)
+		dropNulls(obj.Object, keptNulls(obj))
 	} else {
-		dropNulls(obj.Object["metadata"])
+		dropNulls(obj.Object["metadata"], nil)
 	}
 	if kind == manifest.SecretKind {
 		encodeStringData(obj.Object)
@@ -55,23 +55,28 @@ func annotate(object map[string]any, key, value string) {
 	_ = unstructured.SetNestedField(object, value, "metadata", "annotations", key) // the manifest's reader has checked that these are maps
 }
 
-// textMaps are where Kubernetes reads a null as an empty string, and so keeps its key.
-var textMaps = sets.New("data", "stringData", "binaryData", "labels", "annotations", "matchLabels", "nodeSelector")
+// keptNulls names the maps in which a null is an empty string. kubectl drops such a key, but Helm keeps it, and a chart's pods may refer to it.
+func keptNulls(obj *unstructured.Unstructured) sets.Set[string] {
+	if labels := obj.GetLabels(); labels["app.kubernetes.io/managed-by"] != "Helm" && labels["helm.sh/chart"] == "" && labels["heritage"] != "Helm" {
+		return nil
+	}
+	return sets.New("data", "stringData", "binaryData")
+}
 
 // dropNulls is for built-in kinds, none of whose fields can hold one. To an apply, a null would mean that the old value stays.
-func dropNulls(at any) {
+func dropNulls(at any, except sets.Set[string]) {
 	switch parent := at.(type) {
 	case map[string]any:
 		for name, child := range parent {
 			if child == nil {
 				delete(parent, name)
-			} else if !textMaps.Has(name) {
-				dropNulls(child)
+			} else if !except.Has(name) {
+				dropNulls(child, except)
 			}
 		}
 	case []any:
 		for _, item := range parent {
-			dropNulls(item)
+			dropNulls(item, except)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -170,4 +171,23 @@ func withRepeats(stored, written any, key fieldpath.PathElement) []any {
 		}
 	}
 	return items
+}
+
+func (w *write) hasSpecAsWritten() bool {
+	spec := fieldpath.MakePathOrDie("spec")
+	same := fields.Below(w.taken, spec).Empty()
+	unmet(w.live.Object["spec"], w.object["spec"], spec, func(fieldpath.Path) { same = false })
+	return same
+}
+
+func (w *write) sendMetadata(ctx context.Context) error {
+	updated := w.live.DeepCopy()
+	for path := range w.taken.All() {
+		fields.Remove(updated.Object, path)
+	}
+	written := unstructured.Unstructured{Object: w.object}
+	updated.SetLabels(labels.Merge(updated.GetLabels(), written.GetLabels()))
+	updated.SetAnnotations(labels.Merge(updated.GetAnnotations(), written.GetAnnotations()))
+	w.result.Live = cluster.Item{}
+	return w.client.Update(ctx, w.Resource, w.Ref.Namespace, w.Ref.Name, updated, &w.result.Live)
 }

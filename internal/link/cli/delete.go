@@ -79,8 +79,7 @@ func (r *Request) kubectlFlags() []string {
 	if path := r.Kubeconfig.ConfigAccess().GetExplicitFile(); path != "" {
 		flags = append(flags, "--kubeconfig", path)
 	}
-	config, _ := r.Kubeconfig.RawConfig() // connecting reports a bad file
-	if context := cmp.Or(r.Context, config.CurrentContext); context != "" {
+	if context := r.contextName(); context != "" {
 		flags = append(flags, "--context", context)
 	}
 	return flags

@@ -14,6 +14,7 @@ import (
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/printable"
+	"github.com/crdlink/crdlink/internal/link/events"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 	"github.com/crdlink/crdlink/internal/link/row"
 )
@@ -51,7 +52,7 @@ func addWarnings(ctx context.Context, client *cluster.Client, items []row.Item, 
 				return
 			}
 			f := wanted[event.InvolvedObject.UID]
-			f.Events = append(f.Events, warning{event.Reason, event.Message, lastSeen(&event)})
+			f.Events = append(f.Events, warning{event.Reason, event.Message, events.LastSeen(&event)})
 			slices.SortStableFunc(f.Events, func(a, b warning) int { return b.LastSeen.Compare(a.LastSeen) })
 			f.Events = f.Events[:min(len(f.Events), warningsPerObject)]
 		})
@@ -60,13 +61,4 @@ func addWarnings(ctx context.Context, client *cluster.Client, items []row.Item, 
 		}
 	}
 	return nil
-}
-
-// lastSeen takes the latest of the fields in which the two event APIs keep the time.
-func lastSeen(event *corev1.Event) time.Time {
-	times := []time.Time{event.CreationTimestamp.Time, event.LastTimestamp.Time, event.EventTime.Time}
-	if event.Series != nil {
-		times = append(times, event.Series.LastObservedTime.Time)
-	}
-	return slices.MaxFunc(times, time.Time.Compare).UTC()
 }

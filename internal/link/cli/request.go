@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,15 +28,16 @@ import (
 
 // Request is the flags and arguments of one command.
 type Request struct {
-	Files     []string
-	Recursive bool
-	Selectors []string
-	// Overrides is YAML or JSON.
-	Overrides string
-	DryRun    bool
-	Spec      row.Spec
-	Name      string
-	Timeout   time.Duration
+	Files                 []string
+	Recursive             bool
+	Selectors, IgnorePods []string
+	// Overrides holds YAML or JSON. A later one wins.
+	Overrides   []string
+	DryRun      bool
+	Spec        row.Spec
+	Name        string
+	Timeout     time.Duration
+	GracePeriod time.Duration
 	// TimeoutGiven is set if Timeout is not the default.
 	TimeoutGiven bool
 
@@ -54,7 +56,7 @@ func (r *Request) With(objects []string) *Request {
 
 // FlagNames is what the command line calls the fields of a spec.
 var FlagNames = row.Names{
-	Namespace: "--namespace", Kinds: "--kind", Selectors: "--pod-selector", PodNamespaces: "--pod-namespace", Attach: "KIND/NAME",
+	Namespace: "--namespace", Kinds: "--kind", Selectors: "--pod-selector", IgnorePods: "--ignore-pods", PodNamespaces: "--pod-namespace", Attach: "KIND/NAME",
 	Ready: "--ready", Failed: "--failed", Overrides: "--overrides", Reapply: "run this again to apply it", Override: overrides.AsFlag,
 }
 
@@ -70,16 +72,20 @@ func (r *Request) load(ctx context.Context) (row.Spec, error) {
 	if len(spec.Objects) == 0 && len(r.Files) > 0 {
 		return spec, BadInput(fmt.Errorf("there are no objects in %s; check what wrote it", strings.Join(r.Files, ", ")))
 	}
-	for _, text := range r.Selectors {
-		selector, err := labels.ConvertSelectorToLabelsMap(text)
-		if err != nil {
-			return spec, BadInput(fmt.Errorf("--pod-selector: %w; write it as a=b,c=d", err))
-		}
-		spec.Selectors = append(spec.Selectors, selector)
+	spec.Selectors, err = parseSelectors("--pod-selector", r.Selectors)
+	if err != nil {
+		return spec, err
+	}
+	spec.IgnorePods, err = parseSelectors("--ignore-pods", r.IgnorePods)
+	if err != nil {
+		return spec, err
 	}
 	spec.Overrides, err = r.parseOverrides()
 	if err != nil {
 		return spec, err
+	}
+	if r.GracePeriod < 0 {
+		return spec, BadInput(errors.New("--grace-period: cannot be negative"))
 	}
 	if r.Timeout < 0 {
 		return spec, BadInput(errors.New("--timeout: cannot be negative"))
@@ -155,21 +161,39 @@ func project() (string, error) {
 }
 
 func (r *Request) parseOverrides() (overrides.Set, error) {
-	if r.Overrides == "" {
-		return nil, nil
-	}
-	var text json.RawMessage
-	if err := yaml.Unmarshal([]byte(r.Overrides), &text); err != nil {
-		return nil, BadInput(fmt.Errorf("--overrides: %w; write YAML or JSON, as in '{job/restore: {wait: false}}'", err))
-	}
-	set, err := overrides.Parse(text)
-	if err != nil {
-		return nil, BadInput(fmt.Errorf("--overrides: %w", err))
-	}
-	for key, options := range set {
-		if len(options.PortForwards) > 0 {
-			return nil, BadInput(fmt.Errorf("--overrides: %q: port_forwards needs Tilt, since this command ends once all is ready; use kubectl port-forward", key))
+	all := overrides.Set{}
+	for _, given := range r.Overrides {
+		var text json.RawMessage
+		if err := yaml.Unmarshal([]byte(given), &text); err != nil {
+			return nil, BadInput(fmt.Errorf(`--overrides: %w; write YAML or JSON, as in '{job/restore: {wait: false}, "*": {validate: warn}}'`, err))
+		}
+		set, err := overrides.Parse(text)
+		if err != nil {
+			return nil, BadInput(fmt.Errorf("--overrides: %w", err))
+		}
+		for key, options := range set {
+			if len(options.PortForwards) > 0 {
+				return nil, BadInput(fmt.Errorf("--overrides: %q: port_forwards needs Tilt, since this command ends once all is ready; use kubectl port-forward", key))
+			}
+			all[key] = options.Or(all[key])
 		}
 	}
-	return set, nil
+	return all, nil
+}
+
+func parseSelectors(flag string, texts []string) (selectors []labels.Set, _ error) {
+	for _, text := range texts {
+		selector, err := labels.ConvertSelectorToLabelsMap(text)
+		if err != nil {
+			return nil, BadInput(fmt.Errorf("%s: %w; write it as a=b,c=d", flag, err))
+		}
+		selectors = append(selectors, selector)
+	}
+	return selectors, nil
+}
+
+// contextName is that of the context in use.
+func (r *Request) contextName() string {
+	config, _ := r.Kubeconfig.RawConfig() // connecting reports a bad file
+	return cmp.Or(r.Context, config.CurrentContext)
 }

@@ -109,7 +109,7 @@ func (r *Request) judgeLive(ctx context.Context) ([]finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	running, err := row.New(client, spec, row.Options{Observe: true, Log: warn})
+	running, err := row.New(client, spec, row.Options{Observe: true, Thorough: true, Context: r.contextName(), Log: warn})
 	if err != nil {
 		return nil, BadInput(err)
 	}

@@ -38,6 +38,7 @@ func (r *Request) run(ctx context.Context, options row.Options, untilReady bool)
 		return err
 	}
 	options.Log = display.log
+	options.Context = r.contextName()
 	running, err := row.New(client, spec, options)
 	if err != nil {
 		return BadInput(err)
@@ -49,7 +50,7 @@ func (r *Request) run(ctx context.Context, options row.Options, untilReady bool)
 	}
 	states := follow(ctx, running)
 
-	deadline := row.Deadline{Timeout: r.Timeout}
+	deadline := row.Deadline{Timeout: r.Timeout, GracePeriod: r.GracePeriod}
 	for state := row.Starting(); ; {
 		if state.Verdict() == readiness.Ready || state.Applied && !untilReady {
 			return nil

@@ -40,6 +40,8 @@ func (x *execution) await(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	x.status.Ref = x.target.Ref
+	x.status.UID = x.created.UID
 	logs := followLogs(ctx, x.Client, podsOf(created), x.Log, x.changed.Notify)
 	for {
 		result := x.result(created)

@@ -33,7 +33,7 @@ func Split(objects []manifest.Object) Chart {
 	var c Chart
 	for _, obj := range objects {
 		switch hook := (Hook{Object: obj.Unstructured, Origin: obj.Origin}); {
-		case !IsHook(obj.Unstructured):
+		case !IsHook(obj.Unstructured), hook.isEarlyNamespace(objects):
 			c.Plain = append(c.Plain, obj)
 		case hook.everRuns():
 			c.Hooks = append(c.Hooks, hook)
@@ -42,6 +42,13 @@ func Split(objects []manifest.Object) Chart {
 		}
 	}
 	return c
+}
+
+// isEarlyNamespace holds for a namespace that nothing else declares. It goes with the plain ones, since the row's records may belong in it.
+func (h Hook) isEarlyNamespace(all []manifest.Object) bool {
+	return h.Ref().GroupKind() == manifest.NamespaceKind && h.event(preEvents) != "" && !slices.ContainsFunc(all, func(obj manifest.Object) bool {
+		return manifest.RefOf(obj.Unstructured) == h.Ref() && !IsHook(obj.Unstructured)
+	})
 }
 
 // Refs names all that may be created for the chart: its objects, its hooks, and the record of those.
@@ -77,6 +84,14 @@ func (c Chart) workloads() []manifest.Ref {
 		return others
 	}
 	return workloads
+}
+
+// resources returns the custom resources, kept ones too, of a chart whose pods only those can make.
+func (c Chart) resources() []manifest.Ref {
+	if slices.ContainsFunc(c.workloads(), func(ref manifest.Ref) bool { return manifest.IsWorkload(ref.GroupKind()) }) {
+		return nil
+	}
+	return manifest.Custom(manifest.Refs(c.Plain))
 }
 
 // recordRef is named after a workload and not after the row, so that all who apply the chart find the same record. It is stored in clusters, so it must never change.

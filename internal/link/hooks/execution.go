@@ -75,17 +75,7 @@ func (x *execution) create(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		switch x.treatmentOf(live) {
-		case leave:
-			x.created = item
-			return nil
-		case recreate:
-			if err := x.deleteAndWait(ctx, live); err != nil {
-				return err
-			}
-			return x.apply(ctx, false)
-		}
-		return x.apply(ctx, !IsHook(live) && !x.hook.runsToAnEnd() && x.hook.keepPolicy() == "")
+		return x.treat(ctx, item, live)
 	})
 }
 
@@ -94,21 +84,60 @@ type treatment int
 
 const (
 	update treatment = iota
+	// updateAsPlain leaves out the hook's annotation, so that no policy ever deletes an object that was no hook.
+	updateAsPlain
 	leave
 	recreate
+	// leaveKept is for a Job or a Pod that would have to be deleted to run again, and refuse for one that is no hook.
+	leaveKept
+	refuse
 )
 
 func (x *execution) treatmentOf(live *unstructured.Unstructured) treatment {
-	failed := x.hook.runsToAnEnd() && x.judge(live).Verdict == readiness.Failed
+	hook := x.hook
+	ofThisRun := live.GetAnnotations()[runAnnotation] == x.id
 	switch {
 	case live.GetDeletionTimestamp() != nil:
 		return recreate
-	case live.GetAnnotations()[runAnnotation] == x.id && !failed, x.batch.refresh && !x.hook.runsToAnEnd():
+	case !hook.runsToAnEnd():
+	case ofThisRun && x.judge(live).Verdict != readiness.Failed:
 		return leave
-	case x.hook.mayDelete(live) && (failed || x.batch.refresh || x.hook.hasPolicy(beforeCreation)):
+	case hook.mayDelete(live):
 		return recreate
+	case IsHook(live) || hook.Shared:
+		return leaveKept
+	default:
+		return refuse
+	}
+	switch {
+	case ofThisRun || x.batch.refresh:
+		return leave
+	case hook.mayDelete(live) && hook.hasPolicy(beforeCreation):
+		return recreate
+	case !IsHook(live) && hook.keepPolicy() == "":
+		return updateAsPlain
 	}
 	return update
+}
+
+func (x *execution) treat(ctx context.Context, item cluster.Item, live *unstructured.Unstructured) error {
+	switch x.treatmentOf(live) {
+	case leaveKept:
+		x.Log("warning: " + x.status.Subject + " does not run again, since it is annotated to be kept; delete it to have it run")
+		fallthrough
+	case leave:
+		x.created = item
+		return nil
+	case refuse:
+		return &apply.Failure{Message: "an object that is no hook has its name; delete that, or rename one of them"}
+	case updateAsPlain:
+		return x.apply(ctx, true)
+	case recreate:
+		if err := x.deleteAndWait(ctx, live); err != nil {
+			return err
+		}
+	}
+	return x.apply(ctx, false)
 }
 
 func (x *execution) deleteAndWait(ctx context.Context, live *unstructured.Unstructured) error {
@@ -134,15 +163,17 @@ func (x *execution) deleteAndWait(ctx context.Context, live *unstructured.Unstru
 	}
 }
 
-// apply leaves out the hook's annotation if asPlain is set, so that no policy ever deletes an object that was no hook.
 func (x *execution) apply(ctx context.Context, asPlain bool) error {
 	obj := x.hook.Object.DeepCopy()
 	if asPlain {
 		unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", keep.HookAnnotation)
 	}
 	annotations := map[string]string{runAnnotation: x.id}
-	maps.Copy(annotations, x.Marks)
-	options := apply.Options{Replace: ptr.Deref(x.hook.Overrides.Replace, x.hook.runsToAnEnd()), DropUnknown: x.hook.Overrides.DropsUnknown()}
+	// Without the row's marks, somebody else's object outlasts a teardown too.
+	if !asPlain || x.hook.Shared {
+		maps.Copy(annotations, x.Marks)
+	}
+	options := apply.Options{Replace: !asPlain && ptr.Deref(x.hook.Overrides.Replace, false), DropUnknown: x.hook.Overrides.DropsUnknown()}
 	if policy := x.hook.keepPolicy(); policy != "" {
 		options.Irreplaceable = "it is annotated " + policy
 	}

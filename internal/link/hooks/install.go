@@ -6,11 +6,13 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/inventory"
 )
 
 // Install is one application of a chart: an install, an upgrade, a refresh, or a run that repeats nothing.
@@ -28,6 +30,7 @@ func NewInstall(chart Chart, namespace string, refresh bool) *Install {
 	in.record = record{
 		Digest: chart.digest(), Namespace: namespace, Workloads: manifest.Qualify(chart.workloads(), namespace), DeleteHooks: at(chart.Hooks, deleteEvents),
 	}
+	in.record.Resources = manifest.Qualify(chart.resources(), namespace)
 	return in
 }
 
@@ -75,10 +78,20 @@ func (in *Install) decide(ctx context.Context, r *Runner) error {
 	if err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
+	if err == nil && stored == nil {
+		stored, err = in.earlierRecord(ctx, r)
+		if err != nil {
+			return err
+		}
+	}
 	s := situation{stored: stored, digest: in.record.Digest, refresh: in.refresh}
 	s.installed = stored != nil
-	if len(in.record.Workloads) > 0 {
-		s.installed, err = r.anyExists(ctx, in.record.Workloads)
+	workloads := in.record.Workloads
+	if stored != nil && len(workloads) > 0 {
+		workloads = slices.Concat(workloads, stored.Workloads) // a workload that is renamed is upgraded
+	}
+	if len(workloads) > 0 {
+		s.installed, err = r.anyExists(ctx, workloads)
 		if err != nil {
 			return err
 		}
@@ -89,6 +102,30 @@ func (in *Install) decide(ctx context.Context, r *Runner) error {
 	in.record.Events = next.Events
 	in.record.Due = next.Due
 	return nil
+}
+
+// earlierRecord finds the row's record under the name that it had before the chart's first workload changed. That is pruned later.
+func (in *Install) earlierRecord(ctx context.Context, r *Runner) (*record, error) {
+	owner := r.Marks[inventory.OwnerAnnotation]
+	if owner == "" {
+		return nil, nil
+	}
+	earlier := in.ref
+	query := cluster.Query{Resource: cluster.Secrets, Namespace: in.ref.Namespace, Labels: recordLabel, MetadataOnly: true}
+	_, err := r.Client.List(ctx, query, func(item cluster.Item) {
+		var secret metav1.PartialObjectMetadata
+		if item.Into(&secret) == nil && secret.Annotations[inventory.OwnerAnnotation] == owner {
+			earlier.Name = item.Name
+		}
+	})
+	if apierrors.IsForbidden(err) || err == nil && earlier == in.ref {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	stored, _, err := readRecord(ctx, r.Client, earlier)
+	return stored, err
 }
 
 func (r *Runner) anyExists(ctx context.Context, refs []manifest.Ref) (bool, error) {

@@ -41,8 +41,10 @@ type record struct {
 	Deleting bool `json:"deleting,omitempty"`
 
 	// The rest is for a teardown that has no YAML. Namespace is for objects that name none.
-	Namespace   string         `json:"namespace"`
-	Workloads   []manifest.Ref `json:"workloads,omitempty"`
+	Namespace string         `json:"namespace"`
+	Workloads []manifest.Ref `json:"workloads,omitempty"`
+	// Resources are the custom resources of a chart that has no workload of its own.
+	Resources   []manifest.Ref `json:"resources,omitempty"`
 	DeleteHooks []Hook         `json:"deleteHooks,omitempty"`
 }
 

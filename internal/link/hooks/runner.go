@@ -9,6 +9,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
@@ -36,6 +38,9 @@ type Runner struct {
 type Status struct {
 	Subject string
 	readiness.Result
+	// Ref and UID are set for a Job or a Pod that is awaited.
+	Ref manifest.Ref
+	UID types.UID
 }
 
 func (s Status) with(verdict readiness.Verdict, message string) Status {
@@ -56,6 +61,8 @@ type batch struct {
 	// leaving is set in a teardown, where no missing kind is going to come.
 	leaving bool
 }
+
+func (b batch) idOf(hook Hook) string { return b.run + "/" + string(hook.event(b.events)) }
 
 // run calls done between the last hook and the deletions that follow success.
 func (r *Runner) run(ctx context.Context, b batch, done func() error) error {
@@ -84,8 +91,7 @@ func (r *Runner) run(ctx context.Context, b batch, done func() error) error {
 func (r *Runner) runOne(ctx context.Context, b batch, hook Hook) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	event := hook.event(b.events)
-	x := &execution{Runner: r, hook: hook, batch: b, id: b.run + "/" + string(event), changed: cluster.NewSignal()}
+	x := &execution{Runner: r, hook: hook, batch: b, id: b.idOf(hook), changed: cluster.NewSignal()}
 	err := x.resolve(ctx)
 	if kinds.Absent(err) {
 		r.Log("skipping " + x.status.Subject + ": its kind is not served")
@@ -105,10 +111,23 @@ func (r *Runner) runOne(ctx context.Context, b batch, hook Hook) error {
 	return x.await(ctx)
 }
 
+var previews = map[treatment]string{
+	recreate:  ", after deleting the earlier one",
+	leave:     ", which exists already",
+	leaveKept: ", but the earlier one is kept, so it does not run again",
+	refuse:    ", and fail: an object that is no hook has its name",
+}
+
 func (r *Runner) names(ctx context.Context, b batch) (names []string) {
 	for _, hook := range b.hooks {
-		target, _ := r.target(ctx, hook, b.namespace) // without its kind, it has the name that it was written with
-		names = append(names, subject(hook.event(b.events), target.Ref))
+		target, err := r.target(ctx, hook, b.namespace) // without its kind, it has the name that it was written with
+		name := subject(hook.event(b.events), target.Ref)
+		var live unstructured.Unstructured
+		if err == nil && r.Client.Get(ctx, target.Resource, target.Ref.Namespace, target.Ref.Name, &live) == nil {
+			x := execution{hook: hook, batch: b, id: b.idOf(hook)}
+			name += previews[x.treatmentOf(&live)]
+		}
+		names = append(names, name)
 	}
 	return names
 }

@@ -26,7 +26,9 @@ func ReadUninstall(ctx context.Context, client *cluster.Client, ref manifest.Ref
 }
 
 // Workloads returns those that have to go for the hooks to run.
-func (u *Uninstall) Workloads() []manifest.Ref { return u.record.Workloads }
+func (u *Uninstall) Workloads() []manifest.Ref {
+	return slices.Concat(u.record.Workloads, u.record.Resources)
+}
 
 func (u *Uninstall) batch(event Event) batch {
 	b := batch{events: []Event{event}, run: u.record.Run, namespace: u.record.Namespace, leaving: true}

@@ -18,10 +18,10 @@ func (j *Judges) For(options Options, builtIn bool) (*readiness.Judge, error) {
 		settings = readiness.Settings{ReadyName: settings.ReadyName, FailedName: settings.FailedName, BuiltInToo: true}
 	}
 	if options.Ready != nil {
-		settings.Ready = *options.Ready
+		settings.Ready, settings.ReadyName = *options.Ready, "`ready`"
 	}
 	if options.Failed != nil {
-		settings.Failed = *options.Failed
+		settings.Failed, settings.FailedName = *options.Failed, "`failed`"
 	}
 	settings.IgnoreGeneration = options.CheckGeneration != nil && !*options.CheckGeneration
 	if judge := j.known[settings]; judge != nil {

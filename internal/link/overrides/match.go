@@ -79,10 +79,15 @@ func (k key) matches(target Target) bool {
 	if k.text == "*" {
 		return true
 	}
-	kind := strings.ToLower(target.Kind)
-	sameKind := k.kind == kind || slices.Contains(plurals(kind), k.kind) || slices.Contains(plurals(k.kind), kind) || slices.Contains(target.Aliases, k.kind)
+	sameKind := SameKind(k.kind, target.Kind) || slices.Contains(target.Aliases, k.kind)
 	sameName := !strings.Contains(k.text, "/") || strings.EqualFold(k.name, target.Name) || target.Prefix != "" && strings.EqualFold(k.name, target.Prefix)
 	return sameKind && sameName && (k.group == "" || k.group == target.Group)
+}
+
+// SameKind reports whether two names, each a kind or its plural in any letter case, are of one kind.
+func SameKind(a, b string) bool {
+	a, b = strings.ToLower(a), strings.ToLower(b)
+	return a == b || slices.Contains(plurals(a), b) || slices.Contains(plurals(b), a)
 }
 
 // plurals guesses, since only a cluster knows, and a Tiltfile is loaded without one.

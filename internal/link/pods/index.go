@@ -19,6 +19,9 @@ const stalledAfter = time.Second
 
 // Index watches the pods of each namespace once, for any number of rows. Of a pod that no row links, it holds only what could link it.
 type Index struct {
+	// Rewired is told of each owner that changes hands. Set it before the first search.
+	Rewired func(owner types.UID)
+
 	ctx     context.Context // bounds the watches
 	client  *cluster.Client
 	lineage *lineage
@@ -57,9 +60,17 @@ type entry struct {
 
 // NewIndex returns an index that watches nothing until a linker asks.
 func NewIndex(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog) *Index {
-	x := &Index{ctx: ctx, client: client, watches: map[string]*podWatch{}}
-	x.lineage = newLineage(ctx, client, catalog, x.listAgain)
+	x := &Index{Rewired: func(types.UID) {}, ctx: ctx, client: client, watches: map[string]*podWatch{}}
+	x.lineage = newLineage(ctx, client, catalog, func(owner types.UID) {
+		x.listAgain(owner)
+		x.Rewired(owner)
+	})
 	return x
+}
+
+// Family returns the UIDs of any object and of its ancestors, the nearest first. watchIn is its namespace, or empty if all are watched.
+func (x *Index) Family(object cluster.Meta, watchIn string) ([]types.UID, error) {
+	return x.lineage.family(x.ctx, object, watchIn)
 }
 
 func (x *Index) join(l *Linker, namespace string) *podWatch {

@@ -26,13 +26,15 @@ type lineage struct {
 
 	mu     sync.Mutex
 	owners map[types.UID][]metav1.OwnerReference
-	caches map[cluster.Query]*cluster.Cache[struct{}]
+	// revisions holds the number of each ReplicaSet.
+	revisions map[types.UID]int64
+	caches    map[cluster.Query]*cluster.Cache[struct{}]
 }
 
 func newLineage(ctx context.Context, client *cluster.Client, catalog *kinds.Catalog, rewired func(owner types.UID)) *lineage {
 	return &lineage{
 		ctx: ctx, client: client, catalog: catalog, rewired: rewired,
-		owners: map[types.UID][]metav1.OwnerReference{}, caches: map[cluster.Query]*cluster.Cache[struct{}]{},
+		owners: map[types.UID][]metav1.OwnerReference{}, revisions: map[types.UID]int64{}, caches: map[cluster.Query]*cluster.Cache[struct{}]{},
 	}
 }
 
@@ -122,8 +124,12 @@ func (l *lineage) observe(item cluster.Item) (struct{}, bool) {
 	l.mu.Lock()
 	before, found := l.owners[item.UID]
 	l.owners[item.UID] = item.Owners
+	if number := revisionNumberOf(item); number > 0 {
+		l.revisions[item.UID] = number
+	}
 	if item.Gone {
 		delete(l.owners, item.UID)
+		delete(l.revisions, item.UID)
 	}
 	l.mu.Unlock()
 	if found && !slices.EqualFunc(before, item.Owners, func(a, b metav1.OwnerReference) bool { return a.UID == b.UID }) {

@@ -26,13 +26,13 @@ type Scope struct {
 	Namespaces sets.Set[string]
 	// Everywhere widens the search for descendants, for a root that is cluster-scoped.
 	Everywhere bool
+	Selectors  Selectors
 }
 
 // Linker keeps the pods of one row. Its methods are for one goroutine.
 type Linker struct {
-	index     *Index
-	selectors []labels.Set
-	changed   func()
+	index   *Index
+	changed func()
 
 	scope Scope
 	// confined is set once the user has been refused the pods of the whole cluster.
@@ -46,8 +46,8 @@ type Linker struct {
 }
 
 // NewLinker returns a linker that calls changed whenever its answer may have changed.
-func (x *Index) NewLinker(selectors []labels.Set, changed func()) *Linker {
-	return &Linker{index: x, selectors: selectors, changed: changed, pods: map[types.NamespacedName]Pod{}}
+func (x *Index) NewLinker(changed func()) *Linker {
+	return &Linker{index: x, changed: changed, pods: map[types.NamespacedName]Pod{}}
 }
 
 // Search sets the scope. An empty one lets go of all watches.
@@ -175,7 +175,7 @@ func (l *Linker) keepIfUnchanged(placed entry, pod Pod) {
 }
 
 func (l *Linker) labelsOf(placed entry) labels.Set {
-	if len(l.selectors) == 0 {
+	if len(l.scope.Selectors.shapes) == 0 {
 		return nil
 	}
 	set, _ := labels.ConvertSelectorToLabelsMap(placed.labels) // the server has checked them
@@ -187,8 +187,7 @@ func (l *Linker) links(placed entry, podLabels labels.Set) bool {
 }
 
 func (l *Linker) selects(namespace string, podLabels labels.Set) bool {
-	matches := func(selector labels.Set) bool { return selector.AsSelectorPreValidated().Matches(podLabels) }
-	return slices.ContainsFunc(l.selectors, matches) && l.scope.Namespaces.Has(namespace)
+	return l.scope.Namespaces.Has(namespace) && len(l.scope.Selectors.Matching(namespace, podLabels)) > 0
 }
 
 // hasVersion reports whether the linker holds a pod at that resource version, or a later one.
@@ -233,16 +232,7 @@ func (l *Linker) CatchUp(ctx context.Context) error {
 		l.index.mu.Lock()
 		entries := watch.entries
 		l.index.mu.Unlock()
-		newest := ""
-		query := cluster.Query{Resource: cluster.Pods, Namespace: namespace, Fields: "status.phase=Pending", MetadataOnly: true}
-		_, err := l.index.client.List(ctx, query, func(item cluster.Item) {
-			if newest == "" || cluster.Older(newest, item.ResourceVersion) {
-				newest = item.ResourceVersion
-			}
-		})
-		if err == nil {
-			err = entries.Reach(ctx, newest)
-		}
+		err := entries.CatchUp(ctx, cluster.Query{Resource: cluster.Pods, Namespace: namespace, Fields: "status.phase=Pending"})
 		if err != nil {
 			return err
 		}
@@ -255,9 +245,9 @@ func (l *Linker) CatchUp(ctx context.Context) error {
 }
 
 // Elsewhere returns the namespaces that have pods which the selectors match, as a hint. It is empty on any error.
-func (l *Linker) Elsewhere(ctx context.Context) []string {
+func (l *Linker) Elsewhere(ctx context.Context, selectors []labels.Set) []string {
 	namespaces := sets.New[string]()
-	for _, selector := range l.selectors {
+	for _, selector := range selectors {
 		query := cluster.Query{Resource: cluster.Pods, Labels: selector.String(), MetadataOnly: true}
 		_, _ = l.index.client.List(ctx, query, func(item cluster.Item) { namespaces.Insert(item.Namespace) })
 	}

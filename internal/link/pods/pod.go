@@ -25,6 +25,8 @@ type Pod struct {
 	readiness.Result
 	Phase       corev1.PodPhase
 	Terminating bool
+	// Unschedulable is set while no node fits the pod.
+	Unschedulable bool
 	// Started is set once a container has run, and so may have a log.
 	Started bool
 	// Selected is set when one of the row's selectors matches the pod.
@@ -60,6 +62,7 @@ func summarise(item cluster.Item, family []types.UID) Pod {
 	summary.Created = pod.CreationTimestamp.Time
 	summary.Phase = pod.Status.Phase
 	summary.Result = readiness.Pod(&pod)
+	summary.Unschedulable = slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
 	summary.Controlled = metav1.GetControllerOf(&pod) != nil
 	summary.Labels = pod.Labels
 	summary.Started = pod.Status.Phase != corev1.PodPending || slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), hasRun)

@@ -23,25 +23,27 @@ type Destination struct {
 	Port           int32
 }
 
-// ToPod chooses among linked pods. If any declares the port, only those that do will fit. Otherwise any running pod
-// does, ready or not, since one that a debugger has paused fails its probes.
+// ToPod chooses among linked pods. If any declares the port, only those that do will fit, once they are ready. Otherwise any running pod does.
+// The current one need not stay ready, since a pod that a debugger has paused fails its probes.
 func (f Forward) ToPod(linked []pods.Pod, current types.UID) (Destination, bool) {
 	port := cmp.Or(f.Remote, f.Local)
 	declares := func(pod pods.Pod) bool { return pod.Active() && slices.Contains(pod.Ports, port) }
 	declared := slices.ContainsFunc(linked, declares)
 	fitting := slices.DeleteFunc(slices.Clone(linked), func(pod pods.Pod) bool {
-		if declared {
-			return !declares(pod) || pod.Verdict != readiness.Ready
-		}
-		return !pod.Active() || pod.Phase != corev1.PodRunning
+		runs := pod.Active() && pod.Phase == corev1.PodRunning
+		return !runs || declared && (!declares(pod) || pod.Verdict != readiness.Ready && pod.UID != current)
 	})
 	if len(fitting) == 0 {
 		return Destination{}, false
 	}
 	// It stays with the current pod while that will do, so that connections last.
 	pod := slices.MaxFunc(fitting, func(a, b pods.Pod) int {
-		return cmp.Or(prefer(a.Selected, b.Selected), prefer(a.UID == current, b.UID == current),
-			prefer(a.Verdict == readiness.Ready, b.Verdict == readiness.Ready), a.Created.Compare(b.Created))
+		ready := prefer(a.Verdict == readiness.Ready, b.Verdict == readiness.Ready)
+		stays := prefer(a.UID == current, b.UID == current)
+		if declared {
+			return cmp.Or(ready, prefer(a.Selected, b.Selected), stays, a.Created.Compare(b.Created))
+		}
+		return cmp.Or(prefer(a.Selected, b.Selected), stays, ready, a.Created.Compare(b.Created))
 	})
 	// As in Tilt, a single number that the pod does not declare leads to its first port.
 	if !declared && f.Remote == 0 && len(pod.Ports) > 0 {

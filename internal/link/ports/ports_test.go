@@ -31,6 +31,8 @@ func TestWhichPodAForwardGoesTo(t *testing.T) {
 		"a debugger's, on a paused pod":  {Forward{Local: 1, Remote: 2345}, []pods.Pod{pod("app", 1, waiting, false, 80)}, "", "app:2345"},
 		"one number, as in Tilt":         {Forward{Local: 9000}, []pods.Pod{pod("app", 1, ready, false, 80, 81)}, "", "app:80"},
 		"one number, and no port at all": {Forward{Local: 9000}, []pods.Pod{pod("app", 1, ready, false)}, "", "app:9000"},
+		"a paused one stays":             {Forward{Local: 80}, []pods.Pod{pod("app", 9, waiting, false, 80)}, "app", "app:80"},
+		"unless another is ready":        {Forward{Local: 80}, []pods.Pod{pod("app", 9, waiting, false, 80), pod("new", 1, ready, false, 80)}, "app", "new:80"},
 		"the current one stays":          {Forward{Local: 80}, []pods.Pod{pod("old", 9, ready, false, 80), pod("new", 1, ready, false, 80)}, "old", "old:80"},
 		"until a selected one comes":     {Forward{Local: 80}, []pods.Pod{pod("old", 1, ready, false, 80), pod("chosen", 9, ready, true, 80)}, "old", "chosen:80"},
 	} {

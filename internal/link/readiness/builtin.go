@@ -3,6 +3,8 @@ package readiness
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -46,13 +48,15 @@ func builtIn(kind schema.GroupKind, root fields) Result {
 		if c, _ := all.get("NamesAccepted"); c.status == isFalse && c.reason != "NotAccepted" {
 			return verdict(Failed, c.String())
 		}
-		return byCondition(all, "Established")
+		return byCondition(all, "Established").briefly()
 	case "PodDisruptionBudget.policy":
-		if c, _ := all.get("DisruptionAllowed"); c.reason == "SyncFailed" {
+		switch c, _ := all.get("DisruptionAllowed"); {
+		case budgetCannotCount(kind, root):
+			return noted("applied, but it allows no eviction", c.message)
+		case c.reason == "SyncFailed":
 			return verdict(Failing, c.String())
-		}
-		if blank(root["status"]) {
-			return verdict(Waiting, "its controller has not counted the pods yet")
+		case blank(root["status"]) || len(all) == 0 && status["observedGeneration"] == nil:
+			return verdict(Waiting, "its controller has not counted the pods yet").briefly()
 		}
 	case "CertificateSigningRequest.certificates.k8s.io":
 		if c, found := all.first(func(c condition) bool { return c.is("Denied") || c.is("Failed") }); found {
@@ -69,6 +73,16 @@ func builtIn(kind schema.GroupKind, root fields) Result {
 		result.Message = "applied"
 	}
 	return result
+}
+
+// budgetCannotCount holds for a PodDisruptionBudget over pods whose owner has no scale subresource. No wait changes that, and the pods run all the same.
+func budgetCannotCount(kind schema.GroupKind, root fields) bool {
+	if kind.String() != "PodDisruptionBudget.policy" {
+		return false
+	}
+	c, _ := conditionsOf(root.child("status")).get("DisruptionAllowed")
+	return c.reason == "SyncFailed" && slices.ContainsFunc([]string{"scale subresource", "found no controllers", "could not find the requested resource"},
+		func(phrase string) bool { return strings.Contains(c.message, phrase) })
 }
 
 // byKstatus passes on only the parts that kstatus reads, so its errors cannot quote a Secret's data.
@@ -123,7 +137,7 @@ func byCondition(all conditions, kind string) Result {
 func apiService(root fields, all conditions) Result {
 	result := byCondition(all, "Available")
 	if note := root.child("metadata", "annotations").text("crdlink.dev/skipped"); note != "" && result.Verdict == Ready {
-		return verdict(Ready, note)
+		return noted(note)
 	}
 	return result
 }
@@ -136,7 +150,7 @@ func address(status fields) Result {
 			return verdict(Ready, "address "+at)
 		}
 	}
-	return verdict(Ready, "applied; no external address yet, and none is awaited")
+	return noted("applied; no external address yet, and none is awaited")
 }
 
 // claim waits for a volume only when binding is known to be due. A class may hold it back until a
@@ -159,7 +173,7 @@ func claim(root fields) Result {
 	case storageClass == "":
 		return verdict(Waiting, "Pending", "it has no storage class, and no volume matches yet")
 	}
-	result := verdict(Ready, "Pending", "not awaited, as storage class "+storageClass+" may bind it only when a pod uses it")
+	result := noted("Pending", "not awaited, as storage class "+storageClass+" may bind it only when a pod uses it")
 	result.Silent = true
 	return result
 }

@@ -41,7 +41,7 @@ func TestBuiltInKindsAsRealControllersLeaveThem(t *testing.T) {
 		{"StatefulSet.apps", workload("db", "updateStrategy: {type: OnDelete},", ""), Ready, "1/1 pods ready"},
 		{"DaemonSet.apps", workload("agent", "", ""), Ready, "pods ready"},
 		{"Job.batch", "{metadata: {name: once}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: app}]}}}}", Ready, "completed"},
-		{"Pod", "{metadata: {name: lost}, spec: {nodeSelector: {a: b}, containers: [{name: app, image: app}]}}", Failing, "Unschedulable: 0/"},
+		{"Pod", "{metadata: {name: lost}, spec: {nodeSelector: {a: b}, containers: [{name: app, image: app}]}}", Waiting, "Unschedulable: 0/"},
 		{"Service", "{metadata: {name: web}, spec: {type: LoadBalancer, ports: [{port: 80}]}}", Ready, "no external address"},
 		{"APIService.apiregistration.k8s.io", "{metadata: {name: v1.example.org}, spec: {group: example.org, version: v1, groupPriorityMinimum: 1, " +
 			"versionPriority: 1, service: {namespace: default, name: absent}}}", Waiting, "ServiceNotFound"},

@@ -4,7 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/link/adoption"
 )
 
 // Contract is what one version of a CRD says about the status of its objects.
@@ -47,12 +49,12 @@ func showsReadiness(path string) bool {
 
 func carriesReadiness(key, schemaType string) bool {
 	measure, subject := countKey(key)
-	isCount := schemaType == "integer" && (upWords.Has(measure) || updatedWords.Has(measure) || subject == "replicas")
+	isCount := (schemaType == "integer" || schemaType == "string" && subject != "") && (upWords.Has(measure) || updatedWords.Has(measure) || subject == "replicas")
 	return key == "conditions" || key == "observedGeneration" || isReadyKey(key) || isCount || isPhaseKey(key) && schemaType != "array"
 }
 
 const (
-	noStatusYet      = "no controller has written a status yet (is its operator running?)"
+	noStatusYet      = "no controller has written a status yet"
 	readyOnceApplied = "applied; this kind has no readiness signal"
 )
 
@@ -67,4 +69,32 @@ func (c *Contract) withoutStatus() Result {
 		return verdict(Waiting, noStatusYet)
 	}
 	return Result{Verdict: Ready, Message: readyOnceApplied, Silent: true}
+}
+
+// onlyStatistics holds for a status of numbers and times, of which none counts trouble or work.
+func onlyStatistics(status fields) bool {
+	for _, key := range status.keys() {
+		number, isCount := status.count(key)
+		_, isFraction := status[key].(float64)
+		switch {
+		case isCount && number != 0 && classOf(key) > good:
+			return false
+		case isCount, isFraction, blank(status[key]), dateValue.MatchString(status.text(key)) && clockWords.HasAny(words(key)...):
+		case status.child(key) == nil || classOf(key) > good || !onlyStatistics(status.child(key)):
+			return false
+		}
+	}
+	return true
+}
+
+// isUntouched reports whether nothing but its author has written to an object.
+func isUntouched(root fields) bool {
+	writers := root.child("metadata").children("managedFields")
+	return !slices.ContainsFunc(writers, func(writer fields) bool {
+		manager := writer.text("manager")
+		if manager == cluster.FieldManager || adoption.IsDeployTool(manager) {
+			return false
+		}
+		return len(writers) > 1 || writer.text("subresource") != ""
+	})
 }

@@ -2,12 +2,17 @@ package readiness
 
 import (
 	"encoding/json"
+	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/testenv"
 )
 
 func parseContract(version []byte) (*Contract, error) {
@@ -51,7 +56,7 @@ func TestObjectsWithNoStatus(t *testing.T) {
 			require.NoError(t, err)
 			for _, empty := range []string{"{}", "status: null", "status: {conditions: []}"} {
 				result := (&Judge{}).Object(object(t, "Widget.example.com", empty), contract)
-				assert.Equal(t, Result{Verdict: c.want, Message: result.Message, Silent: c.silent}, result)
+				assert.Equal(t, Result{Verdict: c.want, Message: result.Message, Silent: c.silent, Doubt: result.Doubt}, result)
 			}
 		})
 	}
@@ -69,4 +74,58 @@ func TestAReadyColumnOutranksARuleThatExpectsNoStatus(t *testing.T) {
 func TestParseContractRefusesWhatIsNotAVersion(t *testing.T) {
 	_, err := parseContract([]byte("[]"))
 	assert.ErrorContains(t, err, "version of a CRD")
+}
+
+func TestStatisticsAreReadyOnlyWhereNoReadinessIsPromised(t *testing.T) {
+	counts := ContractOf(&kinds.StatusSchema{Stored: true, Subresource: true, Fields: map[string]string{"assigned": "integer"}})
+	promises := ContractOf(&kinds.StatusSchema{Stored: true, Subresource: true, Fields: map[string]string{"assigned": "integer", "conditions": "array"}})
+	for _, c := range []struct {
+		status   string
+		contract *Contract
+		want     Verdict
+	}{
+		{"{assigned: 3}", counts, Ready},
+		{`{assigned: "3", failed: 0, usage: {share: 0.5}, lastSyncTime: "2026-01-01T00:00:00Z"}`, counts, Ready},
+		{"{assigned: 3}", promises, Unknown},
+		{"{assigned: 3}", nil, Unknown},
+		{"{assigned: 3, failed: 1}", counts, Unknown},
+		{"{assigned: 3, pending: 1}", counts, Unknown},
+		{"{assigned: 3, colour: purple}", counts, Unknown},
+	} {
+		result := (&Judge{}).Object(object(t, "Pool.example.com", "status: "+c.status), c.contract)
+		assert.Equal(t, c.want, result.Verdict, c.status)
+		assert.Equal(t, c.want == Ready, result.Noted, c.status)
+	}
+}
+
+// Whatever has a place for readiness must wait for it, unless its operator is known to write none.
+func TestTheKindsOfRealOperatorsWithNoStatus(t *testing.T) {
+	writesNone := regexp.MustCompile(`^(Image\.caching|(Cluster)?CleanupPolicy\.kyverno|\w+\.\w+\.istio)\.`)
+	// These say nothing in their schemas, but their operators report on them.
+	reports := regexp.MustCompile(`^(Assign\w*|ModifySet|\w+Template)\.\w+\.gatekeeper\.sh$`)
+	installs, err := filepath.Glob(filepath.Join(testenv.Shared(t, "operators"), "*", "install.yaml"))
+	require.NoError(t, err)
+	judged := 0
+	for _, install := range installs {
+		objects, err := manifest.ReadPath(install)
+		require.NoError(t, err)
+		for _, crd := range objects {
+			versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+			for _, version := range versions {
+				text, err := json.Marshal(version)
+				require.NoError(t, err)
+				contract, err := parseContract(text)
+				require.NoError(t, err)
+				definition := kinds.DefinitionOf(crd.Unstructured)
+				kind := definition.Kind + "." + definition.Group
+				want := Ready
+				if contract.expected && !writesNone.MatchString(kind) || reports.MatchString(kind) {
+					want = Waiting
+				}
+				assert.Equal(t, want, (&Judge{}).Object(object(t, kind, "{}"), contract).Verdict, kind)
+				judged++
+			}
+		}
+	}
+	assert.Greater(t, judged, 100)
 }

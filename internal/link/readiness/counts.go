@@ -43,7 +43,7 @@ func replicas(spec, status fields) (class, string) {
 	found, summary := neutral, ""
 	for _, key := range status.keys() {
 		measure, subject := countKey(key)
-		have, isNumber := whole(status[key])
+		have, isNumber := status.count(key)
 		var want int64
 		compared := false
 		parts := fraction.FindStringSubmatch(status.text(key))
@@ -81,7 +81,7 @@ func replicas(spec, status fields) (class, string) {
 func wanted(spec, status fields, subject string) (int64, bool) {
 	find := func(in fields, measures ...string) (int64, bool) {
 		for _, key := range in.keys() {
-			n, isNumber := whole(in[key])
+			n, isNumber := in.count(key)
 			if !isNumber {
 				continue
 			}

@@ -50,11 +50,15 @@ func (f fields) text(keys ...string) string {
 	return ""
 }
 
-// count returns the first of keys that holds a whole number.
+// count reads the first of the keys that holds a whole number, or a string of its digits.
 func (f fields) count(keys ...string) (int64, bool) {
 	for _, key := range keys {
 		if n, ok := whole(f[key]); ok {
 			return n, true
+		}
+		text, _ := f[key].(string)
+		if n, err := strconv.ParseUint(text, 10, 31); err == nil {
+			return int64(n), true
 		}
 	}
 	return 0, false

@@ -10,18 +10,20 @@ func generic(root fields, contract *Contract) Result {
 	if blank(root["status"]) {
 		result := contract.withoutStatus()
 		if cause := pause(root); cause != "" && result.Verdict != Ready {
-			return verdict(Waiting, cause)
+			return verdict(Waiting, cause).doubting(Paused)
 		}
 		return result
 	}
 	if cause := pause(root); cause != "" {
-		return verdict(Waiting, cause)
+		return verdict(Waiting, cause).doubting(Paused)
 	}
 	status := root.child("status")
 	if text := root.text("status"); text != "" {
 		status = fields{"status": text}
 	}
 	switch result := judgeStatus(root.child("spec"), status, 0); {
+	case result.Verdict == "" && contract != nil && !contract.expected && onlyStatistics(status):
+		return noted("applied; its status has only statistics, " + sketch(status))
 	case result.Verdict == Unknown || result.Verdict == "":
 		return verdict(Unknown, "no readiness signal recognised in the status "+sketch(status)+"; "+settleIt)
 	case result.Verdict == Ready && runsToAnEnd(root.text("kind")) && stillRunning(status):
@@ -85,6 +87,9 @@ func read(spec, status fields) reading {
 		explanation: explanation(status),
 	}
 	r.summary = r.conditions.summary()
+	if r.summary.status == isTrue {
+		r.conditions = slices.DeleteFunc(r.conditions, func(c condition) bool { return c.status == isTrue && onlyMentionsTrouble(c.kind) })
+	}
 	r.counts.class, r.counts.text = replicas(spec, status)
 	return r
 }
@@ -234,6 +239,9 @@ func achieved(c condition) bool {
 
 // holdsBack reports whether a condition keeps an object waiting although its summary is True.
 func (r reading) holdsBack(c condition) bool {
+	if c.requirementUnmet() {
+		return true
+	}
 	if c.status == isTrue {
 		return false
 	}

@@ -57,7 +57,7 @@ func (j *Judge) Object(obj *unstructured.Unstructured, contract *Contract) Resul
 	}
 	kind := obj.GroupVersionKind().GroupKind()
 	seen := observe(root)
-	if j.settings.IgnoreGeneration && seen.stale() {
+	if seen.stale() && (j.settings.IgnoreGeneration || budgetCannotCount(kind, root)) {
 		root = atGeneration(root, seen.observed)
 		seen = observation{}
 	}
@@ -66,11 +66,13 @@ func (j *Judge) Object(obj *unstructured.Unstructured, contract *Contract) Resul
 		result.Message = verdict(result.Verdict, "the status is "+sketch(root.child("status"))).Message
 	}
 	switch {
-	case seen.stale() && (result.Verdict == Ready || result.Verdict == Unknown || manifest.BuiltIn(kind.Group)):
+	case seen.stale() && manifest.BuiltIn(kind.Group):
 		return seen.waiting()
+	case seen.stale() && (result.Verdict == Ready || result.Verdict == Unknown):
+		return seen.waiting().doubting(Behind)
 	case seen.stale():
 		// Some operators move observedGeneration only on success, so the old status holds the cause.
-		return verdict(Waiting, seen.waiting().Message+"; last seen", result.Message)
+		return verdict(Waiting, seen.waiting().Message+"; last seen", result.Message).doubting(result.Doubt)
 	case manifest.BuiltIn(kind.Group) && j.settings.BuiltInToo:
 		return j.applyExpressions(root, result, kind)
 	case manifest.BuiltIn(kind.Group):
@@ -79,6 +81,9 @@ func (j *Judge) Object(obj *unstructured.Unstructured, contract *Contract) Resul
 	result = j.applyExpressions(root, result, kind)
 	if reason, unsettled := strings.CutSuffix(result.Message, settleIt); unsettled && j.settings.ReadyName != "" {
 		result.Message = reason + strings.Replace(settleIt, "`ready`", j.settings.ReadyName, 1)
+	}
+	if result.Verdict == Waiting && result.Doubt == "" && blank(root["status"]) && isUntouched(root) {
+		result.Doubt = Untouched
 	}
 	result.Unversioned = !seen.known && !blank(root["status"])
 	return result

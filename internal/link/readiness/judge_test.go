@@ -160,6 +160,10 @@ func checkProperties(t require.TestingT, judge *Judge, obj *unstructured.Unstruc
 	deleted.Object["metadata"] = map[string]any{"deletionTimestamp": "2026-01-01T00:00:00Z"}
 	require.Equal(t, Waiting, judge.Object(deleted, contract).Verdict, "a deleted object")
 
+	// Its controller never moves such a budget's observedGeneration.
+	if budgetCannotCount(obj.GroupVersionKind().GroupKind(), obj.Object) {
+		return
+	}
 	stale := obj.DeepCopy()
 	stale.Object["metadata"] = map[string]any{"generation": int64(5)}
 	status := map[string]any{}

@@ -18,6 +18,13 @@ func verdict(v Verdict, parts ...string) Result {
 	return Result{Verdict: v, Message: oneLine(sentence(parts...), maxMessage)}
 }
 
+// noted is a ready verdict with something to say.
+func noted(parts ...string) Result {
+	result := verdict(Ready, parts...)
+	result.Noted = true
+	return result
+}
+
 func sentence(parts ...string) string {
 	var kept []string
 	for _, part := range parts {

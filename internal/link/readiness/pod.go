@@ -37,7 +37,7 @@ func Pod(pod *corev1.Pod) Result {
 	}
 	if scheduled := podCondition(status, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 		if scheduled.Reason == corev1.PodReasonUnschedulable {
-			return verdict(Failing, scheduled.Reason, scheduled.Message)
+			return verdict(Waiting, scheduled.Reason, scheduled.Message) // a node may yet come
 		}
 		return verdict(Waiting, "not scheduled", scheduled.Reason, scheduled.Message)
 	}

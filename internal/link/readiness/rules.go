@@ -58,7 +58,7 @@ func (b *ruleBook) judge(kind schema.GroupKind, root fields) (Result, bool) {
 	switch cause := pause(root); {
 	case result.Verdict == Ready && empty: // Ready once applied, so there is nothing to pause.
 	case cause != "" && (result.Verdict == Ready || result.Verdict == Waiting):
-		return verdict(Waiting, cause), true
+		return verdict(Waiting, cause).doubting(Paused), true
 	case result.Verdict == Waiting && empty:
 		return verdict(Waiting, noStatusYet), true
 	}

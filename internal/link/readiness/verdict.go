@@ -26,4 +26,32 @@ type Result struct {
 	Silent bool
 	// Unversioned marks a verdict drawn from a status that does not say which generation it describes.
 	Unversioned bool
+	// Noted marks a ready object of which the user should read the message.
+	Noted bool
+	// Brief marks a wait that Kubernetes ends within moments.
+	Brief bool
+	// Doubt says why a wait may never end, if it may not.
+	Doubt Doubt
+}
+
+// Doubt is a reason why an object may wait for ever. The caller knows the way round each.
+type Doubt string
+
+// The doubts.
+const (
+	Paused Doubt = "paused"
+	// Behind is for a status that describes an earlier generation.
+	Behind Doubt = "behind"
+	// Untouched is for a custom resource to which no operator has done anything.
+	Untouched Doubt = "untouched"
+)
+
+func (r Result) doubting(doubt Doubt) Result {
+	r.Doubt = doubt
+	return r
+}
+
+func (r Result) briefly() Result {
+	r.Brief = r.Verdict == Waiting
+	return r
 }

@@ -1,6 +1,9 @@
 package readiness
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 func specReplicas(root fields) int64 {
 	if n, set := root.child("spec").count("replicas"); set {
@@ -32,7 +35,7 @@ func rollout(root fields, readyKey string, want int64) Result {
 }
 
 func deployment(root fields, all conditions) Result {
-	if c, _ := all.get("Progressing"); c.reason == "ProgressDeadlineExceeded" {
+	if c, _ := all.get("Progressing"); c.reason == "ProgressDeadlineExceeded" && !deadlineIsHistory(root) {
 		cause, _ := all.get("ReplicaFailure")
 		return verdict(Failed, c.reason, c.message, cause.message)
 	}
@@ -41,6 +44,9 @@ func deployment(root fields, all conditions) Result {
 	}
 	want := specReplicas(root)
 	if paused, _ := truth(root.child("spec")["paused"]); !paused {
+		if c, _ := all.get("Progressing"); c.reason == "ProgressDeadlineExceeded" {
+			return afterDeadline(root.child("status"), want)
+		}
 		return rollout(root, "readyReplicas", want)
 	}
 	// kstatus never finds a paused Deployment done, even with nothing left to roll out.
@@ -49,9 +55,34 @@ func deployment(root fields, all conditions) Result {
 	available, _ := status.count("availableReplicas")
 	total, _ := status.count("replicas")
 	if updated < want || available < want || total > want {
-		return verdict(Waiting, fmt.Sprintf("paused by spec.paused, with %d/%d pods updated and %d available", updated, want, available))
+		return verdict(Waiting, fmt.Sprintf("paused by spec.paused, with %d/%d pods updated and %d available", updated, want, available)).doubting(Paused)
 	}
-	return verdict(Ready, readyCount(available, want).Message+" (paused)")
+	return noted(readyCount(available, want).Message + " (paused)")
+}
+
+// deadlineIsHistory reports whether a Deployment has had a new template, or has been scaled to nothing, since it missed its deadline.
+func deadlineIsHistory(root fields) bool {
+	var missedAt string
+	for _, c := range root.child("status").children("conditions") {
+		if c.text("type") == "Progressing" {
+			missedAt = c.text("lastUpdateTime")
+		}
+	}
+	changedSince := func(writer fields) bool {
+		return writer.child("fieldsV1", "f:spec")["f:template"] != nil && missedAt != "" && writer.text("time") >= missedAt
+	}
+	return specReplicas(root) == 0 || slices.ContainsFunc(root.child("metadata").children("managedFields"), changedSince)
+}
+
+// afterDeadline goes by the counts alone, since kstatus would fail the Deployment for its old condition.
+func afterDeadline(status fields, want int64) Result {
+	updated, _ := status.count("updatedReplicas")
+	available, _ := status.count("availableReplicas")
+	total, _ := status.count("replicas")
+	if updated < want || total > want {
+		return verdict(Waiting, fmt.Sprintf("rolling out: %d/%d pods updated; an earlier revision missed its deadline", updated, want))
+	}
+	return readyCount(available, want)
 }
 
 func replicaSet(root fields, all conditions) Result {
@@ -62,10 +93,18 @@ func replicaSet(root fields, all conditions) Result {
 }
 
 func statefulSet(root fields) Result {
+	status, want := root.child("status"), specReplicas(root)
+	result := rollout(root, "readyReplicas", want)
 	if updatesOnDelete(root) {
-		return onDelete(root.child("status"), "readyReplicas", "updatedReplicas", specReplicas(root))
+		result = onDelete(status, "readyReplicas", "updatedReplicas", want)
 	}
-	return rollout(root, "readyReplicas", specReplicas(root))
+	// kstatus knows nothing of minReadySeconds.
+	available, counted := status.count("availableReplicas")
+	seconds, _ := root.child("spec").count("minReadySeconds")
+	if result.Verdict == Ready && (counted || seconds > 0) && available < want {
+		return verdict(Waiting, fmt.Sprintf("%d/%d pods available; each has to stay ready for %d s", available, want, seconds))
+	}
+	return result
 }
 
 func daemonSet(root fields) Result {
@@ -75,7 +114,7 @@ func daemonSet(root fields) Result {
 		return verdict(Waiting, "its controller has not counted the nodes yet")
 	}
 	if want == 0 {
-		return verdict(Ready, "no node matches, so it has no pods")
+		return noted("no node matches, so it has no pods")
 	}
 	if updatesOnDelete(root) {
 		return onDelete(status, "numberReady", "updatedNumberScheduled", want)
@@ -93,6 +132,7 @@ func onDelete(status fields, readyKey, updatedKey string, want int64) Result {
 	result := readyCount(have, want)
 	if updated, _ := status.count(updatedKey); result.Verdict == Ready && updated < want {
 		result.Message += fmt.Sprintf("; %d keep an older spec until you delete them (OnDelete)", want-updated)
+		result.Noted = true
 	}
 	return result
 }
@@ -108,7 +148,7 @@ func job(spec, status fields, all conditions) Result {
 		return verdict(Ready, "completed")
 	}
 	if suspended, _ := truth(spec["suspend"]); suspended {
-		return verdict(Waiting, "paused by spec.suspend")
+		return verdict(Waiting, "paused by spec.suspend").doubting(Paused)
 	}
 	active, _ := status.count("active")
 	succeeded, _ := status.count("succeeded")

@@ -28,7 +28,7 @@ func (r *Row) act(ctx context.Context, d decision) {
 		m.inventory.afterRecording(found, err, time.Now())
 	}
 	if d.runHooks != noHooksLeft {
-		m.rememberHooks(hookStatus{d.runHooks, hooksStarting})
+		m.rememberHooks(hookStatus{stage: d.runHooks, item: hooksStarting})
 		r.background.Go(func() { r.runHooks(ctx, d.runHooks) })
 	}
 	for _, pod := range d.deletePods {
@@ -43,13 +43,16 @@ func (r *Row) act(ctx context.Context, d decision) {
 	}
 	m.pods.caughtUp = d.catchUp
 	if d.catchUp {
-		m.pods.catchUpErr = r.linker.CatchUp(ctx)
+		var both errgroup.Group
+		both.Go(func() error { return r.linker.CatchUp(ctx) })
+		both.Go(func() error { return r.owned.CatchUp(ctx) })
+		m.pods.catchUpErr = both.Wait()
 	}
 	if !d.selectorsAwaited {
 		m.pods.searched, m.pods.elsewhere = false, nil
 	} else if d.searchElsewhere {
 		m.pods.searched = true
-		m.pods.elsewhere = r.linker.Elsewhere(ctx)
+		m.pods.elsewhere = r.linker.Elsewhere(ctx, m.spec.Selectors)
 	}
 	if len(d.apply) > 0 || d.recordInventory || d.watch != nil || d.catchUp || d.searchElsewhere {
 		r.changed.Notify()

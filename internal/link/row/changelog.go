@@ -17,6 +17,8 @@ type ChangeLog struct {
 	// absent holds the items that have dropped out while the row reads anew.
 	absent sets.Set[itemKey]
 	ready  bool
+	// untold counts the objects that were ready at once, and have had no line.
+	untold int
 }
 
 type itemKey struct{ group, subject string }
@@ -50,6 +52,12 @@ func (c *ChangeLog) Lines(state State) []string {
 		c.absent = sets.New[itemKey]()
 	}
 	ready := state.Verdict() == readiness.Ready
+	if settled && state.Applied && c.untold > 0 {
+		if !ready {
+			lines = append(lines, "Ready at once: "+count(c.untold, "object"))
+		}
+		c.untold = 0
+	}
 	if ready && !c.ready {
 		lines = append(lines, "Ready: "+state.Summary())
 	}
@@ -66,10 +74,14 @@ func (c *ChangeLog) tell(items []Item) []string {
 		if item.Transient || item.Message == notApplied {
 			continue
 		}
-		if line := item.String(); line != c.told[item.key()] {
-			c.told[item.key()] = line
+		line := item.String()
+		switch before, known := c.told[item.key()]; {
+		case !known && item.plain && item.Verdict == readiness.Ready:
+			c.untold++
+		case line != before:
 			lines = append(lines, line)
 		}
+		c.told[item.key()] = line
 	}
 	return lines
 }

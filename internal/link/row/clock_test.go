@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
@@ -22,6 +23,8 @@ func stateOf(verdicts ...readiness.Verdict) State {
 
 func TestDeadline(t *testing.T) {
 	const ready, waiting, failing, failed = readiness.Ready, readiness.Waiting, readiness.Failing, readiness.Failed
+	const unknown = readiness.Unknown
+	crashing := StateOf(Item{Subject: "deployment", UID: "d", Verdict: waiting}, Item{Subject: "pod", Verdict: failing, owners: []types.UID{"d"}})
 	type step struct {
 		second int
 		state  State
@@ -30,15 +33,17 @@ func TestDeadline(t *testing.T) {
 		steps []step
 		want  string
 	}{
-		"a terminal failure ends at once":      {[]step{{0, stateOf(waiting, failed)}}, "failed:\n  b: because"},
-		"a failure has 30 s to pass":           {[]step{{0, stateOf(failing)}, {29, stateOf(failing)}, {30, stateOf(failing)}}, "failed, and has not recovered in 30s:\n  a: because"},
-		"a crash loop does not start afresh":   {[]step{{0, stateOf(failing)}, {20, stateOf(waiting)}, {31, stateOf(waiting)}, {35, stateOf(failing)}}, "failed, and has not recovered in 30s:\n  a: because"},
-		"readiness clears a failure":           {[]step{{0, stateOf(failing, waiting)}, {20, stateOf(ready, waiting)}, {35, stateOf(failing, waiting)}}, ""},
-		"the timeout names all that is left":   {[]step{{0, stateOf(waiting)}, {60, stateOf(waiting, ready, readiness.Unknown)}}, "not ready after 1m0s:\n  c: because\n  a: because"},
-		"the timeout counts from a regression": {[]step{{0, stateOf(waiting)}, {50, stateOf(ready)}, {70, stateOf(waiting)}, {120, stateOf(waiting)}}, ""},
+		"a terminal failure ends at once":         {[]step{{0, stateOf(waiting, failed)}}, "failed:\n  b: because"},
+		"a failure has 30 s to pass":              {[]step{{0, stateOf(failing)}, {29, stateOf(failing)}, {30, stateOf(failing)}}, "failed, and has not recovered in 30s:\n  a: because"},
+		"a crash loop does not start afresh":      {[]step{{0, stateOf(failing)}, {20, stateOf(waiting)}, {31, stateOf(waiting)}, {35, stateOf(failing)}}, "failed, and has not recovered in 30s:\n  a: because"},
+		"readiness clears a failure":              {[]step{{0, stateOf(failing, unknown)}, {20, stateOf(ready, unknown)}, {35, stateOf(failing, unknown)}}, ""},
+		"the grace waits for the rest":            {[]step{{0, stateOf(failing, waiting)}, {29, stateOf(failing, ready)}, {58, stateOf(failing, ready)}, {59, stateOf(failing, ready)}}, "failed, and has not recovered in 30s:\n  a: because"},
+		"but not for what the failure holds back": {[]step{{0, crashing}, {30, crashing}}, "failed, and has not recovered in 30s:\n  pod: "},
+		"the timeout names all that is left":      {[]step{{0, stateOf(waiting)}, {60, stateOf(waiting, ready, readiness.Unknown)}}, "not ready after 1m0s:\n  c: because\n  a: because"},
+		"the timeout counts from a regression":    {[]step{{0, stateOf(waiting)}, {50, stateOf(ready)}, {70, stateOf(waiting)}, {120, stateOf(waiting)}}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			deadline, got := Deadline{Timeout: time.Minute}, ""
+			deadline, got := Deadline{Timeout: time.Minute, GracePeriod: DefaultGracePeriod}, ""
 			for _, step := range c.steps {
 				require.Empty(t, got, "gave up too soon")
 				if _, err := deadline.Check(step.state, at(step.second)); err != nil {
@@ -51,7 +56,7 @@ func TestDeadline(t *testing.T) {
 }
 
 func TestDeadlineSaysWhenToLookAgain(t *testing.T) {
-	deadline := Deadline{Timeout: time.Minute}
+	deadline := Deadline{Timeout: time.Minute, GracePeriod: DefaultGracePeriod}
 	next, _ := deadline.Check(stateOf(readiness.Waiting), at(0))
 	assert.Equal(t, time.Minute, next)
 	next, _ = deadline.Check(stateOf(readiness.Failing), at(10))
@@ -98,4 +103,12 @@ func TestTheChangeLogHasOneLineForEachChange(t *testing.T) {
 	assert.Equal(t, []string{"a: ready: because", "Ready: 2 kinds"}, changes.Lines(stateOf(readiness.Ready, readiness.Ready)))
 	assert.Empty(t, changes.Lines(Starting()), "a watch that starts afresh")
 	assert.Empty(t, changes.Lines(stateOf(readiness.Ready, readiness.Ready)))
+}
+
+func TestAPatientDeadlineTimesOutOnAFailureToo(t *testing.T) {
+	deadline := Deadline{Timeout: time.Minute, GracePeriod: DefaultGracePeriod, Patient: true}
+	for second, want := range []error{nil, nil, ErrTimeout} {
+		_, err := deadline.Check(stateOf(readiness.Failing), at(30*second))
+		assert.ErrorIs(t, err, want)
+	}
 }

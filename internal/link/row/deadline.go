@@ -3,17 +3,23 @@ package row
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
 const (
 	// DefaultTimeout falls just before the five minutes after which Tilt gives up without our last words.
 	DefaultTimeout = 4*time.Minute + 30*time.Second
-	// gracePeriod is how long a failure that may pass has to do so.
-	gracePeriod = 30 * time.Second
+	// DefaultGracePeriod is how long a failure that may pass has to do so.
+	DefaultGracePeriod = 30 * time.Second
+	never              = time.Duration(1<<63 - 1)
 	// maxNamed bounds a summary, so that the cause stays in the last lines.
 	maxNamed = 20
 )
@@ -29,13 +35,20 @@ type Deadline struct {
 	// Timeout counts from when the row was last ready. Zero means no limit.
 	Timeout time.Duration
 
+	// GracePeriod counts from when nothing else in the row is on its way.
+	GracePeriod time.Duration
+	// Patient bears a failure that may pass until the timeout.
+	Patient bool
+
 	since   time.Time
 	failing map[string]time.Time
+	// held is set if something else was on its way at the last check.
+	held bool
 }
 
 // Check returns the reason to give up, if any, and when to ask again should the state stay as it is.
 func (d *Deadline) Check(state State, now time.Time) (time.Duration, error) {
-	next := time.Duration(1<<63 - 1)
+	next := never
 	if state.Verdict() == readiness.Ready {
 		d.since = time.Time{}
 		d.failing = nil
@@ -44,43 +57,69 @@ func (d *Deadline) Check(state State, now time.Time) (time.Duration, error) {
 	if d.since.IsZero() {
 		d.since = now
 	}
-	// A crash loop passes through "waiting" at every restart, so only readiness clears the record.
-	failing := map[string]time.Time{}
-	var failed, persistent []Item
-	concerning := readiness.Failing
-	if len(d.failing) > 0 {
-		concerning = readiness.Waiting
-	}
-	for item := range state.atLeast(concerning) {
-		since, known := d.failing[item.Subject]
-		if !known && item.Verdict == readiness.Failing {
-			since, known = now, true
-		}
-		if known {
-			failing[item.Subject] = since
-		}
-		switch left := gracePeriod - now.Sub(since); {
-		case item.Verdict == readiness.Failed:
-			failed = append(failed, item)
-		case item.Verdict == readiness.Failing && left <= 0:
-			persistent = append(persistent, item)
-		case item.Verdict == readiness.Failing:
-			next = min(next, left)
-		}
-	}
-	d.failing = failing
+	failed := slices.Collect(state.atLeast(readiness.Failed))
+	persistent, graceLeft := d.checkFailing(state, now)
+	next = min(next, graceLeft)
 
 	switch left := d.Timeout - now.Sub(d.since); {
 	case len(failed) > 0:
 		return next, fmt.Errorf("%w:%s", ErrFailed, list(failed))
 	case len(persistent) > 0:
-		return next, fmt.Errorf("%w, and has not recovered in %s:%s", ErrFailed, gracePeriod, list(persistent))
+		return next, fmt.Errorf("%w, and has not recovered in %s:%s", ErrFailed, d.GracePeriod, list(persistent))
 	case d.Timeout > 0 && left <= 0:
 		return next, fmt.Errorf("%w after %s:%s", ErrTimeout, d.Timeout, list(state.Awaited()))
 	case d.Timeout > 0:
 		next = min(next, left)
 	}
 	return next, nil
+}
+
+// checkFailing returns the items whose grace has run out, and how long that of the next one lasts.
+func (d *Deadline) checkFailing(state State, now time.Time) (persistent []Item, next time.Duration) {
+	if d.Patient || len(d.failing) == 0 && state.Verdict() != readiness.Failing {
+		return nil, never
+	}
+	// A crash loop passes through "waiting" at every restart, so only readiness clears the record.
+	var troubled, others []Item
+	for item := range state.atLeast(readiness.Waiting) {
+		if _, known := d.failing[item.Subject]; known || item.Verdict == readiness.Failing {
+			troubled = append(troubled, item)
+		} else {
+			others = append(others, item)
+		}
+	}
+	before, wasHeld := d.failing, d.held
+	d.failing = map[string]time.Time{}
+	d.held = anyOnItsWay(others, troubled)
+	next = never
+	for _, item := range troubled {
+		since, known := before[item.Subject]
+		if !known || wasHeld || d.held {
+			since = now
+		}
+		d.failing[item.Subject] = since
+		switch left := d.GracePeriod - now.Sub(since); {
+		case d.held || item.Verdict != readiness.Failing:
+		case left <= 0:
+			persistent = append(persistent, item)
+		default:
+			next = min(next, left)
+		}
+	}
+	return persistent, next
+}
+
+// anyOnItsWay reports whether an item may yet cure the troubled ones, and does not merely wait for them.
+func anyOnItsWay(others, troubled []Item) bool {
+	heldBack, anyCustom := sets.New[types.UID](), false
+	for _, item := range troubled {
+		heldBack.Insert(item.owners...)
+		anyCustom = anyCustom || item.ownerUnknown
+	}
+	return slices.ContainsFunc(others, func(item Item) bool {
+		isCustom := item.Ref.Name != "" && !manifest.BuiltIn(item.Ref.Group)
+		return item.Verdict == readiness.Waiting && !item.Transient && !item.follows && !heldBack.Has(item.UID) && (!anyCustom || !isCustom)
+	})
 }
 
 // list puts each item on a line of its own. Past maxNamed, the rest are only named, and come first.

@@ -50,7 +50,7 @@ func decide(m *memory, seen snapshot) decision {
 		if mayApply(m) {
 			d.decideWrites(m, seen.now)
 		}
-		d.decideHooks(m.hooks, m.inventory)
+		d.decideHooks(m, seen.now)
 		d.decideInventory(m.inventory)
 		d.deletePods = outdatedPods(m)
 	}

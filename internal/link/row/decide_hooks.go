@@ -1,6 +1,9 @@
 package row
 
 import (
+	"time"
+
+	"github.com/crdlink/crdlink/internal/link/hooks"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
@@ -19,7 +22,8 @@ const (
 type hookStatus struct {
 	stage hookStage
 	// item tells of the hook that is awaited, or that has failed.
-	item Item
+	item    Item
+	awaited hooks.Status
 }
 
 var hooksStarting = Item{Subject: "hooks"}.briefly("starting")
@@ -50,19 +54,32 @@ func (d *decision) awaitPreHooks(m *memory) bool {
 }
 
 // decideHooks starts the post hooks once all is applied, and not once it is ready, which may need them.
-func (d *decision) decideHooks(s hookStatus, inventory inventoryStatus) {
-	switch {
+func (d *decision) decideHooks(m *memory, now time.Time) {
+	switch s := m.hooks; {
 	case s.stage == noHooksLeft:
 		return
 	case s.stage == runningPre || s.stage == runningPost:
 		d.add(s.item)
-	case s.stage == beforePost && d.state.Applied && inventory.recorded:
+	case s.stage == beforePost && m.inventory.recorded && (d.state.Applied || onlyAwaitsCertificate(m, now)):
 		d.runHooks = runningPost
 		d.add(hooksStarting)
 	case d.runHooks == runningPre:
 		d.add(hooksStarting)
 	default:
-		d.add(Item{Subject: "hooks"}.with(readiness.Waiting, notApplied))
+		d.add(Item{Subject: "hooks", follows: true}.with(readiness.Waiting, notApplied))
 	}
 	d.state.Applied = false
+}
+
+// onlyAwaitsCertificate reports whether all that is unapplied waits for a webhook to be trusted. In many charts a post-install hook sees to that.
+func onlyAwaitsCertificate(m *memory, now time.Time) (some bool) {
+	for g := range m.groups {
+		for _, i := range m.groups[g].unapplied {
+			if !m.objects[i].attempts.DistrustsWebhook(now) {
+				return false
+			}
+			some = true
+		}
+	}
+	return some
 }

@@ -3,6 +3,7 @@ package row
 import (
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/link/readiness"
@@ -17,6 +18,11 @@ type resolution struct {
 	absent bool
 	// unreadable is set when the cluster could not be asked.
 	unreadable bool
+}
+
+func (r resolution) equal(other resolution) bool {
+	sameProblem := r.problem.Verdict == other.problem.Verdict && r.problem.Message == other.problem.Message
+	return r.kind == other.kind && r.absent == other.absent && sameProblem
 }
 
 func (r resolution) usable() bool { return r.problem.Verdict == "" }
@@ -36,6 +42,15 @@ func resolveKinds(m *memory, seen snapshot) map[kinds.Name]resolution {
 			ownCRD = &m.objects[i]
 		}
 		resolved[name] = resolveKind(name, lookup, ownCRD)
+	}
+	served := maps.Clone(resolved)
+	for name, own := range served {
+		for _, needed := range m.linkKinds.Needs(own.kind) {
+			if problem := served[needed].problem; problem.Verdict != "" && len(m.positions[name]) > 0 {
+				problem.Message = fmt.Sprintf("link_kind says that it needs %s: %s", needed, problem.Message)
+				resolved[name] = resolution{problem: problem}
+			}
+		}
 	}
 	return resolved
 }

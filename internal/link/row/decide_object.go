@@ -24,11 +24,12 @@ type objectVerdict struct {
 	recheck time.Time
 	// kindInDoubt is set on a sign that the object's kind may have gone.
 	kindInDoubt bool
+	doubt       readiness.Doubt
 }
 
 // judgeObject returns the object with its kind, history and verdict brought up to date.
 func judgeObject(row *desired, o object, resolved resolution, now time.Time) object {
-	o.setKind(resolved)
+	o.setKind(row, resolved)
 	item := Item{Subject: o.ref.String(), Ref: o.ref, APIVersion: o.kind.GroupVersion().String()}
 	switch {
 	case !o.usable:
@@ -50,7 +51,7 @@ func judgeObject(row *desired, o object, resolved resolution, now time.Time) obj
 	return o
 }
 
-func (o *object) setKind(resolved resolution) {
+func (o *object) setKind(row *desired, resolved resolution) {
 	o.usable = resolved.usable()
 	// Objects go with their CRD, and come back with it.
 	if o.applied != nil && (resolved.absent || o.usable && o.applied.crd != resolved.kind.CRD) {
@@ -65,11 +66,15 @@ func (o *object) setKind(resolved resolution) {
 	if o.kind.Kind != "" && o.kind.Namespaced != resolved.kind.Namespaced {
 		*o = object{declaration: o.declaration, usable: true, placed: o.placed}
 	}
+	known := o.settings != nil && o.kind.Resource == resolved.kind.Resource
 	o.kind = resolved.kind
 	o.ref = o.written
 	o.ref.Group, o.ref.Kind = o.kind.Group, o.kind.Kind
 	if !o.kind.Namespaced {
 		o.ref.Namespace = ""
+	}
+	if !known {
+		o.settings = row.settingsOf(o)
 	}
 }
 
@@ -118,7 +123,9 @@ func (o *object) judgeLive(row *desired, item Item, now time.Time) objectVerdict
 	}
 	result, recheck := o.history.result(now, row.readOnly)
 	item.UID = o.history.last.uid
-	return objectVerdict{Item: item.with(result.Verdict, result.Message), recheck: recheck}
+	item.Transient = result.Brief
+	item.plain = !result.Noted
+	return objectVerdict{Item: item.with(result.Verdict, result.Message), recheck: recheck, doubt: result.Doubt}
 }
 
 func (o *object) judgeAbsent(row *desired, item Item, now time.Time) objectVerdict {

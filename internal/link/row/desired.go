@@ -12,8 +12,11 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/apply"
 	"github.com/crdlink/crdlink/internal/link/hooks"
-	"github.com/crdlink/crdlink/internal/link/readiness"
+	"github.com/crdlink/crdlink/internal/link/linkkind"
+	"github.com/crdlink/crdlink/internal/link/overrides"
 )
+
+const simulatedContext = "crdlink-sandbox"
 
 // desired is what a row asks for. It never changes.
 type desired struct {
@@ -31,6 +34,10 @@ type desired struct {
 	crds []int
 	// guardWave is that of the webhooks for the row's own kinds.
 	guardWave apply.Wave
+	linkKinds linkkind.Set
+	judges    *overrides.Judges
+	// simulated is set in a sandbox that runs no containers.
+	simulated, thorough bool
 }
 
 // declaration is one of a row's objects, as it was asked for.
@@ -43,9 +50,8 @@ type declaration struct {
 	// request is nil for an object that is only judged.
 	request *apply.Request
 	// guard is applied first, for a webhook configuration that covers the row's own kinds and others too.
-	guard   *apply.Request
-	judge   *readiness.Judge
-	awaited bool
+	guard     *apply.Request
+	overrides overrides.Options
 	// sharesHook is set if a hook of the same name may run after the object has been applied.
 	sharesHook bool
 	// definition is set for a CRD.
@@ -53,11 +59,16 @@ type declaration struct {
 }
 
 // newDesired prepares each object, with marks as its annotations.
-func newDesired(spec Spec, parsed parsed, namespace string, readOnly bool, marks map[string]string) (*desired, error) {
+func newDesired(spec Spec, parsed parsed, namespace string, options Options, marks map[string]string) (*desired, error) {
+	readOnly := options.Observe
 	ownGroups := spec.ownGroups()
 	spec.Objects = nil
 	d := &desired{spec: spec, namespace: namespace, readOnly: readOnly, required: parsed.kinds, kinds: slices.Clone(parsed.kinds)}
 	d.positions = map[kinds.Name][]int{}
+	d.linkKinds = options.LinkKinds
+	d.judges = parsed.judges
+	d.simulated = options.Context == simulatedContext
+	d.thorough = options.Thorough
 	// A webhook that nothing answers yet would refuse the custom resources of a hook.
 	if parsed.chart.HasPreHooks() {
 		d.guardWave = apply.Roles
@@ -83,13 +94,7 @@ func newDesired(spec Spec, parsed parsed, namespace string, readOnly bool, marks
 		d.add(manifest.Ref{Group: attached.Kind.Group, Kind: attached.Kind.Kind, Name: attached.Name}, attached.Kind)
 	}
 	for i, declared := range d.objects {
-		options := spec.Overrides.For(parsed.targets[i])
-		declared.awaited = options.Awaited()
-		var err error
-		declared.judge, err = parsed.judges.For(options, manifest.BuiltIn(declared.name.Group))
-		if err != nil {
-			return nil, err
-		}
+		declared.overrides = spec.Overrides.For(parsed.targets[i])
 	}
 	return d, nil
 }

@@ -19,7 +19,9 @@ type group struct {
 	applied     bool
 	mayBeCustom bool
 	// doubted holds the API groups of the kinds that may have gone.
-	doubted  []string
+	doubted []string
+	// unready holds those of the custom resources that exist and are not ready.
+	unready  []string
 	rechecks []recheck
 }
 
@@ -44,6 +46,9 @@ func groupOf(objects []object, first int) group {
 		}
 		if o.verdict.kindInDoubt && !slices.Contains(g.doubted, o.ref.Group) {
 			g.doubted = append(g.doubted, o.ref.Group)
+		}
+		if o.isUnreadyCustom() && !slices.Contains(g.unready, o.ref.Group) {
+			g.unready = append(g.unready, o.ref.Group)
 		}
 		if !o.verdict.recheck.IsZero() {
 			g.rechecks = append(g.rechecks, recheck{first + i, o.verdict.recheck})

@@ -55,11 +55,15 @@ func (h *history) result(now time.Time, backdate bool) (result readiness.Result,
 	switch {
 	case result.Silent && now.Before(since.Add(silenceGrace)):
 		return readiness.Result{Verdict: readiness.Waiting, Message: "no status yet"}, since.Add(silenceGrace)
+	case result.Brief && now.Before(h.changedAt.Add(silenceGrace)):
+		return result, h.changedAt.Add(silenceGrace)
 	case !result.Unversioned || !h.doubtful:
+		result.Brief = false
 	case now.Before(since.Add(staleWait)):
 		return readiness.Result{Verdict: readiness.Waiting, Message: "the spec changed; waiting for its operator to write a new status"}, since.Add(staleWait)
 	default:
 		result.Message += " (the status may be old: it has no observedGeneration, and has not changed since the spec did)"
+		result.Noted = true
 	}
 	return result, time.Time{}
 }

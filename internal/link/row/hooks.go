@@ -16,7 +16,7 @@ func (r *Row) runHooks(ctx context.Context, stage hookStage) {
 	}
 	runner := r.hookRunner(ctx)
 	runner.Report = func(status hooks.Status) {
-		tell(hookStatus{stage, Item{Subject: status.Subject}.with(status.Verdict, status.Message)})
+		tell(hookStatus{stage, Item{Subject: status.Subject}.with(status.Verdict, status.Message), status})
 	}
 	run, next := r.install.Pre, beforePost
 	if stage == runningPost {
@@ -30,7 +30,7 @@ func (r *Row) runHooks(ctx context.Context, stage hookStage) {
 	case isStatus:
 		runner.Report(failed)
 	default:
-		tell(hookStatus{stage, Item{Subject: "hooks"}.with(readiness.Failed, err.Error())})
+		tell(hookStatus{stage: stage, item: Item{Subject: "hooks"}.with(readiness.Failed, err.Error())})
 	}
 }
 

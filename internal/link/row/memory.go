@@ -1,6 +1,7 @@
 package row
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -10,6 +11,7 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/apply"
 	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
@@ -27,6 +29,8 @@ type memory struct {
 	inventory inventoryStatus
 	hooks     hookStatus
 	pods      podMemory
+	// unreadySince is zero unless a custom resource is not ready.
+	unreadySince time.Time
 	// green is set if the last state was.
 	green bool
 }
@@ -37,6 +41,8 @@ type object struct {
 	// ref is the object's name in the cluster, as far as its kind is known.
 	ref  manifest.Ref
 	kind kinds.Kind
+	// settings is nil until the kind is known.
+	*settings
 	// usable is set while the kind is served, so that the object can be applied and watched.
 	usable bool
 
@@ -68,6 +74,7 @@ type placement struct {
 	usable   bool
 	uid      types.UID
 	replicas demand
+	revision pods.Revision
 }
 
 func newMemory(wanted *desired, declared inventory.Inventory, resume Progress) *memory {
@@ -94,7 +101,7 @@ func (m *memory) remember(seen snapshot) {
 	before := m.resolved
 	m.resolved = resolveKinds(m, seen)
 	for name, now := range m.resolved {
-		if old, known := before[name]; !known || old != now {
+		if old, known := before[name]; !known || !old.equal(now) {
 			m.changed.Insert(m.positions[name]...)
 		}
 	}
@@ -112,11 +119,27 @@ func (m *memory) remember(seen snapshot) {
 		m.changed.Insert(m.groups[i].expired(seen.now)...)
 	}
 
+	m.judgeChanged(seen.now)
+	// What the objects own is known only through them, and then explains those that are not ready.
+	m.changed.Insert(m.pods.remember(m, seen)...)
+	m.judgeChanged(seen.now)
+	if len(m.unreadyGroups()) == 0 {
+		m.unreadySince = time.Time{}
+	} else if m.unreadySince.IsZero() {
+		m.unreadySince = seen.now
+	}
+	if seen.pruned != nil {
+		m.inventory.afterPruning(*seen.pruned)
+	}
+}
+
+func (m *memory) judgeChanged(now time.Time) {
 	moved := m.toWatch == nil
 	regroup := sets.New[int]()
 	for i := range m.changed {
 		o := &m.objects[i]
-		*o = judgeObject(m.desired, *o, m.resolved[o.name], seen.now)
+		*o = judgeObject(m.desired, *o, m.resolved[o.name], now)
+		o.verdict.Item = m.explained(o)
 		if o.sharesHook && m.hooks.stage == runningPost {
 			o.verdict = objectVerdict{Item: o.verdict.with(readiness.Waiting, "a hook has its name, so it is applied again after the hooks")}
 		}
@@ -133,10 +156,16 @@ func (m *memory) remember(seen snapshot) {
 	if moved {
 		m.toWatch = watchListOf(m)
 	}
-	m.pods.remember(seen.pods, m.toWatch)
-	if seen.pruned != nil {
-		m.inventory.afterPruning(*seen.pruned)
+}
+
+// unreadyGroups returns the API groups of the custom resources that exist and are not ready.
+func (m *memory) unreadyGroups() []string {
+	var groups []string
+	for i := range m.groups {
+		groups = append(groups, m.groups[i].unready...)
 	}
+	slices.Sort(groups)
+	return slices.Compact(groups)
 }
 
 func (o *object) watchKey() watchKey {
@@ -148,7 +177,7 @@ func (o *object) watchKey() watchKey {
 }
 
 func (o *object) placement() placement {
-	return placement{o.watchKey(), o.usable, o.history.last.uid, o.history.last.replicas}
+	return placement{o.watchKey(), o.usable, o.history.last.uid, o.history.last.replicas, o.history.last.revision}
 }
 
 func (o *object) unapplied() bool { return o.request != nil && o.applied == nil }

@@ -14,6 +14,7 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
@@ -30,6 +31,7 @@ type observation struct {
 	expendable bool
 	replicas   demand
 	rollout    rollout
+	revision   pods.Revision
 
 	// The rest is set for custom resources only.
 	spec, status     [sha256.Size]byte
@@ -53,6 +55,7 @@ func observationOf(judge *readiness.Judge, kind kinds.Kind, item cluster.Item) o
 		return s
 	}
 	s.generation = obj.GetGeneration()
+	s.revision = pods.RevisionOf(obj)
 	s.replicas = demandOf(obj.Object["spec"], 0)
 	s.Result = judge.Object(obj, readiness.ContractOf(kind.Status))
 

@@ -2,10 +2,14 @@ package row
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/link/owned"
 	"github.com/crdlink/crdlink/internal/link/pods"
 )
 
@@ -19,6 +23,11 @@ type snapshot struct {
 	watched *watchList
 	pods    []pods.Pod
 	podsErr error
+	owned   *owned.Found
+	// explaining is set once the custom kinds that an unready object may own are followed.
+	explaining bool
+	// revisionNumber gives that of a ReplicaSet.
+	revisionNumber func(types.UID) int64
 	// pruned is the result of an attempt to prune that has ended since the last pass.
 	pruned *error
 	// hooks is the latest news of the hooks, if there is any.
@@ -44,12 +53,22 @@ type objectLookup struct {
 func (r *Row) observe(ctx context.Context) snapshot {
 	seen := snapshot{kinds: map[kinds.Name]kindLookup{}, watched: r.watches.list}
 	seen.objects = r.observeObjects(ctx)
-	for _, name := range r.memory.kinds {
-		seen.kinds[name] = r.lookUpKind(ctx, name)
+	for queue := slices.Clone(r.memory.kinds); len(queue) > 0; queue = queue[1:] {
+		if _, done := seen.kinds[queue[0]]; !done {
+			seen.kinds[queue[0]] = r.lookUpKind(ctx, queue[0])
+			queue = append(queue, r.memory.linkKinds.Needs(seen.kinds[queue[0]].kind)...)
+		}
 	}
 	if seen.watched != nil {
 		seen.pods, seen.podsErr = r.linker.Pods(ctx)
+		groups := r.memory.explainedGroups(time.Now())
+		seen.explaining = len(groups) > 0
+		if related := r.relatedKinds(ctx, groups); !slices.Equal(related, r.watches.related) {
+			r.followOwned(related)
+		}
 	}
+	seen.owned = r.owned.Found()
+	seen.revisionNumber = r.Shared.pods.RevisionNumber
 	select {
 	case err := <-r.pruned:
 		seen.pruned = &err

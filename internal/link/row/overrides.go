@@ -52,7 +52,7 @@ func (s Spec) overrideHooks(chart hooks.Chart) error {
 		hook := &chart.Hooks[i]
 		target := overrides.TargetOf(hook.Object, definitions)
 		hook.Overrides = s.Overrides.For(target)
-		hook.Overrides.Replace = new(s.Overrides.Applying(target).Replace || target.GroupKind() == manifest.PodKind)
+		hook.Overrides.Replace = new(s.Overrides.Applying(target).Replace)
 		hook.Shared = plain.HasAny(manifest.Qualify([]manifest.Ref{target.Ref}, s.Namespace)...)
 		if !hook.Shared && len(s.Overrides.Forwards(target)) > 0 {
 			return fmt.Errorf("%s: port_forwards: %s is a hook; name a Service or a workload that stays", s.names().Overrides, target.Ref)

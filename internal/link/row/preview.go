@@ -96,7 +96,7 @@ func (p *preview) object(ctx context.Context, o *object) error {
 	case err != nil:
 		return err
 	}
-	o.setKind(resolution{kind: kind})
+	o.setKind(p.memory.desired, resolution{kind: kind})
 	result, failure := p.applier.Apply(ctx, *o.request, apply.Target{Resource: kind.Resource, Ref: o.ref})
 	switch {
 	case failure == nil:

@@ -13,8 +13,11 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/apply"
+	"github.com/crdlink/crdlink/internal/link/events"
 	"github.com/crdlink/crdlink/internal/link/hooks"
 	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/linkkind"
+	"github.com/crdlink/crdlink/internal/link/owned"
 	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/teardown/plan"
 )
@@ -23,6 +26,12 @@ import (
 type Options struct {
 	// Observe judges the objects without applying them.
 	Observe bool
+	// Thorough has the row look for causes before it counts as settled, and leave events to the caller. It is for a single answer.
+	Thorough bool
+	// Context is the name of the cluster's, if it is known.
+	Context string
+	// LinkKinds is what the project declares of whole kinds.
+	LinkKinds linkkind.Set
 	// Name and Project identify the row. Without a name there is no inventory, and nothing is pruned.
 	Name, Project string
 	// NamespaceGiven is set if the client's namespace was chosen for this run, and is not the context's default.
@@ -70,10 +79,12 @@ type Row struct {
 	declared inventory.Inventory
 	memory   *memory
 
-	changed cluster.Signal
-	catalog *kinds.Catalog
-	watches watches
-	linker  *pods.Linker
+	changed  cluster.Signal
+	catalog  *kinds.Catalog
+	watches  watches
+	linker   *pods.Linker
+	owned    *owned.Follower
+	warnings warnings
 	// pruned delivers the result of each attempt to prune.
 	pruned   chan error
 	hookNews atomic.Pointer[hookStatus]
@@ -92,7 +103,7 @@ func New(client *cluster.Client, spec Spec, options Options) (*Row, error) {
 	r.applier = &apply.Applier{Client: client, Advise: spec.names().Override, Log: r.Log}
 	r.declared = inventory.Declare(inventory.Owner{Project: r.Project, Row: r.Name, Namespace: namespace}, spec.Refs())
 	r.declared.NamespaceGiven = spec.Namespace != "" || r.NamespaceGiven
-	wanted, err := newDesired(spec, parsed, namespace, options.Observe, r.marks())
+	wanted, err := newDesired(spec, parsed, namespace, options, r.marks())
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +123,10 @@ func (r *Row) Run(ctx context.Context, report func(State)) {
 		r.Shared = NewShared(ctx, r.client)
 	}
 	r.catalog = r.Shared.Catalog.Fork(ctx, r.changed.Notify)
-	r.linker = r.Shared.pods.NewLinker(r.memory.spec.Selectors, r.changed.Notify)
+	r.linker = r.Shared.pods.NewLinker(r.changed.Notify)
+	r.owned = r.Shared.owned.NewFollower(r.changed.Notify)
+	r.warnings.follower = r.Shared.events.NewFollower(r.changed.Notify)
+	defer r.warnings.follower.Follow(events.Subjects{})
 	defer r.watch(&watchList{})
 	defer r.background.Wait()
 	alarm := time.AfterFunc(time.Hour, r.changed.Notify)
@@ -127,6 +141,7 @@ func (r *Row) Run(ctx context.Context, report func(State)) {
 			report(decided.state)
 		}
 		r.act(ctx, decided)
+		r.tellWarnings(seen)
 		if !decided.wakeAt.IsZero() {
 			alarm.Reset(time.Until(decided.wakeAt))
 		}

@@ -5,9 +5,12 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/crdlink/crdlink/internal/kube/kinds"
@@ -15,6 +18,7 @@ import (
 	"github.com/crdlink/crdlink/internal/link/hooks"
 	"github.com/crdlink/crdlink/internal/link/keep"
 	"github.com/crdlink/crdlink/internal/link/overrides"
+	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
@@ -25,6 +29,7 @@ type Spec struct {
 	Namespace     string        `json:"namespace,omitempty"`
 	Kinds         []string      `json:"kinds,omitempty"`
 	Selectors     []labels.Set  `json:"selectors,omitempty"`
+	IgnorePods    []labels.Set  `json:"ignorePods,omitempty"`
 	PodNamespaces []string      `json:"podNamespaces,omitempty"`
 	Attach        []string      `json:"attach,omitempty"`
 	Ready         string        `json:"ready,omitempty"`
@@ -35,7 +40,7 @@ type Spec struct {
 
 // Names holds what a front end calls the fields of a Spec, for use in messages.
 type Names struct {
-	Namespace, Kinds, Selectors, PodNamespaces, Attach, Ready, Failed, Overrides string
+	Namespace, Kinds, Selectors, IgnorePods, PodNamespaces, Attach, Ready, Failed, Overrides string
 	// Reapply says how to have the objects applied again.
 	Reapply string
 	// Override words one option for one object.
@@ -47,7 +52,7 @@ func (s Spec) names() Names {
 		return s.Names
 	}
 	return Names{
-		Namespace: "namespace", Kinds: "kinds", Selectors: "pod selectors", PodNamespaces: "pod namespaces", Attach: "attached objects",
+		Namespace: "namespace", Kinds: "kinds", Selectors: "pod selectors", IgnorePods: "ignore_pods", PodNamespaces: "pod namespaces", Attach: "attached objects",
 		Ready: "`ready`", Failed: "`failed`", Overrides: "overrides", Reapply: "apply it again", Override: overrides.InStarlark,
 	}
 }
@@ -88,6 +93,20 @@ func (s Spec) JudgeSaved(ctx context.Context) ([]Item, error) {
 // Refs names all that the row may create, as it is written.
 func (s Spec) Refs() []manifest.Ref { return hooks.Split(s.Objects).Refs() }
 
+// KindNames returns those of the row's objects, the attached ones too.
+func (s Spec) KindNames() []kinds.Name {
+	names := sets.New[kinds.Name]()
+	for _, obj := range s.Objects {
+		names.Insert(kinds.Of(obj.GroupVersionKind()))
+	}
+	for _, text := range slices.Concat(s.Attach, s.Kinds) {
+		kind, _, _ := strings.Cut(text, "/")
+		name, _ := kinds.Parse(kind) // New reports a bad one
+		names.Insert(name)
+	}
+	return names.UnsortedList()
+}
+
 // Definitions returns what the row's own CRDs define.
 func (s Spec) Definitions() []kinds.Definition {
 	var definitions []kinds.Definition
@@ -125,19 +144,14 @@ func (s Spec) parse() (p parsed, err error) {
 			return p, fmt.Errorf("%s: %w", names.PodNamespaces, err)
 		}
 	}
-	for _, selector := range s.Selectors {
-		if len(selector) == 0 {
-			return p, fmt.Errorf("%s: an empty selector would match every pod; give it a label", names.Selectors)
-		}
-		if _, err := labels.ValidatedSelectorFromSet(selector); err != nil {
-			return p, fmt.Errorf("%s: %w", names.Selectors, err)
-		}
+	if err := pods.CheckSelectors(s.Selectors); err != nil {
+		return p, fmt.Errorf("%s: %w", names.Selectors, err)
+	}
+	if err := pods.CheckSelectors(s.IgnorePods); err != nil {
+		return p, fmt.Errorf("%s: %w", names.IgnorePods, err)
 	}
 	for _, text := range s.Kinds {
-		name, err := kinds.Parse(text)
-		if err == nil && name.AnyGroup {
-			err = fmt.Errorf("%q names no group; write Kind.group or plural.group, as in Kafka.kafka.strimzi.io", text)
-		}
+		name, err := kinds.ParseQualified(text)
 		if err != nil {
 			return p, fmt.Errorf("%s: %w", names.Kinds, err)
 		}

@@ -28,8 +28,15 @@ type Item struct {
 	Ref        manifest.Ref
 	APIVersion string
 	UID        types.UID
-	// linked is set for a pod that is not one of the row's own objects.
+	// linked is set for a pod or a workload that is not one of the row's own objects.
 	linked bool
+	// plain is set if a count tells all that there is to say, should the item be ready at once.
+	plain bool
+	// owners holds the UIDs of all that a failure of a linked item holds back. With ownerUnknown, that may be any custom resource.
+	owners       []types.UID
+	ownerUnknown bool
+	// follows is set for a step that only waits for other items.
+	follows bool
 }
 
 func (i Item) String() string {

@@ -48,7 +48,7 @@ type outdatedPod struct {
 func (p outdatedPod) key() string { return p.Ref().String() + " " + p.wanted }
 
 func outdatedPods(m *memory) (outdated []outdatedPod) {
-	for _, pod := range m.pods.failing {
+	for _, pod := range m.pods.stuck {
 		if len(pod.Family) < 2 {
 			continue
 		}

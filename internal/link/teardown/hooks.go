@@ -15,7 +15,8 @@ import (
 	"github.com/crdlink/crdlink/internal/link/teardown/plan"
 )
 
-const defaultHookTimeout = 5 * time.Minute
+// DefaultHookTimeout is the same as Helm's.
+const DefaultHookTimeout = 5 * time.Minute
 
 // uninstall is the delete hooks of one group.
 type uninstall struct {
@@ -85,14 +86,14 @@ func (p *pass) runHooks(ctx context.Context, due []uninstall, phase func(*hooks.
 	for _, u := range due {
 		if err := p.runPhase(ctx, u, phase); err != nil {
 			skip := p.deleteCommands(ctx, []plan.Object{u.record})[0]
-			return fmt.Errorf("%w\nNothing more was deleted. Run this again to retry the hook. To go on without the delete hooks, first run:\n  %s", err, skip)
+			return fmt.Errorf("%w\nNothing more was deleted. Run this again to retry the hook; an edit to it counts once the YAML has been applied. To go on without the delete hooks, first run:\n  %s", err, skip)
 		}
 	}
 	return nil
 }
 
 func (p *pass) runPhase(ctx context.Context, u uninstall, phase func(*hooks.Uninstall, context.Context, hooks.Runner) error) error {
-	timeout := cmp.Or(p.HookTimeout, defaultHookTimeout)
+	timeout := cmp.Or(p.HookTimeout, DefaultHookTimeout)
 	bounded, stop := context.WithTimeout(ctx, timeout)
 	defer stop()
 	var last hooks.Status

@@ -25,7 +25,7 @@ type Options struct {
 	CRDs, Namespaces bool
 	// Timeout bounds each wait for finalizers. Zero means no bound.
 	Timeout time.Duration
-	// HookTimeout bounds the delete hooks of one row at one event. Zero means five minutes, as in Helm.
+	// HookTimeout bounds the delete hooks of one row at one event. Zero means the default.
 	HookTimeout time.Duration
 	// DryRun has the plan logged, and nothing changed.
 	DryRun bool

@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
@@ -38,8 +40,8 @@ func (s *downState) tearDown(ctx context.Context, do teardownFunc, goes func(dow
 		}
 		if o.Timeout != nil {
 			options.Timeout = max(options.Timeout, *o.Timeout)
-			options.HookTimeout = options.Timeout
 		}
+		options.HookTimeout = max(options.HookTimeout, cmp.Or(ptr.Deref(o.Timeout, 0), teardown.DefaultHookTimeout))
 		if o.Registers != "" {
 			group, err := registeredBy(ctx, client, o)
 			if err != nil {

@@ -20,7 +20,7 @@ import (
 
 // ArgumentNames is what k8s_link calls the fields of a spec.
 var ArgumentNames = row.Names{
-	Namespace: "namespace", Kinds: "kinds", Selectors: "extra_pod_selectors", PodNamespaces: "pod_namespaces", Attach: "attach",
+	Namespace: "namespace", Kinds: "kinds", Selectors: "extra_pod_selectors", IgnorePods: "ignore_pods", PodNamespaces: "pod_namespaces", Attach: "attach",
 	Ready: "`ready`", Failed: "`failed`", Overrides: "overrides", Reapply: "refresh the row to apply it again", Override: overrides.InStarlark,
 }
 
@@ -42,18 +42,44 @@ func (o oneOrMany[T]) UnmarshalJSON(data []byte) error {
 
 func many[T any](into *[]T) *oneOrMany[T] { return &oneOrMany[T]{into} }
 
+type argument struct {
+	name, expected string
+	into           any
+}
+
+func decode(given map[string]json.RawMessage, known []argument) error {
+	for _, argument := range known {
+		raw := given[argument.name]
+		if raw != nil && string(raw) != "null" && json.Unmarshal(raw, argument.into) != nil {
+			return fmt.Errorf("%s: expected %s", argument.name, argument.expected)
+		}
+	}
+	return nil
+}
+
+// parseDuration returns nil for an argument that was not given.
+func parseDuration(name string, text *string) (*time.Duration, error) {
+	if text == nil {
+		return nil, nil
+	}
+	duration, err := time.ParseDuration(*text)
+	if err != nil || duration < 0 {
+		return nil, fmt.Errorf("%s: %q is not a duration; write it as '90s' or '4m'", name, *text)
+	}
+	return &duration, nil
+}
+
 func parseArguments(name string, arguments map[string]json.RawMessage) (Declaration, error) {
 	d := Declaration{Row: name, Spec: row.Spec{Names: ArgumentNames}}
 	var sources []source
-	var timeout *string
-	for _, argument := range []struct {
-		name, expected string
-		into           any
-	}{
+	var timeout, gracePeriod *string
+	err := decode(arguments, []argument{
 		{"yaml", "paths and blobs", &sources},
 		{"namespace", "a string", &d.Spec.Namespace},
 		{"kinds", "a string or a list of strings", many(&d.Spec.Kinds)},
 		{"extra_pod_selectors", "a dict of strings, or a list of such dicts", many(&d.Spec.Selectors)},
+		{"ignore_pods", "a dict of strings, or a list of such dicts", many(&d.Spec.IgnorePods)},
+		{"grace_period", "a duration in a string, such as '90s' or '4m'", &gracePeriod},
 		{"pod_namespaces", "a string or a list of strings", many(&d.Spec.PodNamespaces)},
 		{"attach", "a string or a list of strings", many(&d.Spec.Attach)},
 		{"ready", "a jq expression in a string", &d.Spec.Ready},
@@ -63,23 +89,21 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (Declarat
 		{"native", "a bool", &d.Native},
 		{"registers", "a label selector", &d.Registers},
 		{"drain_with", "commands", &d.DrainWith},
-	} {
-		raw := arguments[argument.name]
-		if raw != nil && string(raw) != "null" && json.Unmarshal(raw, argument.into) != nil {
-			return d, fmt.Errorf("%s: expected %s", argument.name, argument.expected)
-		}
+	})
+	if err != nil {
+		return d, err
 	}
-	if timeout != nil {
-		duration, err := time.ParseDuration(*timeout)
-		if err != nil || duration < 0 {
-			return d, fmt.Errorf("timeout: %q is not a duration; write it as '90s' or '4m'", *timeout)
-		}
-		d.Timeout = &duration
+	d.Timeout, err = parseDuration("timeout", timeout)
+	if err != nil {
+		return d, err
+	}
+	d.GracePeriod, err = parseDuration("grace_period", gracePeriod)
+	if err != nil {
+		return d, err
 	}
 	for i := range d.DrainWith {
 		d.DrainWith[i].Dir, _ = os.Getwd() // that of the calling Tiltfile, as for its local resources
 	}
-	var err error
 	if raw := arguments["overrides"]; raw != nil {
 		d.Spec.Overrides, err = overrides.Parse(raw)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
@@ -34,8 +35,9 @@ const RoleRow = "row"
 type Declaration struct {
 	Row  string   `json:"row"`
 	Spec row.Spec `json:"spec"`
-	// Timeout is nil for the default.
-	Timeout *time.Duration `json:"timeout,omitempty"`
+	// Timeout and GracePeriod are nil for their defaults.
+	GracePeriod *time.Duration `json:"gracePeriod,omitempty"`
+	Timeout     *time.Duration `json:"timeout,omitempty"`
 	// Forwards go to any of the row's pods, and ObjectForwards to those of one object.
 	Forwards       ports.Forwards `json:"forwards,omitempty"`
 	ObjectForwards []row.Forward  `json:"objectForwards,omitempty"`
@@ -78,12 +80,9 @@ func SpecName(hash string) string { return "crdlink-spec-" + hash }
 // ImagesRow names the one extra row, which has Tilt build a row's images.
 func ImagesRow(row string) string { return row + "-images" }
 
-// TimeoutOrDefault is how long the row may take to be ready.
-func (d Declaration) TimeoutOrDefault() time.Duration {
-	if d.Timeout == nil {
-		return row.DefaultTimeout
-	}
-	return *d.Timeout
+// Deadline says how long the row may take to be ready.
+func (d Declaration) Deadline() row.Deadline {
+	return row.Deadline{Timeout: ptr.Deref(d.Timeout, row.DefaultTimeout), GracePeriod: ptr.Deref(d.GracePeriod, row.DefaultGracePeriod)}
 }
 
 // Outline sums up the row, given its full spec.

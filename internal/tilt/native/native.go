@@ -17,6 +17,7 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/keep"
+	"github.com/crdlink/crdlink/internal/link/linkkind"
 	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 	"github.com/crdlink/crdlink/internal/link/row"
@@ -30,12 +31,13 @@ const missedAfter = time.Second
 
 // Options says how the row of watch_crds is run.
 type Options struct {
-	Tilt    *api.Client
-	Cluster *cluster.Client
-	Shared  *row.Shared
-	Display *display.Connection
-	Row     string
-	Log     func(string)
+	Tilt      *api.Client
+	Cluster   *cluster.Client
+	Shared    *row.Shared
+	Display   *display.Connection
+	Row       string
+	LinkKinds linkkind.Set
+	Log       func(string)
 	// Publish takes each new state of the row.
 	Publish func(row.State)
 }
@@ -145,7 +147,7 @@ func (w *nativeWatch) follow(ctx context.Context, native api.KubernetesApply) *j
 	}
 	var observer *row.Row
 	if err == nil {
-		observer, err = row.New(w.Cluster, spec, row.Options{Observe: true, Shared: w.Shared, Log: w.Log})
+		observer, err = row.New(w.Cluster, spec, row.Options{Observe: true, Shared: w.Shared, LinkKinds: w.LinkKinds, Context: w.Tilt.Session.Context, Log: w.Log})
 	}
 	if err != nil {
 		judged.state.Store(new(row.StateOf(row.Item{Subject: "result", Verdict: readiness.Failed, Message: err.Error()})))

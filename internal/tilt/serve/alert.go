@@ -13,7 +13,8 @@ import (
 
 // alert acts on failures and on the timeout. Under `tilt ci` it returns the first; under `tilt up` it never gives up.
 func (r *run) alert(ctx context.Context, changed cluster.Signal) error {
-	deadline := row.Deadline{Timeout: r.declaration.TimeoutOrDefault()}
+	deadline := r.declaration.Deadline()
+	deadline.Patient = !r.tilt.Session.CI
 	recheck := time.AfterFunc(time.Hour, changed.Notify)
 	defer recheck.Stop()
 	shown := r.isRed()

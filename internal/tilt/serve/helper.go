@@ -26,6 +26,7 @@ type helper struct {
 	tilt    *api.Client
 	display *display.Connection
 	project *project.Project
+	kinds   project.Kinds
 	// connect gives its error to each row, on whose log it belongs.
 	connect func() (sharedCluster, error)
 	log     func(string)
@@ -85,6 +86,9 @@ func newHelper(ctx context.Context, a *api.Client, log func(string)) *helper {
 		}
 		return sharedCluster{client, row.NewShared(ctx, client)}, nil
 	})
+	kindsChanged := cluster.NewSignal()
+	h.kinds = project.WatchKinds(ctx, a, kindsChanged.Notify)
+	go h.followKinds(ctx, kindsChanged)
 	for _, earlier := range loadRecords(a.Session) {
 		h.supervisorOf(earlier.Declared.Owner.Row).inherit(ctx, earlier)
 	}

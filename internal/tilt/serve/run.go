@@ -6,7 +6,9 @@ import (
 	"sync/atomic"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/link/inventory"
+	"github.com/crdlink/crdlink/internal/link/linkkind"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 	"github.com/crdlink/crdlink/internal/link/row"
 	"github.com/crdlink/crdlink/internal/tilt/api"
@@ -24,9 +26,13 @@ type run struct {
 	tilt        *api.Client
 	cluster     *cluster.Client
 	display     *display.Connection
+	// linkKinds holds the declarations that may be about any of kindNames.
+	kindNames []kinds.Name
+	linkKinds linkkind.Set
 
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
+	stopped atomic.Bool
 	// recovering is set once the run has triggered its own row, to clear the red.
 	recovering atomic.Bool
 
@@ -71,7 +77,14 @@ func (h *helper) start(ctx context.Context, c *connection, from beginning) (*run
 	if err := cleanup.Cancel(ctx, h.tilt, r.declared); err != nil {
 		return nil, err
 	}
+	declaredKinds, err := h.kinds.Declared(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.kindNames = spec.KindNames()
+	r.linkKinds = r.concerning(declaredKinds)
 	work, err := r.prepare(spec, row.Options{
+		LinkKinds: r.linkKinds, Context: h.tilt.Session.Context,
 		Name: c.Row, Project: r.declared.Owner.Project, NamespaceGiven: r.declared.NamespaceGiven, Shared: shared.watches,
 		Others: h.project.SeenFrom(c.Row), Resume: from.progress, Refresh: from.refresh, KubectlFlags: h.tilt.Session.KubectlFlags(), Log: r.log,
 	})
@@ -95,7 +108,7 @@ func (r *run) prepare(spec row.Spec, options row.Options) (func(context.Context)
 	case r.declaration.Native:
 		return func(ctx context.Context) error {
 			native.Run(ctx, native.Options{
-				Tilt: r.tilt, Cluster: r.cluster, Shared: options.Shared, Display: r.display, Row: options.Name, Log: r.log, Publish: r.publish,
+				Tilt: r.tilt, Cluster: r.cluster, Shared: options.Shared, Display: r.display, Row: options.Name, LinkKinds: options.LinkKinds, Log: r.log, Publish: r.publish,
 			})
 			return nil
 		}, nil
@@ -112,6 +125,7 @@ func (r *run) prepare(spec row.Spec, options row.Options) (func(context.Context)
 
 // stop returns once the run publishes no more. It may be called again.
 func (r *run) stop() {
+	r.stopped.Store(true)
 	r.cancel()
 	r.workers.Wait()
 }

@@ -4,7 +4,7 @@ def _held(status):
     not_ready = holds(status, "NotReady")
     if not_ready:
         # The operator gives up a wait after its timeout and starts again, while images still pull.
-        starting = not_ready.reason in ["Creating", "TimeoutException"]
+        starting = not_ready.reason == "Creating" or not_ready.reason.endswith("TimeoutException")
         return waiting(not_ready) if starting else failing(not_ready)
     return when(waiting, holds(status, "ReconciliationPaused"))
 

@@ -7,5 +7,6 @@ PipelineRun = TaskRun
 CustomRun = TaskRun
 Task = applied
 Pipeline = applied
+StepAction = applied
 TriggerBinding = applied
 TriggerTemplate = applied

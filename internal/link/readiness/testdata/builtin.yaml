@@ -13,7 +13,7 @@ Pod:
   - {want: failing, status: {phase: Running, containerStatuses: [{name: app, state: {terminated: {exitCode: 2}}}]}}
   - {want: failing, says: "init container setup: ErrImagePull: not found", status: {phase: Pending, initContainerStatuses: [{name: setup, state: {waiting: {reason: ErrImagePull, message: not found}}}]}}
   - {want: failing, says: no secret db, status: {phase: Pending, containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError, message: no secret db}}}]}}
-  - {want: failing, says: "Unschedulable: no node fits", status: {phase: Pending, conditions: [PodScheduled=False/Unschedulable/no node fits]}}
+  - {want: waiting, says: "Unschedulable: no node fits", status: {phase: Pending, conditions: [PodScheduled=False/Unschedulable/no node fits]}}
   - {want: waiting, says: SchedulingGated, status: {phase: Pending, conditions: [PodScheduled=False/SchedulingGated]}}
   - {want: waiting, says: "container app: running, not ready", status: {phase: Running, initContainerStatuses: [{name: setup, state: {terminated: {exitCode: 0}}}], containerStatuses: [{name: app, state: {running: {}}}]}}
   - {want: unknown, says: malformed, status: {containerStatuses: [7]}}
@@ -22,6 +22,10 @@ Deployment.apps:
   - {want: ready, says: 2/2 pods ready, spec: {replicas: 2}, status: {replicas: 2, updatedReplicas: 2, readyReplicas: 2, availableReplicas: 2, conditions: [Available=True]}}
   - {want: waiting, says: rolling out, status: {replicas: 2, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1, conditions: [Available=True]}}
   - {want: failed, says: timed out, status: {conditions: [Progressing=False/ProgressDeadlineExceeded/timed out]}}
+  # A missed deadline is history once the template has changed, and not before.
+  - {want: waiting, says: an earlier revision, metadata: {managedFields: [{time: "2026-01-01T00:10:00Z", fieldsV1: {"f:spec": {"f:template": {}}}}]}, status: {replicas: 1, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded, lastUpdateTime: "2026-01-01T00:05:00Z"}]}}
+  - {want: failed, metadata: {managedFields: [{time: "2026-01-01T00:00:00Z", fieldsV1: {"f:spec": {"f:template": {}}}}, {time: "2026-01-01T00:10:00Z", fieldsV1: {"f:spec": {"f:replicas": {}}}}]}, status: {conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded, lastUpdateTime: "2026-01-01T00:05:00Z"}]}}
+  - {want: ready, spec: {replicas: 0}, status: {conditions: [Progressing=False/ProgressDeadlineExceeded]}}
   - {want: failing, says: over quota, status: {conditions: [ReplicaFailure=True/FailedCreate/over quota]}}
   - {want: waiting, says: paused, spec: {paused: true}, status: {replicas: 1, readyReplicas: 1, availableReplicas: 1}}
   - {want: ready, says: paused, spec: {paused: true, progressDeadlineSeconds: 600}, status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1, conditions: [Progressing=Unknown/DeploymentPaused]}}
@@ -29,6 +33,8 @@ ReplicationController:
   - {want: waiting, spec: {replicas: 2}, status: {replicas: 2, readyReplicas: 1}}
   - {want: ready, spec: {replicas: 2}, status: {replicas: 2, readyReplicas: 2}}
 StatefulSet.apps:
+  - {want: waiting, says: stay ready for 30 s, spec: {minReadySeconds: 30}, status: {replicas: 1, readyReplicas: 1, currentReplicas: 1, availableReplicas: 0}}
+  - {want: ready, spec: {minReadySeconds: 30}, status: {replicas: 1, readyReplicas: 1, currentReplicas: 1, availableReplicas: 1}}
   - {want: waiting, spec: {replicas: 2, updateStrategy: {type: OnDelete}}, status: {replicas: 2, readyReplicas: 1}}
   - {want: ready, says: 1 keep an older spec, spec: {replicas: 2, updateStrategy: {type: OnDelete}}, status: {readyReplicas: 2, updatedReplicas: 1}}
   - {want: waiting, status: {replicas: 1, readyReplicas: 1, currentReplicas: 1, currentRevision: a, updateRevision: b}}
@@ -65,3 +71,4 @@ PodDisruptionBudget.policy:
   - {want: waiting}
   - {want: ready, status: {conditions: [DisruptionAllowed=False/InsufficientPods]}}
   - {want: failing, status: {conditions: [DisruptionAllowed=False/SyncFailed]}}
+  - {want: ready, says: allows no eviction, metadata: {generation: 2}, status: {observedGeneration: 1, conditions: [DisruptionAllowed=False/SyncFailed/widgets.a.test does not implement the scale subresource]}}

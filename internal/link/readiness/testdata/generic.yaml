@@ -14,6 +14,47 @@ Widget.example.com:
   - {want: waiting, says: spec.suspend, spec: {suspend: true}, status: {conditions: [Ready=True]}}
   - {want: waiting, says: example.com/paused, metadata: {annotations: {example.com/paused: "true"}}, status: {phase: Ready}}
   - {want: ready, metadata: {annotations: {example.com/paused: "false"}}, spec: {paused: false}, status: {phase: Ready}}
+  # A word inside a longer type does not outrank the summary. A type that means trouble does.
+  - {want: ready, status: {conditions: [Ready=True, DeadLetterQueueEnabled=True]}}
+  - {want: ready, status: {conditions: [Ready=True, RetryPolicyApplied=True]}}
+  - {want: ready, status: {conditions: [Ready=True, MaintenanceWindowConfigured=True]}}
+  - {want: ready, status: {conditions: [Ready=True, DeadLetterQueue=True]}}
+  - {want: ready, status: {conditions: [Ready=True, ErrorPageReady=True]}}
+  - {want: ready, status: {conditions: [Ready=True, RetryQueueReady=True]}}
+  - {want: ready, status: {conditions: [Ready=True, AutoScalingEnabled=True]}}
+  - {want: ready, status: {conditions: [Ready=True, FailedPodCleanupEnabled=True]}}
+  - {want: failing, says: ReplicaFailure, status: {conditions: [Ready=True, ReplicaFailure=True]}}
+  - {want: failing, says: FailedToApply, status: {conditions: [Ready=True, FailedToApply=True]}}
+  - {want: failing, says: DegradedModeEnabled, status: {conditions: [Ready=True, DegradedModeEnabled=True]}}
+  - {want: failing, says: InvalidConfiguration, status: {conditions: [Ready=True, InvalidConfiguration=True]}}
+  - {want: failing, says: ErrorOccurred, status: {conditions: [Ready=True, ErrorOccurred=True]}}
+  - {want: failing, says: FailureDetected, status: {conditions: [Ready=True, FailureDetected=True]}}
+  - {want: failing, says: BackoffActive, status: {conditions: [Ready=True, BackoffActive=True]}}
+  - {want: waiting, says: MaintenanceModeEnabled, status: {conditions: [Ready=True, MaintenanceModeEnabled=True]}}
+  - {want: waiting, says: PartiallyApplied, status: {conditions: [Ready=True, PartiallyApplied=True]}}
+  - {want: waiting, says: UpgradeInProgress, status: {conditions: [Ready=True, UpgradeInProgress=True]}}
+  - {want: waiting, says: WaitingForPodsReady, status: {conditions: [Ready=True, WaitingForPodsReady=True]}}
+  - {want: waiting, says: ConfigNotApplied, status: {conditions: [Ready=True, ConfigNotApplied=True]}}
+  - {want: failing, status: {conditions: [DeadLetterQueueEnabled=True]}}
+  # Something required is not met.
+  - {want: waiting, says: RequirementsMet, status: {conditions: [Available=True, RequirementsMet=False]}}
+  - {want: waiting, says: RequiredPodsScheduled, status: {conditions: [Available=True, RequiredPodsScheduled=False]}}
+  - {want: waiting, says: DependenciesSatisfied, status: {conditions: [Available=True, DependenciesSatisfied=False]}}
+  - {want: waiting, says: RequirementsNotMet, status: {conditions: [Available=True, RequirementsNotMet=True]}}
+  - {want: waiting, says: UnmetDependencies, status: {conditions: [Available=True, UnmetDependencies=True]}}
+  - {want: waiting, says: RestartRequired, status: {conditions: [Available=True, RestartRequired=True]}}
+  - {want: waiting, says: MinimumReplicas, status: {conditions: [Available=True, MinimumReplicas=False]}}
+  - {want: waiting, says: Storage, status: {conditions: [Available=True, Storage=False/RequirementsNotMet]}}
+  - {want: waiting, says: Peers, status: {conditions: [Available=True, Peers=False/RequiredPeerMissing]}}
+  - {want: ready, status: {conditions: [Ready=True, RequirementsMet=True]}}
+  - {want: ready, status: {conditions: [Ready=True, UnmetDependencies=False]}}
+  - {want: ready, status: {conditions: [Ready=True, RestartRequired=False]}}
+  - {want: ready, status: {conditions: [Ready=True, OptionalDependenciesMet=False]}}
+  - {want: ready, status: {conditions: [Ready=True, Quorum=False/NotRequired]}}
+  - {want: ready, status: {conditions: [Ready=True, Backup=False/NotRequired]}}
+  # Counts may be strings.
+  - {want: ready, says: 2/2, spec: {replicas: "2"}, status: {readyReplicas: "2"}}
+  - {want: waiting, says: 1/2, spec: {replicas: 2}, status: {readyReplicas: "1", phase: Running}}
   # Trouble.
   - {want: failed, says: "Stalled=True: BadSpec: no such size", status: {conditions: [Ready=True, Stalled=True/BadSpec/no such size]}}
   - {want: failing, says: Degraded=True, status: {conditions: [Available=True, Degraded=True]}}

@@ -154,3 +154,29 @@ NodeReadinessRule.readiness.node.x-k8s.io:
   - {want: waiting, status: {conditions: [Ready=False/Evaluating]}}
   - {want: failed, status: {conditions: [Ready=False/InvalidSelector]}}
   - {want: failing, says: forbidden, status: {observedGeneration: 1, failedNodes: [{nodeName: a, message: forbidden}]}}
+K8sRequiredLabels.constraints.gatekeeper.sh:
+  - {want: ready, metadata: {generation: 1}, status: {totalViolations: 0, byPod: [{enforced: true, observedGeneration: 1}]}}
+  - {want: ready, status: {totalViolations: 2, violations: [{message: a label is missing}], byPod: [{enforced: true}]}}
+  - {want: waiting, says: this generation, metadata: {generation: 2}, status: {byPod: [{enforced: true, observedGeneration: 1}]}}
+  - {want: waiting, says: pod b does not enforce, status: {byPod: [{id: a, enforced: true}, {id: b}]}}
+  - {want: waiting, status: {totalViolations: 0}}
+  - {want: failing, says: no such field, status: {byPod: [{id: a, errors: [{message: no such field}]}]}}
+ConstraintTemplate.templates.gatekeeper.sh:
+  - {want: ready, status: {created: true, byPod: [{id: a}]}}
+  - {want: waiting, status: {byPod: [{id: a}]}}
+  - {want: failing, says: rego_parse_error, status: {created: true, byPod: [{id: a, errors: [{message: rego_parse_error}]}]}}
+Assign.mutations.gatekeeper.sh: [{want: waiting}, {want: ready, status: {byPod: [{enforced: true}]}}]
+Config.config.gatekeeper.sh: [{want: ready}, {want: failing, status: {byPod: [{errors: [{message: bad}]}]}}]
+Image.caching.internal.knative.dev: [{want: ready}, {want: waiting, status: {conditions: [Ready=Unknown]}}]
+PodAutoscaler.autoscaling.internal.knative.dev:
+  - {want: ready, status: {conditions: [Ready=False/NoTraffic, Active=False/NoTraffic]}}
+  - {want: waiting, status: {conditions: [Ready=Unknown/Queued, Active=Unknown/Queued]}}
+IPAddressPool.metallb.io: [{want: ready, status: {assignedIPv4: 0, availableIPv4: 11, availableIPv6: 0}}]
+CleanupPolicy.kyverno.io: [{want: ready, status: {lastExecutionTime: "2026-01-01T00:00:00Z"}}, {want: waiting, status: {conditions: [Ready=False]}}]
+Workload.kueue.x-k8s.io:
+  - {want: ready, status: {conditions: [QuotaReserved=True, Admitted=True]}}
+  - {want: waiting, says: no quota, status: {conditions: [QuotaReserved=False/Pending/no quota]}}
+  - {want: failed, status: {conditions: [Admitted=True, Finished=True/Failed]}}
+KafkaConnect.kafka.strimzi.io:
+  - {want: waiting, status: {conditions: [NotReady=True/StrimziTimeoutException/pods are not ready]}}
+  - {want: failing, status: {conditions: [NotReady=True/InvalidResourceException]}}

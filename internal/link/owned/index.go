@@ -1,0 +1,117 @@
+package owned
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/link/pods"
+)
+
+// Index watches each kind in each namespace once, for any number of rows. It holds only objects that have an owner.
+type Index struct {
+	ctx    context.Context // bounds the watches
+	client *cluster.Client
+	pods   *pods.Index
+
+	// mu also guards the followers.
+	mu      sync.Mutex
+	watches map[key]*watch
+}
+
+type key struct {
+	resource cluster.Resource
+	// crd tells a kind from an earlier one of the same name.
+	crd       types.UID
+	namespace string
+}
+
+type watch struct {
+	key
+	kind      kinds.Kind
+	objects   *cluster.Cache[Object]
+	followers sets.Set[*Follower]
+}
+
+// NewIndex shares the pods' knowledge of who owns whom.
+func NewIndex(ctx context.Context, client *cluster.Client, podIndex *pods.Index) *Index {
+	x := &Index{ctx: ctx, client: client, pods: podIndex, watches: map[key]*watch{}}
+	podIndex.Rewired = x.listAgain
+	return x
+}
+
+func (x *Index) join(f *Follower, k key, kind kinds.Kind) *watch {
+	w := x.watches[k]
+	if w == nil {
+		w = &watch{key: k, kind: kind, followers: sets.New[*Follower]()}
+		x.watches[k] = w
+		x.list(w)
+	}
+	w.followers.Insert(f)
+	return w
+}
+
+func (x *Index) leave(f *Follower, w *watch) {
+	w.followers.Delete(f)
+	if len(w.followers) == 0 {
+		w.objects.Stop()
+		delete(x.watches, w.key)
+	}
+}
+
+func (x *Index) list(w *watch) {
+	place := func(item cluster.Item) (Object, bool) {
+		if !isCandidate(item) {
+			return Object{}, false
+		}
+		object, counts := summarise(w.kind, item)
+		// An owner that cannot be read leaves the family short. The same fault keeps the object's pods, and so the row, from being judged.
+		object.Family, _ = x.pods.Family(item.Meta, w.namespace)
+		return object, counts
+	}
+	onEvent := func(item cluster.Item) {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		family := w.objects.Get(item.Namespace, item.Name).Item.Family
+		for f := range w.followers {
+			if f.held.Has(item.UID) || f.roots.HasAny(family...) {
+				f.invalidate()
+			}
+		}
+	}
+	onRestart := func() {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		w.invalidate()
+	}
+	w.objects = cluster.WatchEvents(x.ctx, x.client, w.query(), place, onEvent, onRestart)
+}
+
+func (w *watch) query() cluster.Query {
+	return cluster.Query{Resource: w.resource, Namespace: w.namespace}
+}
+
+func (w *watch) invalidate() {
+	for f := range w.followers {
+		f.invalidate()
+	}
+}
+
+// listAgain is for when an owner has changed hands, so that what it owns may belong elsewhere.
+func (x *Index) listAgain(owner types.UID) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, w := range x.watches {
+		objects, _ := w.objects.Items()
+		if slices.ContainsFunc(objects, func(o Object) bool { return slices.Contains(o.Family[1:], owner) }) {
+			w.objects.Stop()
+			x.list(w)
+			w.invalidate()
+		}
+	}
+}
