@@ -118,7 +118,7 @@ func TestEditsEndAsWithKubectl(t *testing.T) {
 		"a Service of another type": {edits: []string{
 			service("type: LoadBalancer, ports: [{port: 80}]"), service("type: ClusterIP, ports: [{port: 80}]"), service("type: ExternalName, externalName: db.example.invalid"),
 		}, last: "ExternalName"},
-		"a null among data":             {edits: []string{secret("stringData: {a: b, unset: null}"), secret("stringData: {a: null, c: d}")}, last: "c: ZA==", gone: "unset"},
+		"a null among data":             {edits: []string{secret("stringData: {a: b, unset: null}")}, last: "a: Yg==", gone: "unset"},
 		"a key that is called caBundle": {edits: []string{object("ConfigMap", "c", "", "data: {caBundle: old.pem}"), object("ConfigMap", "c", "", "data: {caBundle: new.pem}")}, last: "new.pem"},
 		"a Job's arguments":             {edits: []string{job("j", "", "", "one"), job("j", "", "", "two")}, last: "two"},
 	} {

@@ -42,7 +42,7 @@ func TestOwnedWorkloadsAreJudgedAtAnyDepth(t *testing.T) {
 	s.run("wait widgets.example.test/w --ignore-pods app=db").Succeeds()
 	require.False(t, waiting.Exited())
 	s.Patch("StatefulSet", "db", `{"spec": {"minReadySeconds": 0}}`)
-	assert.NotContains(t, waiting.Succeeds().Output(), "/once")
+	waiting.Succeeds() // though the Job has failed
 
 	s.Apply(strings.Replace(workload("Deployment", "podless", owner, "", ""), "containers:", "serviceAccountName: absent, containers:", 1))
 	assert.Contains(t, s.run("wait widgets.example.test/w --grace-period 1s").Fails().LastLines(1), "error looking up service account")

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"maps"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -68,7 +69,8 @@ func dropNulls(at any, except sets.Set[string]) {
 	switch parent := at.(type) {
 	case map[string]any:
 		for name, child := range parent {
-			if child == nil {
+			// A colon with no space after it makes a key of the value too. That is left for the server to refuse.
+			if child == nil && !strings.Contains(name, ":") {
 				delete(parent, name)
 			} else if !except.Has(name) {
 				dropNulls(child, except)

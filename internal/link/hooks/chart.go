@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/apply"
 	"github.com/crdlink/crdlink/internal/link/keep"
 )
 
@@ -67,13 +68,13 @@ func (c Chart) Refs() []manifest.Ref {
 func (c Chart) HasPreHooks() bool { return len(at(c.Hooks, preEvents)) > 0 }
 
 // workloads returns the objects whose existence means that the chart is installed. For a chart that has
-// no workload, its other objects stand in. A Job never counts, since it may delete itself.
+// no workload, its other objects stand in. A Job never counts, since it may delete itself, nor does a webhook, which comes early.
 func (c Chart) workloads() []manifest.Ref {
 	var workloads, others []manifest.Ref
 	for _, obj := range c.Plain {
 		ref := manifest.RefOf(obj.Unstructured)
 		switch kind := ref.GroupKind(); {
-		case kind == manifest.JobKind:
+		case kind == manifest.JobKind, apply.IsInterceptor(kind):
 		case manifest.IsWorkload(kind):
 			workloads = append(workloads, ref)
 		case kind != manifest.CRDKind && kind != manifest.NamespaceKind && keep.Policy(kind, obj.GetAnnotations()) == "":

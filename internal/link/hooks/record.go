@@ -66,7 +66,7 @@ func (s situation) next() record {
 	switch {
 	case unchanged && len(s.stored.Due) > 0 && (s.installed || installing):
 		return *s.stored
-	case !s.installed:
+	case !s.installed, installing && slices.Contains(s.stored.Due, PreInstall):
 		return begin(PreInstall, PostInstall)
 	case installing:
 		return begin(PreUpgrade, PostInstall, PostUpgrade)

@@ -81,7 +81,7 @@ func budgetCannotCount(kind schema.GroupKind, root fields) bool {
 		return false
 	}
 	c, _ := conditionsOf(root.child("status")).get("DisruptionAllowed")
-	return c.reason == "SyncFailed" && slices.ContainsFunc([]string{"scale subresource", "found no controllers", "could not find the requested resource"},
+	return c.reason == "SyncFailed" && slices.ContainsFunc([]string{"scale subresource", "found no controllers", "no matches for kind", "could not find the requested resource"},
 		func(phrase string) bool { return strings.Contains(c.message, phrase) })
 }
 

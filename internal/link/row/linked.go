@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/owned"
 	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
@@ -92,7 +93,7 @@ func summariseLinks(m *memory, seen snapshot) linkSummary {
 	w.part = newPart(w.items)
 	advised := slices.Clone(w.items)
 	for i, item := range advised {
-		if item.Verdict != readiness.Ready {
+		if item.Verdict != readiness.Ready && item.Ref.GroupKind() == manifest.PodKind {
 			advised[i].Message += "; if it should not count, name its labels in " + m.spec.names().IgnorePods
 		}
 	}
