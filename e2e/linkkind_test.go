@@ -56,12 +56,20 @@ func TestAKindIsDeclaredOnceForEveryRow(t *testing.T) {
 
 func TestAKindWaitsForTheKindsThatItNeeds(t *testing.T) {
 	p := newProject(t, "one-row")
-	p.tiltfile("k8s_link('widget', ['crd.yaml', 'widget.yaml'])", "link_kind('Widget.example.test', kinds='Part.example.test', wait=False)")
-	tilt := p.ci()
+	p.tiltfile("k8s_link('widget', ['crd.yaml', 'widget.yaml'])", "link_kind('Wigdet.example.test', wait=False)",
+		"link_kind('Widget.example.test', kinds='Part.example.test', extra_pod_selectors={'of': '{namespace}.{name}'}, pod_namespaces='{namespace}-pods')")
+	far := p.In("NAMESPACE-pods")
+	p.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: NAMESPACE-pods}}")
+	far.Await("ServiceAccount", "default")
+	far.Apply(testenv.Pod{Name: "far", Labels: "of: " + p.Namespace + ".w"}.String())
+	tilt := p.up()
 	tilt.AwaitOutput("widget │", "link_kind says that it needs Part.")
 	assert.Nil(t, p.Get("Widget", "w"))
 	p.Apply(testenv.CRD("Part"))
-	tilt.Succeeds()
+	p.MakeReady("w")
+	tilt.AwaitOutput("widget │", "Ready: 2 objects, 1 pod")
+	tilt.AwaitOutput("widget │", "link_kind names Wigdet.")
+	tilt.Stop()
 	p.down().Succeeds()
 	assert.Nil(t, p.Get("CRD", testenv.WidgetCRDName))
 }

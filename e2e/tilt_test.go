@@ -60,6 +60,7 @@ func (t *tilt) list(plural string) []unstructured.Unstructured {
 	}
 	list, err := t.resource(plural).List(context.Background(), metav1.ListOptions{})
 	if err != nil {
+		t.client = nil // Tilt may have been half way through writing its file
 		return nil
 	}
 	return list.Items

@@ -28,11 +28,13 @@ func TestAJobRunsAgainOnlyIfItWasEditedOrHasFailed(t *testing.T) {
 	first := uid(job("j", "", "", "one"), 0)
 	assert.Equal(t, first, uid(job("j", "", "", "one"), 0))
 	assert.NotEqual(t, first, uid(job("j", "", "", "two"), 0))
-	assert.NotEqual(t, uid(job("j", "", exitsBadly, ""), 1), uid(job("j", "", exitsBadly, ""), 1))
+	failed := uid(job("j", "", exitsBadly, ""), 1)
+	assert.NotEqual(t, failed, uid(job("j", "", exitsBadly, ""), 1))
 
 	repeating := strings.Replace(job("j", "", "", ""), "args: []", "env: [{name: A, value: b}, {name: A, value: c}], resources: {limits: {cpu: 0.5}}", 1)
-	assert.Equal(t, uid(repeating, 0), uid(repeating, 0), "a repeated key is no edit")
-	assert.NotEqual(t, uid(repeating, 0), uid(strings.Replace(repeating, "value: c", "value: d", 1), 0))
+	first = uid(repeating, 0)
+	assert.Equal(t, first, uid(repeating, 0), "a repeated key is no edit")
+	assert.NotEqual(t, first, uid(strings.Replace(repeating, "value: c", "value: d", 1), 0))
 
 	kept := job("j", "tilt.dev/down-policy: keep", "", "three")
 	before := s.Get("Job", "j").GetUID()
@@ -134,7 +136,7 @@ func TestAnInjectedBundleStays(t *testing.T) {
 
 func TestACustomResourceMovesToAVersionWithMoreDefaults(t *testing.T) {
 	s := newShell(t)
-	version := gadgetCRD[strings.Index(gadgetCRD, "    - name: v1"):]
+	_, version, _ := strings.Cut(gadgetCRD, "  versions:\n")
 	second := strings.NewReplacer("name: v1", "name: v2", "size: {", "mode: {type: string, default: fast}\n                size: {").Replace(version)
 	s.run("apply --name app -f -", gadgetCRD, gadget("size: 2")).Succeeds()
 	crd := strings.Replace(gadgetCRD, "storage: true", "storage: false", 1) + second

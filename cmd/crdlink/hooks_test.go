@@ -116,7 +116,7 @@ func TestAChartEndsAsWithHelm(t *testing.T) {
 	} {
 		helm := theirs.tool("helm", "", round.command, "app", "chart", "--set", round.values)
 		rendered = ours.tool("helm", "", "template", "app", "chart", "--set", round.values).Succeeds().Output()
-		rendered = rendered[strings.Index(rendered, "---"):] // after its note on the unknown hook
+		_, rendered, _ = strings.Cut(rendered, "---\n") // after its note on the unknown hook
 		ours.run("apply --name app -f -", rendered).Succeeds()
 		helm.Succeeds()
 		assert.Equal(t, strings.Fields(round.order), createdByHelm())

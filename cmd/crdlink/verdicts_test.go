@@ -48,6 +48,19 @@ func TestOwnedWorkloadsAreJudgedAtAnyDepth(t *testing.T) {
 	assert.Contains(t, s.run("wait widgets.example.test/w --grace-period 1s").Fails().LastLines(1), "error looking up service account")
 }
 
+func TestAPodThatBlocksAnOwnedStatefulSetIsNamedAndLeft(t *testing.T) {
+	s := newShell(t)
+	s.Apply(testenv.WidgetCRD, testenv.Widget("w", 1))
+	owner := ownedBy(s.MakeReady("w"))
+	s.Apply(workload("StatefulSet", "db", owner, "", crashes))
+	waiting := s.run("wait widgets.example.test/w")
+	waiting.AwaitOutput("/db-0: failing")
+	s.Apply(workload("StatefulSet", "db", owner, "", ""))
+	waiting.AwaitOutput("/db-0 fails with an outdated template")
+	s.Delete("Pod", "db-0")
+	waiting.Succeeds()
+}
+
 func TestPodsOfAnOutdatedRevisionDoNotCount(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"Deployment", "DaemonSet"} {
@@ -75,6 +88,14 @@ func TestTheGraceStartsOnceNothingElseIsOnItsWay(t *testing.T) {
 	require.False(t, applying.Exited())
 	s.Release("db-0")
 	assert.Contains(t, applying.Fails().Output(), "has not recovered in 0s")
+
+	yaml[1] = workload("StatefulSet", "cache", "", "", heldBack)
+	applying = s.run("apply --grace-period 0s -f -", yaml...)
+	applying.AwaitOutput("/app-", "failing")
+	s.Patch("Pod", s.List("Pod", "app=app")[0].GetName(), `{"metadata": {"annotations": {"crdlink.dev/simulate-crash-loop": null}}}`)
+	s.Await("Pod", "cache-0")
+	s.Release("cache-0")
+	applying.Succeeds()
 }
 
 func TestAnUnschedulablePodWaitsForItsNode(t *testing.T) {
@@ -150,7 +171,7 @@ func TestAnInstallPrintsACountForWhatIsReadyAtOnce(t *testing.T) {
 		yaml = append(yaml, testenv.ConfigMap(fmt.Sprint("c", i)))
 	}
 	applying := s.run("apply -f -", yaml...)
-	applying.AwaitOutput("Ready at once: 4")
+	applying.AwaitOutput("4", "objects needed no wait")
 	s.Release("awaited")
 	log := applying.Succeeds().Output()
 	assert.Contains(t, log, "/awaited: waiting")

@@ -97,7 +97,7 @@ func (w *write) noteRepeats(refusal error) (noted bool) {
 	for _, match := range repeatedKey.FindAllStringSubmatch(refusal.Error(), -1) {
 		list, rest := fields.Find(w.object, match[1])
 		key, length := fields.Item(match[2])
-		item := append(list, key)
+		item := slices.Concat(list, fieldpath.Path{key})
 		if rest == "" && length > 0 && !slices.ContainsFunc(w.repeats, item.Equals) {
 			w.repeats = append(w.repeats, item)
 			noted = true

@@ -67,10 +67,13 @@ func (x *Index) start(namespace string) *watch {
 	restarted := func() {
 		x.mu.Lock()
 		defer x.mu.Unlock()
+		if !apierrors.IsForbidden(w.cache.Get("", "").Err) {
+			return
+		}
+		// The rows go on without events, and at rest must not keep asking.
+		w.cache.Stop()
 		for f := range w.followers {
-			if apierrors.IsForbidden(w.cache.Get("", "").Err) {
-				f.changed()
-			}
+			f.changed()
 		}
 	}
 	w.cache = cluster.Watch(x.ctx, x.client, cluster.Query{Resource: cluster.Events, Namespace: namespace, Fields: "type=Warning"}, deliver, restarted)

@@ -84,7 +84,8 @@ func (d Declaration) mayBeAbout(name kinds.Name) bool {
 	return name.AnyGroup || name.Group == own.Group
 }
 
-func (d Declaration) isAbout(kind kinds.Kind) bool {
+// IsAbout takes the kind or its plural, in any letter case.
+func (d Declaration) IsAbout(kind kinds.Kind) bool {
 	own, _ := kinds.Parse(d.Kind) // it has been validated
 	return own.Group == kind.Group && (strings.EqualFold(own.Kind, kind.Kind) || strings.EqualFold(own.Kind, kind.Plural))
 }
@@ -115,7 +116,7 @@ type Set []Declaration
 // Of merges those of one kind.
 func (s Set) Of(kind kinds.Kind) (merged Declaration) {
 	for _, d := range s {
-		if d.isAbout(kind) {
+		if d.IsAbout(kind) {
 			merged.Options = merged.Or(d.Options)
 			merged.Selectors = append(merged.Selectors, d.Selectors...)
 			merged.PodNamespaces = append(merged.PodNamespaces, d.PodNamespaces...)

@@ -21,9 +21,10 @@ import (
 // Scope says whose objects to follow, and where.
 type Scope struct {
 	// Roots are a row's custom resources.
-	Roots sets.Set[types.UID]
-	// Namespaces holds the empty one for a root that is cluster-scoped.
+	Roots      sets.Set[types.UID]
 	Namespaces sets.Set[string]
+	// Everywhere widens the search, for a root that is cluster-scoped.
+	Everywhere bool
 	// Custom holds the kinds to follow besides the workloads.
 	Custom []kinds.Kind
 }
@@ -44,8 +45,10 @@ type Follower struct {
 	index   *Index
 	changed func()
 
-	roots   sets.Set[types.UID]
-	watches map[key]*watch
+	scope Scope
+	// confined is set once the user has been refused the objects of the whole cluster.
+	confined bool
+	watches  map[key]*watch
 	// found is nil after a change. held has the UIDs of its objects.
 	found *Found
 	held  sets.Set[types.UID]
@@ -65,12 +68,16 @@ func (f *Follower) invalidate() {
 func (f *Follower) Search(scope Scope) {
 	f.index.mu.Lock()
 	defer f.index.mu.Unlock()
+	f.search(scope)
+}
+
+func (f *Follower) search(scope Scope) {
 	before := f.watches
-	f.roots = scope.Roots
+	f.scope = scope
 	f.found = nil
 	f.watches = map[key]*watch{}
 	namespaces := scope.Namespaces
-	if namespaces.Has("") {
+	if scope.Everywhere && !f.confined {
 		namespaces = sets.New("")
 	}
 	for namespace := range namespaces {
@@ -95,6 +102,12 @@ func (f *Follower) Found() *Found {
 	if f.found != nil {
 		return f.found
 	}
+	for _, w := range f.watches {
+		if !f.confined && w.namespace == "" && manifest.BuiltIn(w.resource.Group) && apierrors.IsForbidden(w.objects.Get("", "").Err) {
+			f.confined = true
+			f.search(f.scope)
+		}
+	}
 	f.found = &Found{}
 	f.held = sets.New[types.UID]()
 	for _, w := range f.watches {
@@ -103,12 +116,12 @@ func (f *Follower) Found() *Found {
 		case apierrors.IsForbidden(err):
 			f.found.Forbidden = append(f.found.Forbidden, w.resource.Plural)
 		case manifest.BuiltIn(w.resource.Group):
-			f.found.Err = cmp.Or(f.found.Err, err)
+			f.found.Err = cmp.Or(f.found.Err, err, w.unsure)
 		case errors.Is(err, cluster.ErrSyncing):
 			f.found.Reading = true
 		}
 		for _, object := range objects {
-			if err == nil && f.roots.HasAny(object.Family[1:]...) {
+			if err == nil && f.scope.Roots.HasAny(object.Family[1:]...) {
 				f.found.Objects = append(f.found.Objects, object)
 				f.held.Insert(object.Family[0])
 			}

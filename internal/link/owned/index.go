@@ -2,9 +2,13 @@ package owned
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -36,6 +40,8 @@ type watch struct {
 	kind      kinds.Kind
 	objects   *cluster.Cache[Object]
 	followers sets.Set[*Follower]
+	// unsure is the reason why the owners of some object are not known.
+	unsure error
 }
 
 // NewIndex shares the pods' knowledge of who owns whom.
@@ -69,9 +75,12 @@ func (x *Index) list(w *watch) {
 		if !isCandidate(item) {
 			return Object{}, false
 		}
-		object, counts := summarise(w.kind, item)
-		// An owner that cannot be read leaves the family short. The same fault keeps the object's pods, and so the row, from being judged.
-		object.Family, _ = x.pods.Family(item.Meta, w.namespace)
+		object, counts := summarise(&w.kind, item)
+		var err error
+		object.Family, err = x.pods.Family(item.Meta, w.namespace)
+		if err != nil {
+			x.doubt(w, fmt.Errorf("finding the owners of %s: %w", object.Ref, err))
+		}
 		return object, counts
 	}
 	onEvent := func(item cluster.Item) {
@@ -79,7 +88,7 @@ func (x *Index) list(w *watch) {
 		defer x.mu.Unlock()
 		family := w.objects.Get(item.Namespace, item.Name).Item.Family
 		for f := range w.followers {
-			if f.held.Has(item.UID) || f.roots.HasAny(family...) {
+			if f.held.Has(item.UID) || f.scope.Roots.HasAny(family...) {
 				f.invalidate()
 			}
 		}
@@ -87,8 +96,13 @@ func (x *Index) list(w *watch) {
 	onRestart := func() {
 		x.mu.Lock()
 		defer x.mu.Unlock()
+		// The row goes on without it, and at rest must not keep asking.
+		if apierrors.IsForbidden(w.objects.Get("", "").Err) {
+			w.objects.Stop()
+		}
 		w.invalidate()
 	}
+	w.unsure = nil
 	w.objects = cluster.WatchEvents(x.ctx, x.client, w.query(), place, onEvent, onRestart)
 }
 
@@ -107,11 +121,34 @@ func (x *Index) listAgain(owner types.UID) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, w := range x.watches {
-		objects, _ := w.objects.Items()
-		if slices.ContainsFunc(objects, func(o Object) bool { return slices.Contains(o.Family[1:], owner) }) {
-			w.objects.Stop()
-			x.list(w)
-			w.invalidate()
+		objects, err := w.objects.Items()
+		// A list that is under way may have used the old answer.
+		if errors.Is(err, cluster.ErrSyncing) || slices.ContainsFunc(objects, func(o Object) bool { return slices.Contains(o.Family[1:], owner) }) {
+			x.restart(w)
 		}
 	}
+}
+
+func (x *Index) restart(w *watch) {
+	w.objects.Stop()
+	x.list(w)
+	w.invalidate()
+}
+
+// doubt keeps the watch's rows from green until a later list has placed every object.
+func (x *Index) doubt(w *watch, err error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if w.unsure != nil {
+		return
+	}
+	w.unsure = err
+	w.invalidate()
+	time.AfterFunc(2*time.Second, func() {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		if x.watches[w.key] == w {
+			x.restart(w)
+		}
+	})
 }

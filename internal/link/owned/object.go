@@ -29,12 +29,14 @@ var Workloads = []kinds.Kind{
 
 // Object is something that a custom resource owns.
 type Object struct {
-	Ref        manifest.Ref
-	APIVersion string
-	Created    time.Time
+	Ref     manifest.Ref
+	Kind    *kinds.Kind
+	Created time.Time
 	// Family holds the UIDs of the object and of all its ancestors, the nearest first.
 	Family []types.UID
 	readiness.Result
+	// Finished is set for a Job that has failed. It may explain, but it is history.
+	Finished bool
 	// PodLabels and Revision are set for a workload.
 	PodLabels labels.Set
 	Revision  pods.Revision
@@ -51,17 +53,18 @@ func isCandidate(item cluster.Item) bool {
 	return len(item.Owners) > 0 && !item.Gone && item.DeletedAt == nil && !slices.ContainsFunc(item.Owners, spokenFor)
 }
 
-// summarise reports false for a Job that has finished, which is history however it ended.
-func summarise(kind kinds.Kind, item cluster.Item) (Object, bool) {
+// summarise reports false for a Job that has succeeded.
+func summarise(kind *kinds.Kind, item cluster.Item) (Object, bool) {
 	obj, err := item.Object(kind.Resource)
 	if err != nil {
 		return Object{}, false
 	}
-	o := Object{Ref: manifest.RefOf(obj), APIVersion: obj.GetAPIVersion(), Created: obj.GetCreationTimestamp().Time, Revision: pods.RevisionOf(obj)}
+	o := Object{Ref: manifest.RefOf(obj), Kind: kind, Created: obj.GetCreationTimestamp().Time, Revision: pods.RevisionOf(obj)}
 	o.Result = new(readiness.Judge).Object(obj, readiness.ContractOf(kind.Status))
 	if o.IsWorkload() {
 		o.PodLabels, _, _ = unstructured.NestedStringMap(obj.Object, "spec", "template", "metadata", "labels")
 	}
-	finished := o.Verdict == readiness.Ready || o.Verdict == readiness.Failed
-	return o, kind.GroupKind() != manifest.JobKind || !finished
+	isJob := kind.GroupKind() == manifest.JobKind
+	o.Finished = isJob && o.Verdict == readiness.Failed
+	return o, !isJob || o.Verdict != readiness.Ready
 }

@@ -27,6 +27,8 @@ type Pod struct {
 	Terminating bool
 	// Unschedulable is set while no node fits the pod.
 	Unschedulable bool
+	// Restarts counts those of all its containers.
+	Restarts int32
 	// Started is set once a container has run, and so may have a log.
 	Started bool
 	// Selected is set when one of the row's selectors matches the pod.
@@ -66,6 +68,9 @@ func summarise(item cluster.Item, family []types.UID) Pod {
 	summary.Controlled = metav1.GetControllerOf(&pod) != nil
 	summary.Labels = pod.Labels
 	summary.Started = pod.Status.Phase != corev1.PodPending || slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), hasRun)
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		summary.Restarts += container.RestartCount
+	}
 	summary.Images = map[string]time.Time{}
 	for _, container := range append(pod.Spec.Containers, pod.Spec.InitContainers...) {
 		since, runs := runningSince(&pod, container)

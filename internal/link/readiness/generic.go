@@ -1,6 +1,7 @@
 package readiness
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -150,7 +151,7 @@ func (r reading) hasBadReason(c condition) bool {
 	}
 	if c.status == isTrue {
 		// Complete=True with the reason Failed: it ended, but not well.
-		return classOf(c.reason) == bad && (c.kind == r.summary.kind || r.summary.kind == "")
+		return classOf(c.reason) == bad && !pastWords.HasAny(words(c.reason)...) && (c.kind == r.summary.kind || r.summary.kind == "")
 	}
 	// Knative marks every condition that counts with the severity Error, whatever its status.
 	if c.status != isFalse && classOf(c.reason) != bad {
@@ -274,6 +275,9 @@ func (r reading) judgeMessage() Result {
 	if s, found := r.errors.first(bad); found {
 		return verdict(Failing, s.text)
 	}
+	if parts := countInProse.FindStringSubmatch(r.explanation); parts != nil && parts[1] != parts[2] && classOfPhase(r.explanation) == good {
+		return verdict(Waiting, r.explanation)
+	}
 	switch classOfPhase(r.explanation) {
 	case bad:
 		return verdict(Failing, r.explanation)
@@ -288,3 +292,8 @@ func (r reading) judgeMessage() Result {
 }
 
 const maxProseWords = 8
+
+var (
+	countInProse = regexp.MustCompile(`(\d+) ?(?:/|of|out of) ?(\d+)`)
+	pastWords    = wordSet("recovered cleared")
+)

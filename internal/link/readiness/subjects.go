@@ -7,8 +7,8 @@ import (
 // This file reads the longer types of condition, which stand beside a summary that is True.
 
 var (
-	// A type that ends in one of these tells of a setting: RetryPolicyApplied.
-	settingWords = wordSet("enabled disabled configured applied supported defined installed set")
+	// A type that ends in one of these tells of a setting: FailedPodCleanupEnabled.
+	settingWords = wordSet("enabled disabled configured supported defined")
 	// These nouns of trouble also name features, where one of featureWords or a good word ends the type: DeadLetterQueue.
 	troubleNouns = wordSet("dead retry maintenance backoff timeout error errors failure wait pause suspend shutdown conflict orphan crash exception")
 	featureWords = wordSet("policy queue window budget handler handling page config configuration schedule strategy sink topic")

@@ -35,7 +35,7 @@ var (
 		unready unavailable unknown unbound unsynced unresolved unscheduled uninitialized unassigned unprocessed
 		unconfigured unreconciled undeployed incomplete inactive inconclusive missing partial partially outdated stale
 		stopped halted hibernated hibernating offline disconnected shutdown terminated deleted
-		cancelled canceled drifted needs needed retry retrying yellow maintenance inprogress becoming`)
+		cancelled canceled drifted needs needed retry retrying yellow maintenance inprogress becoming almost nearly soon`)
 
 	// Work words are busy unless the work is then said to be done: ProvisioningSucceeded.
 	workWords = wordSet(`progress progressing processing creating provisioning initializing initialising init
@@ -59,11 +59,11 @@ var (
 	// These are good as a whole phase, and say little as part of a name: MetricsEnabled.
 	restingPhases = wordSet("enabled idle current")
 
-	negations = wordSet("not no non never without isn didn doesn")
+	negations = wordSet("not no none non never without isn didn doesn")
 
 	// Pairs of words that mean more than their parts.
 	badPairs  = wordSet("timed-out back-off not-allowed not-supported not-permitted not-valid non-compliant not-compliant rolled-back already-exists")
-	busyPairs = wordSet("not-found of-sync of-date set-up setting-up starting-up scaling-up scale-up backing-up spinning-up shut-down")
+	busyPairs = wordSet("not-found of-sync of-date set-up setting-up starting-up scaling-up scale-up backing-up spinning-up shut-down to-deploy to-install to-start")
 
 	// Conditions on these subjects are advice, and never hold an object back.
 	adviceWords = wordSet("warning warnings deprecated deprecation upgradeable upgradable")
@@ -134,7 +134,7 @@ func classOf(text string) class {
 }
 
 // activities are things that a controller runs: BackupRunning is busy, though Running is good.
-var activities = wordSet("upgrade update backup restore migration rollout reconcile reconciliation install installation rollback")
+var activities = wordSet("upgrade update backup restore migration migrations checks rollout reconcile reconciliation install installation rollback")
 
 // classOfPhase also takes a verb that it does not know for work under way: Rehydrating.
 func classOfPhase(text string) class {

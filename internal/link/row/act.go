@@ -41,6 +41,7 @@ func (r *Row) act(ctx context.Context, d decision) {
 	if d.watch != nil {
 		r.watch(d.watch)
 	}
+	m.pods.aloneSince = d.aloneSince
 	m.pods.caughtUp = d.catchUp
 	if d.catchUp {
 		var both errgroup.Group

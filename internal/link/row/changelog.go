@@ -54,7 +54,7 @@ func (c *ChangeLog) Lines(state State) []string {
 	ready := state.Verdict() == readiness.Ready
 	if settled && state.Applied && c.untold > 0 {
 		if !ready {
-			lines = append(lines, "Ready at once: "+count(c.untold, "object"))
+			lines = append(lines, count(c.untold, "object")+" needed no wait")
 		}
 		c.untold = 0
 	}

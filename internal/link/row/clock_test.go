@@ -25,6 +25,9 @@ func TestDeadline(t *testing.T) {
 	const ready, waiting, failing, failed = readiness.Ready, readiness.Waiting, readiness.Failing, readiness.Failed
 	const unknown = readiness.Unknown
 	crashing := StateOf(Item{Subject: "deployment", UID: "d", Verdict: waiting}, Item{Subject: "pod", Verdict: failing, owners: []types.UID{"d"}})
+	pod := func(name string, verdict readiness.Verdict, restarts int32) Item {
+		return Item{Subject: name, Verdict: verdict, owners: []types.UID{"", types.UID(name)}, restarts: restarts}
+	}
 	type step struct {
 		second int
 		state  State
@@ -33,11 +36,18 @@ func TestDeadline(t *testing.T) {
 		steps []step
 		want  string
 	}{
-		"a terminal failure ends at once":         {[]step{{0, stateOf(waiting, failed)}}, "failed:\n  b: because"},
-		"a failure has 30 s to pass":              {[]step{{0, stateOf(failing)}, {29, stateOf(failing)}, {30, stateOf(failing)}}, "failed, and has not recovered in 30s:\n  a: because"},
-		"a crash loop does not start afresh":      {[]step{{0, stateOf(failing)}, {20, stateOf(waiting)}, {31, stateOf(waiting)}, {35, stateOf(failing)}}, "failed, and has not recovered in 30s:\n  a: because"},
-		"readiness clears a failure":              {[]step{{0, stateOf(failing, unknown)}, {20, stateOf(ready, unknown)}, {35, stateOf(failing, unknown)}}, ""},
-		"the grace waits for the rest":            {[]step{{0, stateOf(failing, waiting)}, {29, stateOf(failing, ready)}, {58, stateOf(failing, ready)}, {59, stateOf(failing, ready)}}, "failed, and has not recovered in 30s:\n  a: because"},
+		"a terminal failure ends at once":    {[]step{{0, stateOf(waiting, failed)}}, "failed:\n  b: because"},
+		"a failure has 30 s to pass":         {[]step{{0, stateOf(failing)}, {29, stateOf(failing)}, {30, stateOf(failing)}}, "failed, and has not recovered in 30s:\n  a: because"},
+		"a crash loop does not start afresh": {[]step{{0, stateOf(failing)}, {20, stateOf(waiting)}, {31, stateOf(waiting)}, {35, stateOf(failing)}}, "failed, and has not recovered in 30s:\n  a: because"},
+		"readiness clears a failure":         {[]step{{0, stateOf(failing, unknown)}, {20, stateOf(ready, unknown)}, {35, stateOf(failing, unknown)}}, ""},
+		"the grace waits for the rest":       {[]step{{0, stateOf(failing, waiting)}, {29, stateOf(failing, ready)}, {58, stateOf(failing, ready)}, {59, stateOf(failing, ready)}}, "failed, and has not recovered in 30s:\n  a: because"},
+		"a pod that has waited gets one more try": {[]step{
+			{0, StateOf(pod("app", failing, 1), pod("db", waiting, 0))}, {10, StateOf(pod("app", failing, 3))}, {50, StateOf(pod("app", failing, 3))}, {55, StateOf(pod("app", failing, 4))},
+		}, "failed, and has not recovered in 30s:\n  app: "},
+		"a database that has stumbled is on its way again": {[]step{
+			{0, StateOf(pod("app", failing, 1), pod("db", failing, 0))}, {5, StateOf(pod("app", failing, 1), pod("db", waiting, 1))}, {40, StateOf(pod("app", failing, 3), pod("db", waiting, 1))},
+			{41, StateOf(pod("app", failing, 3))},
+		}, ""},
 		"but not for what the failure holds back": {[]step{{0, crashing}, {30, crashing}}, "failed, and has not recovered in 30s:\n  pod: "},
 		"the timeout names all that is left":      {[]step{{0, stateOf(waiting)}, {60, stateOf(waiting, ready, readiness.Unknown)}}, "not ready after 1m0s:\n  c: because\n  a: because"},
 		"the timeout counts from a regression":    {[]step{{0, stateOf(waiting)}, {50, stateOf(ready)}, {70, stateOf(waiting)}, {120, stateOf(waiting)}}, ""},

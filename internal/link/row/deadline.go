@@ -41,9 +41,16 @@ type Deadline struct {
 	Patient bool
 
 	since   time.Time
-	failing map[string]time.Time
+	failing map[string]failure
 	// held is set if something else was on its way at the last check.
 	held bool
+}
+
+// failure is the record of an item that has been failing, and has not been ready since.
+type failure struct {
+	since time.Time
+	// restarts is what a pod's count has to pass. A kubelet's back-off may outlast the grace, so a pod that waited for the rest gets one more try.
+	restarts int32
 }
 
 // Check returns the reason to give up, if any, and when to ask again should the state stay as it is.
@@ -89,17 +96,21 @@ func (d *Deadline) checkFailing(state State, now time.Time) (persistent []Item, 
 		}
 	}
 	before, wasHeld := d.failing, d.held
-	d.failing = map[string]time.Time{}
+	d.failing = map[string]failure{}
 	d.held = anyOnItsWay(others, troubled)
 	next = never
 	for _, item := range troubled {
-		since, known := before[item.Subject]
+		record, known := before[item.Subject]
 		if !known || wasHeld || d.held {
-			since = now
+			record.since = now
 		}
-		d.failing[item.Subject] = since
-		switch left := d.GracePeriod - now.Sub(since); {
-		case d.held || item.Verdict != readiness.Failing:
+		deferred := d.held || slices.ContainsFunc(troubled, item.mayBeCuredBy)
+		if deferred || wasHeld {
+			record.restarts = item.restarts
+		}
+		d.failing[item.Subject] = record
+		switch left := d.GracePeriod - now.Sub(record.since); {
+		case deferred || item.Verdict != readiness.Failing || item.restarts > 0 && item.restarts <= record.restarts:
 		case left <= 0:
 			persistent = append(persistent, item)
 		default:
@@ -107,6 +118,11 @@ func (d *Deadline) checkFailing(state State, now time.Time) (persistent []Item, 
 		}
 	}
 	return persistent, next
+}
+
+// mayBeCuredBy holds for a pod of another workload that has stumbled, and is now starting.
+func (i Item) mayBeCuredBy(other Item) bool {
+	return other.Verdict == readiness.Waiting && len(i.owners) > 1 && len(other.owners) > 1 && i.owners[1] != other.owners[1] && other.restarts <= 1
 }
 
 // anyOnItsWay reports whether an item may yet cure the troubled ones, and does not merely wait for them.

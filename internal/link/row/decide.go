@@ -27,6 +27,8 @@ type decision struct {
 	catchUp, searchElsewhere bool
 	// selectorsAwaited is set while no pod matches the selectors.
 	selectorsAwaited bool
+	// aloneSince is when the row came to wait for nothing but what is linked.
+	aloneSince time.Time
 	// wakeAt is the earliest time at which the state changes without any event.
 	wakeAt time.Time
 }

@@ -1,6 +1,7 @@
 package row
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -11,6 +12,9 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
+
+// adviseAfter keeps the advice to ignore a pod off one that is merely starting.
+const adviseAfter = 2 * time.Second
 
 func (d *decision) decidePods(m *memory, seen snapshot) {
 	objectsReady := d.state.Verdict() == readiness.Ready
@@ -29,8 +33,13 @@ func (d *decision) decidePods(m *memory, seen snapshot) {
 		return
 	}
 	linked := m.pods.part
-	if objectsReady && m.pods.part.worst > 0 {
-		linked = m.pods.advised
+	if objectsReady && linked.worst > 0 {
+		d.aloneSince = cmp.Or(m.pods.aloneSince, seen.now)
+		if at := d.aloneSince.Add(adviseAfter); seen.now.Before(at) {
+			d.wake(at)
+		} else {
+			linked = m.pods.advised
+		}
 	}
 	d.state.parts = append(d.state.parts, linked)
 	d.decideSelectors(m, objectsReady)

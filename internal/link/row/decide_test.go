@@ -240,7 +240,7 @@ func TestWhatARowDecides(t *testing.T) {
 			},
 		},
 		"a linked pod counts": {
-			objects: "app", verdict: readiness.Failing, says: "Pod dev/member",
+			objects: "app", verdict: readiness.Failing, says: "Pod dev/member", wakes: adviseAfter,
 			given: func(s *situation) {
 				s.applied("app")
 				s.seen.pods = []pods.Pod{{Namespace: "dev", Name: "member", Result: readiness.Result{Verdict: readiness.Failing}}}

@@ -3,7 +3,9 @@ package row
 import (
 	"cmp"
 	"slices"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -24,6 +26,8 @@ type podMemory struct {
 
 	// deleted holds the key of each outdated pod that the row has deleted.
 	deleted sets.Set[string]
+	// aloneSince is that of the last decision.
+	aloneSince time.Time
 	// caughtUp is set for the one pass that follows a wait for the newest pods.
 	caughtUp   bool
 	catchUpErr error
@@ -39,6 +43,8 @@ type linkSummary struct {
 	matched sets.Set[types.UID]
 	// stuck holds the pods that fail, or that no node fits.
 	stuck []pods.Pod
+	// blocking holds those of them that keep an owned StatefulSet from its new template.
+	blocking []pods.Pod
 	// owners holds the objects that own anything, and causes the deepest thing of each that is not ready.
 	owners sets.Set[types.UID]
 	causes map[types.UID]string
@@ -80,7 +86,7 @@ func summariseLinks(m *memory, seen snapshot) linkSummary {
 	w.owners = sets.New[types.UID]()
 	if seen.owned != nil {
 		for _, object := range seen.owned.Objects {
-			w.addOwned(object)
+			w.addOwned(m, object)
 		}
 	}
 	for _, pod := range seen.pods {
@@ -93,7 +99,7 @@ func summariseLinks(m *memory, seen snapshot) linkSummary {
 	w.part = newPart(w.items)
 	advised := slices.Clone(w.items)
 	for i, item := range advised {
-		if item.Verdict != readiness.Ready && item.Ref.GroupKind() == manifest.PodKind {
+		if item.Verdict == readiness.Waiting && item.Ref.GroupKind() == manifest.PodKind {
 			advised[i].Message += "; if it should not count, name its labels in " + m.spec.names().IgnorePods
 		}
 	}
@@ -101,26 +107,46 @@ func summariseLinks(m *memory, seen snapshot) linkSummary {
 	return w.linkSummary
 }
 
-func (w *linkWalk) addOwned(object owned.Object) {
+func (w *linkWalk) addOwned(m *memory, object owned.Object) {
 	w.owners.Insert(object.Family[1:]...)
 	w.revisions[object.Family[0]] = object.Revision
-	if w.list.unawaited.HasAny(object.Family...) || len(w.list.ignored.Matching(object.Ref.Namespace, object.PodLabels)) > 0 {
+	if w.list.unawaited.HasAny(object.Family...) || w.list.ignores(object.PodLabels, object.Family) {
 		return
 	}
-	w.found.add(w.list.roots, object.Family, object.Ref, object.Created, object.Result)
-	// One of the row's own objects has its item already.
-	if object.IsWorkload() && !w.list.pods.Roots.Has(object.Family[0]) {
-		item := Item{Subject: object.Ref.String(), Ref: object.Ref, APIVersion: object.APIVersion, UID: object.Family[0], linked: true, plain: !object.Noted, owners: object.Family[1:]}
-		w.items = append(w.items, item.with(object.Verdict, object.Message))
+	// The built-in rules would misread a kind that link_kind has to explain.
+	if declared := m.linkKinds.Of(*object.Kind); object.IsWorkload() || declared.Awaited() && declared.Ready == nil {
+		w.found.add(w.list.roots, object.Family, object.Ref, object.Created, object.Result)
 	}
+	// One of the row's own objects has its item already.
+	if !object.IsWorkload() || object.Finished || w.list.pods.Roots.Has(object.Family[0]) {
+		return
+	}
+	item := Item{Subject: object.Ref.String(), Ref: object.Ref, APIVersion: object.Kind.GroupVersion().String(), UID: object.Family[0]}
+	item.linked = true
+	item.plain = !object.Noted
+	item.owners = object.Family[1:]
+	item = item.with(object.Verdict, object.Message)
+	switch {
+	case object.Verdict == readiness.Failed:
+		item.Verdict = readiness.Failing // its operator may yet mend it
+	case object.Doubt == readiness.Paused:
+		item.Message += "; if that is meant, name the labels of its pods in " + m.spec.names().IgnorePods
+	}
+	w.items = append(w.items, item)
 }
 
 func (w *linkWalk) addPod(pod pods.Pod, revisionNumber func(types.UID) int64) {
 	if pod.Active() && (pod.Verdict == readiness.Failing || pod.Unschedulable) {
 		w.stuck = append(w.stuck, pod)
+		if len(pod.Family) > 1 && pod.Labels[appsv1.StatefulSetPodNameLabel] != "" && w.revisions[pod.Family[1]].Outdates(pod, revisionNumber) {
+			w.blocking = append(w.blocking, pod)
+		}
 	}
-	ignored := len(w.list.ignored.Matching(pod.Namespace, pod.Labels)) > 0
-	family := w.familyOf(pod, ignored)
+	family, selectedFor := w.familyOf(pod)
+	ignored := w.list.ignores(pod.Labels, family)
+	if !ignored && !pod.Terminating && pod.Phase != corev1.PodFailed {
+		w.matched.Insert(selectedFor...)
+	}
 	for _, uid := range family[min(1, len(family)):] {
 		w.owners.Insert(uid)
 	}
@@ -128,26 +154,24 @@ func (w *linkWalk) addPod(pod pods.Pod, revisionNumber func(types.UID) int64) {
 		return
 	}
 	w.found.add(w.list.roots, family, pod.Ref(), pod.Created, pod.Result)
-	item := Item{Subject: pod.Ref().String(), Ref: pod.Ref(), APIVersion: "v1", UID: pod.UID, linked: true, owners: family}
+	item := Item{Subject: pod.Ref().String(), Ref: pod.Ref(), APIVersion: "v1", UID: pod.UID, linked: true, owners: family, restarts: pod.Restarts}
 	item.ownerUnknown = !w.list.pods.Roots.HasAny(family...)
 	w.items = append(w.items, item.with(pod.Verdict, pod.Message))
 }
 
-// familyOf adds to a pod's own the objects whose selectors pick it, and notes that those have a match.
-func (w *linkWalk) familyOf(pod pods.Pod, ignored bool) []types.UID {
-	family := slices.Clip(pod.Family)
+// familyOf adds to a pod's own the objects whose selectors pick it. It also returns the For of each such selector.
+func (w *linkWalk) familyOf(pod pods.Pod) (family, selectedFor []types.UID) {
+	family = slices.Clip(pod.Family)
 	if !pod.Selected {
-		return family
+		return family, nil
 	}
 	for _, selector := range w.list.pods.Selectors.Matching(pod.Namespace, pod.Labels) {
-		if !ignored && !pod.Terminating && pod.Phase != corev1.PodFailed {
-			w.matched.Insert(selector.For)
-		}
+		selectedFor = append(selectedFor, selector.For)
 		if selector.For != "" && !slices.Contains(family, selector.For) {
 			family = append(family, selector.For)
 		}
 	}
-	return family
+	return family, selectedFor
 }
 
 // isOutdated holds for a pod of an earlier template that is not ready. Its workload's own status decides then.

@@ -141,7 +141,7 @@ func (r *Row) Run(ctx context.Context, report func(State)) {
 			report(decided.state)
 		}
 		r.act(ctx, decided)
-		r.tellWarnings(seen)
+		r.tellWarnings(ctx, seen)
 		if !decided.wakeAt.IsZero() {
 			alarm.Reset(time.Until(decided.wakeAt))
 		}

@@ -35,6 +35,7 @@ type Item struct {
 	// owners holds the UIDs of all that a failure of a linked item holds back. With ownerUnknown, that may be any custom resource.
 	owners       []types.UID
 	ownerUnknown bool
+	restarts     int32
 	// follows is set for a step that only waits for other items.
 	follows bool
 }

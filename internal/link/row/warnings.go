@@ -1,6 +1,7 @@
 package row
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/events"
 )
@@ -16,16 +18,23 @@ import (
 type warnings struct {
 	follower *events.Follower
 	// The subjects were worked out from these.
-	links       *part
-	hook        types.UID
-	toldOfOwned bool
+	links                     *part
+	hook                      types.UID
+	toldOfOwned, checkedKinds bool
 }
 
-func (r *Row) tellWarnings(seen snapshot) {
+func (r *Row) tellWarnings(ctx context.Context, seen snapshot) {
 	m := r.memory
 	if forbidden := slices.Compact(slices.Clone(seen.owned.Forbidden)); len(forbidden) > 0 && seen.owned.Err == nil && !seen.owned.Reading && !r.warnings.toldOfOwned {
 		r.warnings.toldOfOwned = true
-		r.Log("note: you may not watch " + strings.Join(forbidden, ", ") + ", so any that the row's custom resources own are not judged")
+		r.Log("note: you may not watch " + strings.Join(forbidden, ", ") + ", so the row goes on without any that its custom resources own")
+	}
+	for _, pod := range m.pods.blocking {
+		r.applier.Once("warning: " + pod.Ref().String() + " fails with an outdated template, and its StatefulSet will not replace it; delete it, unless its operator does")
+	}
+	if m.green && !r.warnings.checkedKinds {
+		r.warnings.checkedKinds = true
+		r.tellOfUnknownKinds(ctx)
 	}
 	if r.Thorough {
 		return
@@ -41,6 +50,19 @@ func (r *Row) tellWarnings(seen snapshot) {
 	}
 	if forbidden {
 		r.applier.Once("note: you may not watch events, so their warnings are not shown")
+	}
+}
+
+// tellOfUnknownKinds finds a declaration that is misspelt, and so has no effect, in a group of the row's own.
+func (r *Row) tellOfUnknownKinds(ctx context.Context) {
+	for _, declared := range r.LinkKinds {
+		name, _ := kinds.Parse(declared.Kind) // it has been validated
+		if !slices.ContainsFunc(r.memory.objects, func(o object) bool { return o.ref.Group == name.Group }) {
+			continue
+		}
+		if kind, err := r.catalog.Resolve(ctx, name); kinds.Absent(err) || err == nil && !declared.IsAbout(kind) {
+			r.applier.Once("note: link_kind names " + declared.Kind + ", and the cluster has no kind or plural of that name; check the spelling")
+		}
 	}
 }
 

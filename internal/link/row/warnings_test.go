@@ -34,9 +34,10 @@ func TestWarningsAppearOnceForEachReasonAndObject(t *testing.T) {
 	r.await(Ready)
 	warn(w, "again", "Slow", widget)
 	warn(w, "foreign", "Slow", w.Get("Pod", "stranger"))
+	warn(w, "other", "Full", widget)
 	warn(w, "last", "Slow", w.Get("Pod", "member"))
 	testenv.Until(t, "the last warning is in the log", func() bool { return strings.Contains(r.text(), "/member: Slow: last") })
-	assert.Equal(t, 2, strings.Count(r.text(), "warning: "))
+	assert.Equal(t, 3, strings.Count(r.text(), "warning: "))
 	assert.Equal(t, Ready, r.state().Verdict())
 }
 

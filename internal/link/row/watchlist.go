@@ -2,7 +2,9 @@ package row
 
 import (
 	"cmp"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -95,7 +97,8 @@ func (list *watchList) add(m *memory, position int) {
 		list.unawaited.Insert(last.uid)
 	case !manifest.BuiltIn(o.ref.Group):
 		list.owned.Roots.Insert(last.uid)
-		list.owned.Namespaces.Insert(o.ref.Namespace)
+		list.owned.Namespaces.Insert(cmp.Or(o.ref.Namespace, m.namespace))
+		list.owned.Everywhere = list.owned.Everywhere || o.ref.Namespace == ""
 	}
 	list.addLinkKind(m, position)
 }
@@ -110,11 +113,8 @@ func (list *watchList) addLinkKind(m *memory, position int) {
 	for _, selector := range o.linked.Selectors {
 		list.pods.Selectors.Add(pods.Selector{Labels: selector, Namespaces: namespaces, For: o.history.last.uid})
 	}
-	if o.ref.Namespace == "" {
-		namespaces = nil // what it owns is found anywhere
-	}
 	for _, selector := range o.linked.IgnorePods {
-		list.ignored.Add(pods.Selector{Labels: selector, Namespaces: namespaces})
+		list.ignored.Add(pods.Selector{Labels: selector, For: o.history.last.uid})
 	}
 	if len(o.linked.Selectors) > 0 && o.awaited && o.history.last.replicas != none {
 		list.selecting = append(list.selecting, position)
@@ -124,4 +124,11 @@ func (list *watchList) addLinkKind(m *memory, position int) {
 // podNamespacesOf returns those in which the selectors of an object's kind are tried.
 func (m *memory) podNamespacesOf(o *object) sets.Set[string] {
 	return sets.New(cmp.Or(o.ref.Namespace, m.namespace)).Insert(o.linked.PodNamespaces...).Insert(m.spec.PodNamespaces...).Delete("")
+}
+
+// ignores reports whether pods with these labels and owners do not count. What is declared of a kind holds only for the pods of its objects.
+func (list *watchList) ignores(podLabels labels.Set, family []types.UID) bool {
+	return slices.ContainsFunc(list.ignored.Matching("", podLabels), func(selector pods.Selector) bool {
+		return selector.For == "" || slices.Contains(family, selector.For)
+	})
 }

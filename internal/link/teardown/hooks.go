@@ -27,7 +27,7 @@ type uninstall struct {
 // readUninstalls keeps the order of dependencies.
 func (p *pass) readUninstalls(ctx context.Context) error {
 	for _, object := range p.input.Objects {
-		if _, stays := p.keeps(object); stays || !hooks.IsRecord(object.Ref, object.Meta.Labels) {
+		if p.keeps(object) || !hooks.IsRecord(object.Ref, object.Meta.Labels) {
 			continue
 		}
 		var found *hooks.Uninstall

@@ -57,8 +57,7 @@ func (p *pass) useOf(ctx context.Context, crd string, going map[types.UID]bool, 
 	var remaining []plan.Instance
 	for _, instance := range instances {
 		ownersGone := p.ownersGone(ctx, instance, going)
-		_, stays := p.keeps(instance)
-		if drained := going[instance.Meta.UID] || ownersGone && !stays; !forecast || !drained {
+		if drained := going[instance.Meta.UID] || ownersGone && !p.keeps(instance); !forecast || !drained {
 			remaining = append(remaining, plan.Instance{Object: instance, OwnersGone: ownersGone})
 		}
 	}

@@ -46,7 +46,7 @@ func (p *pass) remove(ctx context.Context, object plan.Object) error {
 		return err
 	}
 	for attempt := 0; ; attempt++ {
-		if _, stays := p.keeps(object); stays {
+		if p.keeps(object) {
 			p.update(object)
 			return nil
 		}

@@ -133,10 +133,11 @@ func (p *pass) markDeleted(object plan.Object) {
 	p.deleted = append(p.deleted, object)
 }
 
-func (p *pass) keeps(object plan.Object) (plan.Kept, bool) {
+func (p *pass) keeps(object plan.Object) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.input.Keeps(object)
+	_, stays := p.input.Keeps(object)
+	return stays
 }
 
 func (p *pass) logf(format string, args ...any) {

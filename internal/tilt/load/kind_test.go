@@ -12,7 +12,7 @@ func TestMistakesInLinkKindAreNamed(t *testing.T) {
 	for arguments, want := range map[string]string{
 		`"ready": ".a |"`:                          "`ready` is not a valid jq expression",
 		`"wait": "no"`:                             "wait: expected True or False",
-		`"extra_pod_selectors": {"a": "{nmae}"}`:   "only {name} and {namespace} are filled in",
+		`"extra_pod_selectors": {"a": "{uid}"}`:    "only {name} and {namespace} are filled in",
 		`"ignore_pods": [{}]`:                      "ignore_pods: an empty selector",
 		`"pod_namespaces": "{namespace}_operator"`: "pod_namespaces: ",
 		`"kinds": "Issuer"`:                        `kinds: "Issuer" names no group`,

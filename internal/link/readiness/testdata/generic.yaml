@@ -36,6 +36,9 @@ Widget.example.com:
   - {want: waiting, says: WaitingForPodsReady, status: {conditions: [Ready=True, WaitingForPodsReady=True]}}
   - {want: waiting, says: ConfigNotApplied, status: {conditions: [Ready=True, ConfigNotApplied=True]}}
   - {want: failing, status: {conditions: [DeadLetterQueueEnabled=True]}}
+  - {want: failing, status: {conditions: [Ready=True, FailedStatefulSet=True]}}
+  - {want: failing, status: {conditions: [Ready=True, InvalidConfigApplied=True]}}
+  - {want: failing, status: {conditions: [Ready=True, UnsupportedVersionInstalled=True]}}
   # Something required is not met.
   - {want: waiting, says: RequirementsMet, status: {conditions: [Available=True, RequirementsMet=False]}}
   - {want: waiting, says: RequiredPodsScheduled, status: {conditions: [Available=True, RequiredPodsScheduled=False]}}
@@ -52,6 +55,13 @@ Widget.example.com:
   - {want: ready, status: {conditions: [Ready=True, OptionalDependenciesMet=False]}}
   - {want: ready, status: {conditions: [Ready=True, Quorum=False/NotRequired]}}
   - {want: ready, status: {conditions: [Ready=True, Backup=False/NotRequired]}}
+  - {want: waiting, status: {phase: NoneAvailable}}
+  - {want: waiting, status: {phase: AlmostReady}}
+  - {want: waiting, status: {phase: ReadyToDeploy}}
+  - {want: waiting, status: {phase: RunningMigrations}}
+  - {want: waiting, status: {message: 0 of 3 nodes ready}}
+  - {want: ready, status: {message: 3 of 3 nodes ready}}
+  - {want: ready, status: {conditions: [Ready=True/RecoveredFromFailure]}}
   # Counts may be strings.
   - {want: ready, says: 2/2, spec: {replicas: "2"}, status: {readyReplicas: "2"}}
   - {want: waiting, says: 1/2, spec: {replicas: 2}, status: {readyReplicas: "1", phase: Running}}
