@@ -26,7 +26,7 @@ func TestDeadline(t *testing.T) {
 	const unknown = readiness.Unknown
 	crashing := StateOf(Item{Subject: "deployment", UID: "d", Verdict: waiting}, Item{Subject: "pod", Verdict: failing, owners: []types.UID{"d"}})
 	pod := func(name string, verdict readiness.Verdict, restarts int32) Item {
-		return Item{Subject: name, Verdict: verdict, owners: []types.UID{"", types.UID(name)}, restarts: restarts}
+		return Item{Subject: name, Verdict: verdict, owners: []types.UID{types.UID(name + "-0"), types.UID(name)}, restarts: restarts}
 	}
 	type step struct {
 		second int
