@@ -153,6 +153,23 @@ func TestARowInTroubleHoldsUpNoOther(t *testing.T) {
 	assert.NotEqual(t, green, tilt.colour("slow"))
 }
 
+func TestARowThatLacksRightsHoldsUpNoOther(t *testing.T) {
+	p := newProject(t, "one-row")
+	p.Apply(testenv.WidgetCRD,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NAMESPACE},
+			rules: [{apiGroups: [example.test, apps], resources: ["*"], verbs: ["*"]}, {apiGroups: [""], resources: [configmaps, pods, events], verbs: ["*"]}]}`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: developer},
+			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: NAMESPACE}, subjects: [{kind: User, name: NAMESPACE}]}`)
+	p.env = append(p.env, "KUBECONFIG="+p.KubeconfigOf(p.Namespace))
+	p.write("denied.yaml", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: denied}}")
+	p.tiltfile("k8s_link('denied', 'denied.yaml')", "k8s_link('widget', 'widget.yaml')")
+	tilt, _ := p.upAndGreen()
+	tilt.await("denied", red)
+	tilt.AwaitOutput("denied │", "forbidden")
+	p.Report("Widget", "w", "Stalled=True", "the disk is full")
+	tilt.await("widget", red)
+}
+
 func TestTwoTiltsOfOneProjectShareNoHelper(t *testing.T) {
 	p := newProject(t, "two-rows")
 	first, _ := p.upAndGreen()

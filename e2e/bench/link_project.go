@@ -17,45 +17,75 @@ const projectRows = 50
 // project gives the calls of a Tiltfile whose objects are all new to the cluster.
 type project func(namespace string) []string
 
+// titledProject is one side of a comparison.
+type titledProject struct {
+	title string
+	calls project
+}
+
 // wholeProject times `tilt ci` on the same objects, with k8s_link and with k8s_yaml.
 func (c *linkCluster) wholeProject(ctx context.Context) ([]target, error) {
-	rows, err := c.compareWithTilt(ctx, "50 rows", func(namespace string) (calls []string) {
-		for i, document := range deployments(namespace, projectRows) {
-			calls = append(calls, fmt.Sprintf("link('app-%d', %q)", i, document))
-		}
-		return calls
-	}, func(namespace string) []string { return plain(deployments(namespace, projectRows)) })
+	rows, err := c.timeInTurns(ctx,
+		titledProject{"50 rows, k8s_link", rowForEachDeployment},
+		titledProject{"50 rows, k8s_yaml", func(namespace string) []string { return plain(deployments(namespace, projectRows)) }},
+		titledProject{"1 row and 49 idle", oneRowAmongIdleResources})
 	if err != nil {
 		return nil, err
 	}
-	installs, err := c.compareWithTilt(ctx, "An install", func(namespace string) []string {
-		return []string{fmt.Sprintf("link('install', %q)", strings.Join(install(namespace), "\n---\n"))}
-	}, func(namespace string) []string { return plain(install(namespace)) })
+	installs, err := c.timeInTurns(ctx,
+		titledProject{"An install, k8s_link", func(namespace string) []string { return oneRow(install(namespace)) }},
+		titledProject{"An install, k8s_yaml", func(namespace string) []string { return plain(install(namespace)) }})
+	if err != nil {
+		return nil, err
+	}
 	return []target{
 		atMost(1, "50 rows: at most %g× the time of k8s_yaml", rows[0], rows[1], "ms"),
 		atMost(0.8, "An install of 50 objects: at most %g× the time of k8s_yaml", installs[0], installs[1], "ms"),
-	}, err
+	}, nil
+}
+
+func rowForEachDeployment(namespace string) (calls []string) {
+	for i, document := range deployments(namespace, projectRows) {
+		calls = append(calls, fmt.Sprintf("link('app-%d', %q)", i, document))
+	}
+	return calls
+}
+
+// oneRowAmongIdleResources is the least that the rows could take: the same cluster work, and as many processes for Tilt to start and probe.
+func oneRowAmongIdleResources(namespace string) []string {
+	const idle = "local_resource('idle-%d', serve_cmd = ['sleep', '3600'], readiness_probe = probe(exec = exec_action(['true'])), allow_parallel = True)"
+	calls := oneRow(deployments(namespace, projectRows))
+	for i := range projectRows - 1 {
+		calls = append(calls, fmt.Sprintf(idle, i))
+	}
+	return calls
+}
+
+func oneRow(documents []string) []string {
+	return []string{fmt.Sprintf("link('all', %q)", strings.Join(documents, "\n---\n"))}
 }
 
 func plain(documents []string) []string {
 	return []string{fmt.Sprintf("k8s_yaml(blob(%q))", strings.Join(documents, "\n---\n"))}
 }
 
-// compareWithTilt has the two take turns to go first, and returns the median of each in milliseconds.
-func (c *linkCluster) compareWithTilt(ctx context.Context, title string, linked, native project) (medians [2]float64, _ error) {
-	titles := [2]string{title + ", k8s_link", title + ", k8s_yaml"}
-	var took [2][]time.Duration
+// timeInTurns has the projects take turns to go first, and returns the median of each in milliseconds.
+func (c *linkCluster) timeInTurns(ctx context.Context, projects ...titledProject) (medians []float64, _ error) {
+	took := make([][]time.Duration, len(projects))
 	for round := range 2 * c.settings.rounds {
-		for turn := range 2 {
-			i := (round + turn) % 2
-			sample, err := c.timeCI(ctx, titles[i], [2]project{linked, native}[i])
+		for turn := range projects {
+			i := (round + turn) % len(projects)
+			sample, err := c.timeCI(ctx, projects[i].title, projects[i].calls)
 			if err != nil {
-				return medians, fmt.Errorf("timing %s: %w", titles[i], err)
+				return nil, fmt.Errorf("timing %s: %w", projects[i].title, err)
 			}
 			took[i] = append(took[i], sample)
 		}
 	}
-	return [2]float64{summarise(titles[0], took[0]), summarise(titles[1], took[1])}, nil
+	for i, project := range projects {
+		medians = append(medians, summarise(project.title, took[i]))
+	}
+	return medians, nil
 }
 
 func (c *linkCluster) timeCI(ctx context.Context, title string, calls project) (time.Duration, error) {
