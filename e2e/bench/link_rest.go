@@ -106,7 +106,7 @@ func (c *linkCluster) requestsAtRest() (target, error) {
 	}, err
 }
 
-// memory weighs rows that see each crowd arrive, and rows that start when it is there.
+// memory weighs rows that see each crowd arrive, and rows that start when it is there. A crowd stays, so each is compared with what came before it.
 func (c *linkCluster) memory(ctx context.Context) (targets []target, err error) {
 	ctx = c.operate(ctx)
 	var perRow []float64
@@ -127,6 +127,7 @@ func (c *linkCluster) memory(ctx context.Context) (targets []target, err error) 
 		if err := weigh("an empty cluster")(ctx, t); err != nil {
 			return err
 		}
+		before := perRow[0]
 		for _, crowd := range crowds {
 			if err := errors.Join(
 				inParallel(crowd.size, func(i int) error { return crowd.create(ctx, i) }),
@@ -136,7 +137,9 @@ func (c *linkCluster) memory(ctx context.Context) (targets []target, err error) 
 				return err
 			}
 			promise := fmt.Sprintf("memory: at most %%g× with %d unrelated %s", crowd.size, crowd.name)
-			targets = append(targets, atMost(unchanged, promise, slices.Max(perRow[len(perRow)-2:]), perRow[0], "MiB"))
+			after := slices.Max(perRow[len(perRow)-2:])
+			targets = append(targets, atMost(unchanged, promise, after, before, "MiB"))
+			before = after
 		}
 		return nil
 	})

@@ -14,7 +14,7 @@ const proportional = 1.25
 // scaleRows measures from Tilt's start to that of a dependent of every row.
 func (c *linkCluster) scaleRows(ctx context.Context) ([]target, error) {
 	ctx = c.operate(ctx)
-	return c.compareSizes(ctx, "row", 20, func(ctx context.Context, namespace string, rows int) (used footprint, err error) {
+	return c.compareSizes(ctx, "row", 20, c.settings.rounds, func(ctx context.Context, namespace string, rows int) (used footprint, err error) {
 		err = c.withTilt(ctx, namespace, rowsOf("link", rows, 1), func(ctx context.Context, t *tiltRun) error {
 			started, startErr := t.awaitDependent(ctx)
 			used, err = t.footprint()
@@ -27,7 +27,9 @@ func (c *linkCluster) scaleRows(ctx context.Context) ([]target, error) {
 
 // scaleObjects measures one row from when all its Widgets are applied, while they turn ready one by one.
 func (c *linkCluster) scaleObjects(ctx context.Context) ([]target, error) {
-	return c.compareSizes(ctx, "object", 200, func(ctx context.Context, namespace string, objects int) (used footprint, err error) {
+	// The few take only some 20 ticks of the kernel's CPU clock, so one sample says little.
+	rounds := 3 * c.settings.rounds
+	return c.compareSizes(ctx, "object", 200, rounds, func(ctx context.Context, namespace string, objects int) (used footprint, err error) {
 		err = c.withTilt(ctx, namespace, rowsOf("link", 1, objects), func(ctx context.Context, t *tiltRun) error {
 			created := func(e auditEvent) bool {
 				return e.ObjectRef.Resource == widgets.Resource && e.ResponseStatus.Code == http.StatusCreated
@@ -52,10 +54,10 @@ func (c *linkCluster) scaleObjects(ctx context.Context) ([]target, error) {
 }
 
 // compareSizes has few and ten times as many take turns.
-func (c *linkCluster) compareSizes(ctx context.Context, piece string, few int, measure func(context.Context, string, int) (footprint, error)) ([]target, error) {
+func (c *linkCluster) compareSizes(ctx context.Context, piece string, few, rounds int, measure func(context.Context, string, int) (footprint, error)) ([]target, error) {
 	sizes := [2]int{few, 10 * few}
 	var samples [2][]footprint
-	for round := range c.settings.rounds {
+	for round := range rounds {
 		for turn := range sizes {
 			i := (round + turn) % len(sizes)
 			namespace, err := c.newNamespace(ctx)
