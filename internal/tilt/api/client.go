@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,9 +22,10 @@ import (
 type Client struct {
 	*cluster.Client
 	Session tilt.Session
+	watches *watches
 }
 
-// Connect finds the API of a session's Tilt.
+// Connect finds the API of a session's Tilt. The client's watches last until ctx ends.
 func Connect(ctx context.Context, s tilt.Session) (*Client, error) {
 	path, name := filepath.Join(devDir(), "config"), "tilt-"+s.Port
 	if s.Port == tilt.DefaultPort {
@@ -48,7 +48,7 @@ func Connect(ctx context.Context, s tilt.Session) (*Client, error) {
 			return nil, errors.New("another Tilt with --port 0 has taken this one's place in " + path + "; give each its own port or TILT_DEV_DIR")
 		}
 	}
-	return &Client{client, s}, nil
+	return &Client{client, s, newWatches(ctx)}, nil
 }
 
 // devDir follows Tilt's own search.
@@ -122,27 +122,6 @@ func List[T any](ctx context.Context, a *Client, query cluster.Query) ([]T, erro
 	return all, nil
 }
 
-// Watch caches the objects that query selects.
-func Watch[T any](ctx context.Context, a *Client, query cluster.Query, changed func()) *cluster.Cache[T] {
-	return cluster.Watch(ctx, a.Client, query, func(item cluster.Item) (one T, keep bool) {
-		keep = !item.Gone && item.Into(&one) == nil
-		return one, keep
-	}, changed)
-}
-
-// Await returns once the named object, or its absence, satisfies done.
-func Await[T any](ctx context.Context, a *Client, resource cluster.Resource, name string, done func(one T, exists bool) bool) error {
-	changed := cluster.NewSignal()
-	cache := Watch[T](ctx, a, cluster.Query{Resource: resource, Fields: cluster.Named(name)}, changed.Notify)
-	defer cache.Stop()
-	for changed.Wait(ctx) {
-		if seen := cache.Get("", name); seen.Err == nil && done(seen.Item, seen.Found) {
-			return nil
-		}
-	}
-	return ctx.Err()
-}
-
 // StartCommand has Tilt run `crdlink tilt` with args, once, and returns the command's name. Its output goes to row, if one is given.
 func (a *Client) StartCommand(ctx context.Context, row string, args ...string) (string, error) {
 	self, selfErr := os.Executable()
@@ -169,17 +148,4 @@ func (a *Client) Trigger(ctx context.Context, row string) error {
 		return fmt.Errorf("triggering the row: %w: %s", err, output)
 	}
 	return nil
-}
-
-// StopWithTilt ends a command if Tilt was killed and so could not.
-func (a *Client) StopWithTilt(ctx context.Context, stop context.CancelCauseFunc) {
-	changed := cluster.NewSignal()
-	cache := Watch[struct{}](ctx, a, cluster.Query{Resource: Sessions, Fields: cluster.Named("none")}, changed.Notify)
-	go func() {
-		for changed.Wait(ctx) {
-			if _, err := cache.Items(); errors.Is(err, syscall.ECONNREFUSED) {
-				stop(errors.New("stops, since the Tilt that started it has gone"))
-			}
-		}
-	}()
 }

@@ -71,7 +71,6 @@ func followTargets(ctx context.Context, session tilt.Session) (last func() []tar
 				status = items[0].Status
 			}
 		}
-		cache.Stop()
 	}()
 	return func() []target {
 		giveUp := time.AfterFunc(lastEventWait, stop)
