@@ -62,7 +62,7 @@ func tiltCommand() *cobra.Command {
 		return serve.RunClient(ctx, session, client, os.Stderr)
 	})
 	addInSession("cleanup", 1, func(ctx context.Context, session tilt.Session, args []string) error {
-		return cleanup.Run(ctx, session, args[0], os.Stderr)
+		return cleanup.Run(ctx, session, args[0], serve.ServedRows(session), os.Stderr)
 	})
 	return parent
 }

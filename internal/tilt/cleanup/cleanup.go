@@ -134,7 +134,7 @@ func lockCleanup(ctx context.Context, a *api.Client, name string) (unlock func()
 }
 
 // Run is the command called name. It deletes the objects that its row has on record, except CRDs and namespaces.
-func Run(ctx context.Context, session tilt.Session, name string, out io.Writer) error {
+func Run(ctx context.Context, session tilt.Session, name string, served Served, out io.Writer) error {
 	log := tilt.LineWriter(out)
 	a, err := api.Connect(ctx, session)
 	if err != nil {
@@ -160,19 +160,19 @@ func Run(ctx context.Context, session tilt.Session, name string, out io.Writer) 
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	a.StopWithTilt(running, stop)
-	if err := cleanUpWhenReachable(running, a, client, leaver, log); err != nil {
+	if err := cleanUpWhenReachable(running, a, client, leaver, served, log); err != nil {
 		return tilt.IgnoreStop(running, fmt.Errorf("cleaning up after %s: %w", leaver.Owner.Row, err))
 	}
 	return nil
 }
 
 // cleanUpWhenReachable tries for as long as the cluster is away, and the row has not come back.
-func cleanUpWhenReachable(ctx context.Context, a *api.Client, client *cluster.Client, leaver inventory.Inventory, log func(string)) error {
+func cleanUpWhenReachable(ctx context.Context, a *api.Client, client *cluster.Client, leaver inventory.Inventory, served Served, log func(string)) error {
 	for failures := 0; ; failures++ {
 		if leaving, err := isLeaving(ctx, a, leaver); !leaving {
 			return err
 		}
-		err := cleanUp(ctx, a, client, leaver, log)
+		err := cleanUp(ctx, a, client, leaver, served, log)
 		if err == nil || ctx.Err() != nil || !mayPass(ctx, client, err) {
 			return err
 		}
@@ -193,10 +193,10 @@ func mayPass(ctx context.Context, client *cluster.Client, err error) bool {
 	return !errors.As(err, new(*inventory.FormatError)) && apply.Classify(err).Retryable
 }
 
-func cleanUp(ctx context.Context, a *api.Client, client *cluster.Client, leaver inventory.Inventory, log func(string)) error {
+func cleanUp(ctx context.Context, a *api.Client, client *cluster.Client, leaver inventory.Inventory, served Served, log func(string)) error {
 	ctx, stopWatches := context.WithCancel(ctx)
 	defer stopWatches()
-	alongside, err := leavingAlongside(ctx, a, client, leaver)
+	alongside, err := leavingAlongside(ctx, a, client, leaver, served)
 	if err != nil {
 		return err
 	}
@@ -221,26 +221,4 @@ func cleanUp(ctx context.Context, a *api.Client, client *cluster.Client, leaver 
 		Timeout: teardown.DefaultTimeout, KubectlFlags: a.Session.KubectlFlags(), Log: log,
 	}
 	return teardown.Delete(ctx, options, teardown.Request{Leavers: []plan.Leaver{{Inventory: leaver}}, Neighbours: neighbours})
-}
-
-// leavingAlongside returns the stored inventories of the other rows that are being cleaned up.
-// Each has a command of its own, and none may take its operator away from another's custom resources.
-func leavingAlongside(ctx context.Context, a *api.Client, client *cluster.Client, leaver inventory.Inventory) ([]inventory.Inventory, error) {
-	others, err := api.List[api.Command](ctx, a, cluster.Query{Resource: api.Commands, Labels: api.RoleLabel + "=" + cleanupRole})
-	if err != nil {
-		return nil, err
-	}
-	var alongside []inventory.Inventory
-	for _, running := range others {
-		other, err := leaverOf(running)
-		if err != nil || running.Status.Terminated != nil || other.Owner == leaver.Owner {
-			continue
-		}
-		stored, err := inventory.List(ctx, client, other.Namespaces(), &other.Owner)
-		if err != nil {
-			return nil, err
-		}
-		alongside = append(alongside, slices.DeleteFunc(stored, func(record inventory.Inventory) bool { return !other.Continues(record) })...)
-	}
-	return alongside, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/crdlink/crdlink/internal/link/row"
 	"github.com/crdlink/crdlink/internal/tilt"
 	"github.com/crdlink/crdlink/internal/tilt/api"
+	"github.com/crdlink/crdlink/internal/tilt/cleanup"
 )
 
 // record is what a later helper must know of a row. It is a file in the session's folder, and so holds no object, which might be a Secret.
@@ -57,6 +58,16 @@ func loadRecords(session tilt.Session) (records []*record) {
 		}
 	}
 	return records
+}
+
+// ServedRows reads the rows' records, so it works in any process of the session.
+func ServedRows(session tilt.Session) cleanup.Served {
+	return func() (rows []inventory.Inventory) {
+		for _, r := range loadRecords(session) {
+			rows = append(rows, r.Declared)
+		}
+		return rows
+	}
 }
 
 // heldSpecName is that of a copy of a spec which the Tiltfile no longer has, but which a manual row still runs.
