@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -13,18 +12,13 @@ import (
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
-	"github.com/go-logr/zapr"
 	"github.com/spf13/pflag"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // a kubeconfig may name an auth-provider
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
@@ -78,21 +72,6 @@ func (o managerOptions) restConfig() (*rest.Config, error) {
 	config.QPS = -1
 	config.UserAgent = "crdlink-controllers/" + crdlink.Version()
 	return config, nil
-}
-
-// newLogger writes one line for each entry, and takes in the libraries' logs too.
-func newLogger(out io.Writer) logr.Logger {
-	format := zap.NewDevelopmentEncoderConfig()
-	format.EncodeTime, format.ConsoleSeparator = zapcore.TimeEncoderOfLayout("15:04:05"), " "
-	log := zapr.NewLogger(zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.Lock(zapcore.AddSync(out)), zap.InfoLevel)))
-	klog.SetLogger(log)
-	ctrllog.SetLogger(errorsOnly(log))
-	return log
-}
-
-// errorsOnly is for controller-runtime, which would otherwise fill a row's log with its starting and stopping.
-func errorsOnly(log logr.Logger) logr.Logger {
-	return zapr.NewLogger(log.GetSink().(zapr.Underlier).GetUnderlying().WithOptions(zap.IncreaseLevel(zap.ErrorLevel)))
 }
 
 func runManager(ctx context.Context, log logr.Logger, options managerOptions, controllers map[string]controller) error {

@@ -1,0 +1,21 @@
+package main
+
+import (
+	"context"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestARequestCutShortByAStopIsNoError(t *testing.T) {
+	var out strings.Builder
+	log := newLogger(&out).WithValues("runner", "r")
+	log.Error(context.Canceled, "stopped")
+	errorsOnly(log).Error(context.Canceled, "stopped")
+	assert.Empty(t, out.String())
+
+	log.Error(io.ErrUnexpectedEOF, "broken")
+	assert.Contains(t, out.String(), "ERROR broken")
+}
