@@ -40,6 +40,12 @@ func Watch[T any](ctx context.Context, client *Client, query Query, summarise fu
 	return WatchEvents(ctx, client, query, summarise, nil, changed)
 }
 
+// Decode is the summarise of a cache that keeps each object as a T.
+func Decode[T any](item Item) (object T, keep bool) {
+	keep = !item.Gone && item.Into(&object) == nil
+	return object, keep
+}
+
 // WatchEvents is Watch for a caller that follows single objects. onEvent gets each event once the cache has taken it in.
 // restarted is called after each list, failure and new watch, when only the cache can tell what has changed.
 func WatchEvents[T any](ctx context.Context, client *Client, query Query, summarise func(Item) (T, bool), onEvent func(Item), restarted func()) *Cache[T] {

@@ -38,12 +38,7 @@ type logs struct {
 }
 
 func followLogs(ctx context.Context, client *cluster.Client, query cluster.Query, log func(string), changed func()) *logs {
-	return &logs{client: client, query: query, log: log, followed: sets.New[string](), pods: cluster.Watch(ctx, client, query, decodePod, changed)}
-}
-
-func decodePod(item cluster.Item) (*corev1.Pod, bool) {
-	pod := &corev1.Pod{}
-	return pod, !item.Gone && item.Into(pod) == nil
+	return &logs{client: client, query: query, log: log, followed: sets.New[string](), pods: cluster.Watch(ctx, client, query, cluster.Decode[*corev1.Pod], changed)}
 }
 
 // update follows the containers that have started. It returns why a pod cannot start, if one cannot.
@@ -105,7 +100,7 @@ func (l *logs) finish(ctx context.Context) string {
 	defer cancel()
 	// The watch of the pods may be behind that of their Job.
 	_, _ = l.client.List(ctx, l.query, func(item cluster.Item) {
-		if pod, decoded := decodePod(item); decoded {
+		if pod, decoded := cluster.Decode[*corev1.Pod](item); decoded {
 			l.followPod(ctx, pod)
 		}
 	})

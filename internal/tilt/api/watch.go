@@ -56,14 +56,9 @@ func Watch[T any](ctx context.Context, a *Client, query cluster.Query, changed f
 	}
 	changes := &cluster.Broadcast{}
 	changes.Listen(ctx, changed)
-	cache := cluster.Watch(w.ctx, a.Client, query, decode[T], changes.Notify)
+	cache := cluster.Watch(w.ctx, a.Client, query, cluster.Decode[T], changes.Notify)
 	w.caches[key] = sharedCache{cache, changes}
 	return cache
-}
-
-func decode[T any](item cluster.Item) (one T, keep bool) {
-	keep = !item.Gone && item.Into(&one) == nil
-	return one, keep
 }
 
 // Await returns once the named object, or its absence, satisfies done. It reads the object afresh, since a shared watch may lag behind the caller's own write.

@@ -32,18 +32,13 @@ func NewServices(ctx context.Context, client *cluster.Client, changed func()) *S
 	return &Services{ctx, client, changed, map[manifest.Ref]watchedService{}}
 }
 
-func decode[T any](item cluster.Item) (object T, keep bool) {
-	keep = !item.Gone && item.Into(&object) == nil
-	return object, keep
-}
-
 func (s *Services) destination(wanted ports.Forward, ref manifest.Ref, current types.UID) (ports.Destination, error) {
 	watched, started := s.watched[ref]
 	if !started {
 		query := cluster.Query{Resource: cluster.Services, Namespace: ref.Namespace, Fields: cluster.Named(ref.Name)}
-		watched.service = cluster.Watch(s.ctx, s.client, query, decode[corev1.Service], s.changed)
+		watched.service = cluster.Watch(s.ctx, s.client, query, cluster.Decode[corev1.Service], s.changed)
 		query = cluster.Query{Resource: cluster.EndpointSlices, Namespace: ref.Namespace, Labels: discoveryv1.LabelServiceName + "=" + ref.Name}
-		watched.endpoints = cluster.Watch(s.ctx, s.client, query, decode[discoveryv1.EndpointSlice], s.changed)
+		watched.endpoints = cluster.Watch(s.ctx, s.client, query, cluster.Decode[discoveryv1.EndpointSlice], s.changed)
 		s.watched[ref] = watched
 	}
 	service := watched.service.Get(ref.Namespace, ref.Name)
