@@ -68,6 +68,13 @@ linters:
           deny:
             - {pkg: github.com/crdlink/crdlink/internal/link, desc: "only the link knows of rows"}
             - {pkg: github.com/crdlink/crdlink/internal/tilt, desc: "only the link knows of rows"}
+        controller-certmanager:
+          list-mode: lax
+          files: ["**/controllers/certmanager/**", "!$test"]
+          deny:
+            - {pkg: github.com/crdlink/crdlink/controllers, desc: "a controller imports no other controller, and no row"}
+            - {pkg: github.com/crdlink/crdlink/internal/link, desc: "a controller imports no other controller, and no row"}
+            - {pkg: github.com/crdlink/crdlink/internal/tilt, desc: "a controller imports no other controller, and no row"}
         controller-stages:
           list-mode: lax
           files: ["**/controllers/stages/**", "!$test"]

@@ -15,7 +15,7 @@ PLATFORMS ?=
 DIST_FLAGS ?= -dir dist
 
 FREE_PORT = go run ./hack/freeport
-CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -path ./bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort
+CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -name bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort
 
 .PHONY: help tools build dist demo up test test-short test-long bench score lint generate
 

@@ -20,10 +20,11 @@ import (
 
 func main() {
 	command := newCommand(map[string]controller{
-		"runners":       &runnersController{},
-		"nodereadiness": &nodeReadinessController{},
-		"rolegroups":    roleGroupsController{},
-		"stages":        &stagesController{},
+		"cert-manager-stand-in": &certManagerStandIn{},
+		"runners":               &runnersController{},
+		"nodereadiness":         &nodeReadinessController{},
+		"rolegroups":            roleGroupsController{},
+		"stages":                &stagesController{},
 	})
 	if err := command.ExecuteContext(signals.SetupSignalHandler()); err != nil {
 		fmt.Fprintln(os.Stderr, "crdlink-controllers:", err)

@@ -1,9 +1,13 @@
 """Runs one of this repository's controllers. For this repository's extensions only."""
 
-load("./helper.star", "ask", "cluster_env", "in_sandbox", "objects", "program", "refuse")
+load("./helper.star", "ask", "objects", "pods_are_simulated", "program", "refuse")
+load("./operator.star", "declare_operator", "declare_program")
 load("./row.star", "as_list", "declare")
 
 _CONFIG = os.path.join(os.path.dirname(__file__), "..", "..", "config")
+
+# That of config/deploy/base.
+_HEALTH_PORT = 8081
 
 def config_path(*names):
     """Returns the path of something under this repository's config/."""
@@ -20,49 +24,44 @@ def free_port(function, name):
         os.putenv(variable, str(int(ask("port", function, name, {})["port"])))
     return int(os.getenv(variable))
 
-def host_server(name, command, port, path, env = {}, **kwargs):
-    """Adds a row that runs one of our programs, restarts it when it is rebuilt, and is green while `path` answers."""
-    local_resource(
-        name,
-        serve_cmd = command,
-        serve_env = dict(env, **cluster_env()),
-        deps = command[:1],
-        readiness_probe = probe(http_get = http_get_action(port, host = "127.0.0.1", path = path), period_secs = 1, failure_threshold = 1),
-        allow_parallel = True,
-        **kwargs
-    )
+def controller_command(function, name, controller, args):
+    """Returns the command that runs a controller on the host, and the port of its health checks."""
+    port = free_port(function, name)
+    return [program("crdlink-controllers"), "--controllers=" + controller, "--context=" + k8s_context(), "--health-address=127.0.0.1:%d" % port] + args, port
 
-def run_controller(function, name, controller, group, args = [], env = {}, needs = [], image = None, image_deps = [], resource_deps = [], labels = []):
-    """Installs a controller's kinds and runs it: in the cluster if there is an image and the cluster can run one, and else on the host.
-
-    `needs` holds the args and env of servers that must run beside a host controller under `tilt down`.
-    """
+def run_controller(function, name, controller, group, args = [], env = {}, image = None, image_deps = [], resource_deps = [], labels = [], service_account = False):
+    """Installs a controller's kinds and runs it: in the cluster if there is an image and the cluster can run one, and else on the host."""
     args = as_list(args)
     if [arg for arg in args if type(arg) != "string"]:
         refuse(function, name, "args: expected a list of strings")
     if image != None and (type(image) != "string" or not image):
         refuse(function, name, "image: expected the name of an image built from config/Dockerfile")
-    if image and not in_sandbox():
-        # One row, so that teardown keeps the controller for as long as it keeps a CRD.
-        yaml = crds_of(group) + [_deployment(controller, image, args)]
-        declare(function, name, yaml, image_deps = image_deps, resource_deps = resource_deps, labels = labels)
+    if type(service_account) != "bool":
+        refuse(function, name, "service_account: expected True or False")
+    shared = {"resource_deps": resource_deps, "labels": labels}
+    if image and not pods_are_simulated():
+        declare(function, name, _install(controller, group, image, args), image_deps = image_deps, **shared)
         return
     if image:
         print("%s: the sandbox runs no containers, so the controller runs on the host" % name)
-    command = [program("crdlink-controllers"), "--controllers=" + controller, "--context=" + k8s_context()] + args
+    command, port = controller_command(function, name, controller, args)
+    if service_account:
+        run = {"deployment/crdlink-" + controller: command}
+        declare_operator(function, name, _install(controller, group, "crdlink", []), run, deps = command[:1], env = env, ports = {_HEALTH_PORT: port}, **shared)
+        return
 
     # The controller waits for its kinds by itself. To depend on their row would keep it from finishing a CRD's deletion.
-    port = free_port(function, name)
-    host_server(name, command + ["--health-address=127.0.0.1:%d" % port], port, "/readyz", env, resource_deps = as_list(resource_deps), labels = labels)
-    declare(function, name + "-crds", crds_of(group), labels = labels, private = {"drain_with": needs + [{"args": command, "env": env}]})
+    declare_program(function, name, command, port, "/readyz", env, **shared)
+    declare(function, name + "-crds", crds_of(group), labels = labels, private = {"host_operated": True})
 
-def _deployment(controller, image, args):
+def _install(controller, group, image, args):
+    """Returns the YAML for one row, so that teardown keeps the controller for as long as it keeps a CRD."""
     found = decode_yaml_stream(kustomize(config_path("deploy", controller)))
     container = [o for o in found if o["kind"] == "Deployment"][0]["spec"]["template"]["spec"]["containers"][0]
 
     # A kubelet would expand $(NAME).
     container["image"], container["args"] = image, container["args"] + [arg.replace("$", "$$") for arg in args]
-    return encode_yaml_stream(found)
+    return crds_of(group) + [encode_yaml_stream(found)]
 
 def require_kinds(function, name, yaml, group, kinds):
     """Fails unless `yaml` holds an object of one of `kinds`, and returns those that it holds."""

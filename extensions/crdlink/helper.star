@@ -108,6 +108,15 @@ def objects(function, row, yaml):
     found = ask("objects", function, row, {"yaml": sources(function, row, yaml)})["objects"]
     return [dict({"group": "", "namespace": ""}, **ref) for ref in found]
 
-def in_sandbox():
-    """Tells, without asking the cluster, whether it is one of crdlink-sandbox."""
+def pods_are_simulated():
+    """Tells, without asking the cluster, whether it is a sandbox that runs no containers."""
     return k8s_context() == "crdlink-sandbox"
+
+def check_version(function, row, version, example):
+    """Fails unless `version` can be part of a release's URL."""
+    if type(version) != "string" or not version or [char for char in version.elems() if char not in "0123456789.-alphbetrc"]:
+        refuse(function, row, "version: %r is not a release; write it as %r" % (version, example))
+
+def download_release(url, project, expected):
+    """Returns the text of a project's install file, which has to hold `expected`."""
+    return str(local(["sh", os.path.join(_HERE, "release.sh"), url, project, expected], quiet = True, echo_off = True))

@@ -12,11 +12,17 @@ import (
 
 // LineWriter returns a function that prints one line at a time, with control characters as text.
 func LineWriter(out io.Writer) func(string) {
+	write := RawLineWriter(out)
+	return func(line string) { write(printable.Text(line)) }
+}
+
+// RawLineWriter is for the output of the user's own commands, which may have colours.
+func RawLineWriter(out io.Writer) func(string) {
 	var mu sync.Mutex
 	return func(line string) {
 		mu.Lock()
 		defer mu.Unlock()
-		_, _ = fmt.Fprintln(out, printable.Text(line))
+		_, _ = fmt.Fprintln(out, line)
 	}
 }
 

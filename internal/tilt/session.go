@@ -16,6 +16,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/link/host"
 	"github.com/crdlink/crdlink/internal/link/inventory"
 )
 
@@ -102,6 +103,13 @@ func (s Session) Cluster(log func(string)) (*cluster.Client, error) {
 		return nil, fmt.Errorf("the copy of Tilt's kubeconfig is gone; restart Tilt: %w", err)
 	}
 	return cluster.FromKubeconfig(s.Kubeconfig(), log)
+}
+
+// HostOptions returns those for the processes of a row, without the functions.
+func (s Session) HostOptions(client *cluster.Client, row string) (host.Options, error) {
+	locks, err := PrivatePath("")
+	owner := fmt.Sprintf("row %q in %s", row, s.Project)
+	return host.Options{Client: client, Kubeconfig: PinnedKubeconfig(s.Folder), Folder: s.Folder, Locks: locks, Owner: owner}, err
 }
 
 // Path returns that of a file which lasts as long as the session's folder.

@@ -33,6 +33,18 @@ func (c *Client) CreateInto(ctx context.Context, resource Resource, namespace st
 	return c.writeJSON(ctx, address(c.rest.Post(), resource, namespace).SetHeader("Content-Type", runtime.ContentTypeJSON), object, into)
 }
 
+// CreateSubresource posts to a subresource of an object, such as a ServiceAccount's token.
+func (c *Client) CreateSubresource(ctx context.Context, resource Resource, namespace, name, subresource string, object, into any) error {
+	request := address(c.rest.Post(), resource, namespace).Name(name).SubResource(subresource)
+	return c.writeJSON(ctx, request.SetHeader("Content-Type", runtime.ContentTypeJSON), object, into)
+}
+
+// PatchStatus sends a strategic merge patch to the status of a built-in object.
+func (c *Client) PatchStatus(ctx context.Context, resource Resource, namespace, name string, patch any) error {
+	request := address(c.rest.Patch(types.StrategicMergePatchType), resource, namespace).Name(name).SubResource("status")
+	return c.writeJSON(ctx, request, patch, nil)
+}
+
 // Update replaces an object.
 func (c *Client) Update(ctx context.Context, resource Resource, namespace, name string, object, into any) error {
 	return c.writeJSON(ctx, address(c.rest.Put(), resource, namespace).Name(name).SetHeader("Content-Type", runtime.ContentTypeJSON), object, into)

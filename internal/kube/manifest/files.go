@@ -17,11 +17,19 @@ var documentMark = regexp.MustCompile(`^\s*[{[].*:|:\s|"\s*:|\n`)
 
 // ReadFrom reads the objects in r, and stops reading at the size limit.
 func ReadFrom(name string, r io.Reader) ([]Object, error) {
+	data, err := readBounded(name, r)
+	if err != nil {
+		return nil, err
+	}
+	return Read(name, data)
+}
+
+func readBounded(name string, r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
-	return Read(name, data)
+	return data, nil
 }
 
 // ReadPath reads a file, or the YAML and JSON files directly inside a folder, in order of name.
@@ -47,6 +55,12 @@ func ReadPath(path string) ([]Object, error) {
 	for _, entry := range entries {
 		extension := strings.ToLower(filepath.Ext(entry.Name()))
 		if entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || !slices.Contains([]string{".yaml", ".yml", ".json"}, extension) {
+			continue
+		}
+		if strings.TrimSuffix(entry.Name(), extension) == "kustomization" {
+			if err := checkOnlyLists(path, entry.Name()); err != nil {
+				return nil, err
+			}
 			continue
 		}
 		more, err := readFile(filepath.Join(path, entry.Name()))

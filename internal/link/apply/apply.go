@@ -62,6 +62,8 @@ type Result struct {
 	Action Action
 	// Reason says why an object was replaced or, in a dry run, which fields change.
 	Reason string
+	// Trimmed is set if a custom resource was stored without some of its fields.
+	Trimmed bool
 }
 
 // write is one apply of one object, which may take several requests.
@@ -103,6 +105,7 @@ func (a *Applier) Apply(ctx context.Context, request Request, target Target) (Re
 	err := w.run(ctx)
 	if err == nil {
 		w.tellWhatStays(ctx)
+		w.result.Trimmed = !manifest.BuiltIn(w.Ref.Group) && isTrimmed(request.body, w.result.Live.Raw)
 		return w.result, nil
 	}
 	if w.original != nil && !a.DryRun {

@@ -1,10 +1,13 @@
 package apply
 
 import (
+	"strings"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/crdlink/crdlink/internal/kube/hostroute"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 )
 
@@ -42,6 +45,8 @@ func WaveOf(obj *unstructured.Unstructured, ownGroups sets.Set[string]) Wave {
 		return Interceptors
 	case kind.Kind == "Role", kind.Kind == "ClusterRole":
 		return Roles
+	case kind.Kind == "ConfigMap" && strings.HasPrefix(obj.GetName(), hostroute.NamePrefix):
+		return Roles // ahead of the Services, so that the sandbox never takes those for simulated
 	case manifest.IsWorkload(kind):
 		return Workloads
 	}

@@ -22,6 +22,9 @@ func (r *Row) act(ctx context.Context, d decision) {
 	}
 	for _, wave := range d.apply {
 		r.applyWave(ctx, wave)
+		if r.WorkloadsSent != nil && m.objects[wave[0]].wave == apply.Workloads {
+			r.WorkloadsSent()
+		}
 	}
 	if d.recordInventory {
 		found, err := r.recordInventory(ctx)
@@ -94,7 +97,7 @@ func (r *Row) applyAndRecord(ctx context.Context, o *object) {
 		o.attempts = apply.Attempts{}
 		return
 	case failure == nil:
-		o.afterApply(observationOf(o.judge, o.kind, result.Live), time.Now())
+		o.afterApply(observationOf(o.judge, o.kind, result.Live), result.Trimmed, time.Now())
 		return
 	case failure.KindMissing:
 		r.catalog.Forget(o.ref.Group)

@@ -2,7 +2,7 @@ package row
 
 import (
 	"fmt"
-	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -88,23 +88,38 @@ func (c *ChangeLog) tell(items []Item) []string {
 
 // Summary counts what a row holds, as in "3 objects, 1 pod".
 func (s State) Summary() string {
-	all := s.Items()
-	items := len(all)
-	objects := len(slices.DeleteFunc(all, func(item Item) bool { return item.Ref.Name == "" || item.linked }))
-	active := 0
+	items := s.Items()
+	var objects, processes, active int
+	for _, item := range items {
+		if item.Process {
+			processes++
+		} else if item.Ref.Name != "" && !item.linked {
+			objects++
+		}
+	}
 	for _, pod := range s.Pods {
 		if pod.Active() {
 			active++
 		}
 	}
-	if objects+active == 0 && items > 0 {
-		return count(items, "kind")
+	counts := count(objects, "object") + ", " + count(active, "pod")
+	switch {
+	case processes > 0 && objects == 0:
+		return count(processes, "process")
+	case processes > 0:
+		return counts + ", " + count(processes, "process")
+	case objects+active == 0 && len(items) > 0:
+		return count(len(items), "kind")
 	}
-	return count(objects, "object") + ", " + count(active, "pod")
+	return counts
 }
 
 func count(n int, noun string) string {
-	if n != 1 {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "s"):
+		noun += "es"
+	default:
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)

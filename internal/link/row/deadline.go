@@ -129,6 +129,9 @@ func (i Item) mayBeCuredBy(other Item) bool {
 func anyOnItsWay(others, troubled []Item) bool {
 	heldBack, anyCustom := sets.New[types.UID](), false
 	for _, item := range troubled {
+		if item.Process {
+			return false
+		}
 		heldBack.Insert(item.owners...)
 		anyCustom = anyCustom || item.ownerUnknown
 	}

@@ -30,6 +30,13 @@ type objectVerdict struct {
 // judgeObject returns the object with its kind, history and verdict brought up to date.
 func judgeObject(row *desired, o object, resolved resolution, now time.Time) object {
 	o.setKind(row, resolved)
+	var repeatAt time.Time
+	if o.applied != nil {
+		repeatAt = o.applied.repeatAt
+	}
+	if !repeatAt.IsZero() && !now.Before(repeatAt) {
+		o.applied = nil
+	}
 	item := Item{Subject: o.ref.String(), Ref: o.ref, APIVersion: o.kind.GroupVersion().String()}
 	switch {
 	case !o.usable:
@@ -46,6 +53,12 @@ func judgeObject(row *desired, o object, resolved resolution, now time.Time) obj
 		if !o.awaited && (o.request == nil || o.progress().Applied) {
 			item.UID = o.history.last.uid
 			o.verdict.Item = item.with(readiness.Ready, notAwaited)
+		}
+		if o.onHost && o.verdict.Message == notAwaited {
+			o.verdict.plain = true // its process has the line
+		}
+		if !repeatAt.IsZero() && (o.verdict.recheck.IsZero() || repeatAt.Before(o.verdict.recheck)) {
+			o.verdict.recheck = repeatAt
 		}
 	}
 	return o
@@ -65,6 +78,9 @@ func (o *object) setKind(row *desired, resolved resolution) {
 	// A CRD's scope is immutable, so this is another CRD, even to a user who cannot read its UID.
 	if o.kind.Kind != "" && o.kind.Namespaced != resolved.kind.Namespaced {
 		*o = object{declaration: o.declaration, usable: true, placed: o.placed}
+	}
+	if o.kind.CRD != "" && (o.kind.CRD != resolved.kind.CRD || o.kind.Generation != resolved.kind.Generation) {
+		o.afterCRDChange()
 	}
 	known := o.settings != nil && o.kind.Resource == resolved.kind.Resource
 	o.kind = resolved.kind

@@ -3,13 +3,16 @@ package row
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
@@ -18,7 +21,7 @@ const adviseAfter = 2 * time.Second
 
 func (d *decision) decidePods(m *memory, seen snapshot) {
 	objectsReady := d.state.Verdict() == readiness.Ready
-	d.state.Pods = seen.pods
+	d.state.Pods = m.withoutHostPods(seen.pods)
 	d.decideCauses(m, seen)
 	subject, err := "pods", seen.podsErr
 	if err == nil && seen.owned != nil {
@@ -108,4 +111,16 @@ func whatWasSearched(m *memory) string {
 		return fmt.Sprintf("%s; check %s and %s", message, names.Selectors, names.PodNamespaces)
 	}
 	return message
+}
+
+// withoutHostPods leaves out those that merely stand for a process on this machine.
+func (m *memory) withoutHostPods(all []pods.Pod) []pods.Pod {
+	if len(m.spec.OnHost) == 0 {
+		return all
+	}
+	isOnHost := func(uid types.UID) bool {
+		position, isRoot := m.toWatch.roots[uid]
+		return isRoot && m.objects[position].onHost
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(pod pods.Pod) bool { return slices.ContainsFunc(pod.Family, isOnHost) })
 }

@@ -84,7 +84,7 @@ func version(name, number string, verdict readiness.Verdict) observation {
 func (s *situation) applied(names ...string) {
 	for _, name := range names {
 		s.remember(s.seen)
-		s.objects[s.position(name)].afterApply(version(name, "5", readiness.Ready), s.seen.now)
+		s.objects[s.position(name)].afterApply(version(name, "5", readiness.Ready), false, s.seen.now)
 		s.changed.Insert(s.position(name))
 		s.watchShows(name, cluster.Lookup[observation]{Item: version(name, "5", readiness.Ready), Found: true, Version: "5"})
 	}

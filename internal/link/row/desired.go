@@ -38,6 +38,7 @@ type desired struct {
 	judges    *overrides.Judges
 	// simulated is set in a sandbox that runs no containers.
 	simulated, thorough bool
+	runsOnHost          func(group string) bool
 }
 
 // declaration is one of a row's objects, as it was asked for.
@@ -54,6 +55,8 @@ type declaration struct {
 	overrides overrides.Options
 	// sharesHook is set if a hook of the same name may run after the object has been applied.
 	sharesHook bool
+	// onHost is set for a workload whose processes are judged in its place.
+	onHost bool
 	// definition is set for a CRD.
 	definition kinds.Definition
 }
@@ -68,6 +71,7 @@ func newDesired(spec Spec, parsed parsed, namespace string, options Options, mar
 	d.linkKinds = options.LinkKinds
 	d.judges = parsed.judges
 	d.simulated = options.Context == simulatedContext
+	d.runsOnHost = options.RunsOnHost
 	d.thorough = options.Thorough
 	// A webhook that nothing answers yet would refuse the custom resources of a hook.
 	if parsed.chart.HasPreHooks() {
@@ -76,6 +80,7 @@ func newDesired(spec Spec, parsed parsed, namespace string, options Options, mar
 	for i, obj := range parsed.chart.Plain {
 		declared := d.add(manifest.RefOf(obj.Unstructured), kinds.Of(obj.GroupVersionKind()))
 		declared.origin = obj.Origin
+		declared.onHost = slices.Contains(spec.OnHost, declared.written)
 		if readOnly {
 			continue
 		}

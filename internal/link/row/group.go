@@ -69,7 +69,7 @@ func (o *object) progress() Done {
 	if o.applied == nil || o.applied.deleting {
 		return Done{}
 	}
-	done := Done{Applied: true, CRD: o.applied.crd}
+	done := Done{Applied: true, CRD: o.applied.crd, Trimmed: o.applied.trimmed}
 	if o.history.last.expendable {
 		done.Finished = new(o.history.last.Result)
 	}

@@ -50,6 +50,8 @@ type object struct {
 	// guarded is set once its guard has been applied.
 	guarded  bool
 	attempts apply.Attempts
+	// followsCRDChange is set while the next apply may still meet the old schema.
+	followsCRDChange bool
 
 	seen    objectLookup
 	history history
@@ -66,6 +68,9 @@ type application struct {
 	crd types.UID
 	// key is the watch that would have judged the observation in the same way.
 	key watchKey
+	// trimmed is set if the cluster has not stored all that the YAML has. repeatAt, unless zero, is when to try once more.
+	trimmed  bool
+	repeatAt time.Time
 }
 
 // placement is the part of an object that decides what is watched.
@@ -88,7 +93,7 @@ func newMemory(wanted *desired, declared inventory.Inventory, resume Progress) *
 		if i >= len(resume) || !resume[i].Applied || o.request == nil {
 			continue
 		}
-		o.applied = &application{crd: resume[i].CRD}
+		o.applied = &application{crd: resume[i].CRD, trimmed: resume[i].Trimmed}
 		if finished := resume[i].Finished; finished != nil {
 			o.history.last = observation{Result: *finished, expendable: true}
 		}
@@ -192,8 +197,26 @@ func (m *memory) waveOf(o *object) apply.Wave {
 	return o.wave
 }
 
-func (o *object) afterApply(live observation, now time.Time) {
-	o.applied = &application{live, o.kind.CRD, o.watchKey()}
+func (o *object) afterApply(live observation, trimmed bool, now time.Time) {
+	o.applied = &application{observation: live, crd: o.kind.CRD, key: o.watchKey(), trimmed: trimmed}
+	if trimmed && o.followsCRDChange {
+		o.applied.repeatAt = now.Add(schemaLag)
+	}
+	o.followsCRDChange = false
 	o.attempts = apply.Attempts{}
 	o.history.observe(live, now)
+}
+
+// schemaLag is well over the moment by which the API server's use of a schema lags behind its CRD.
+const schemaLag = time.Second
+
+// afterCRDChange has an object applied again at once, if the old schema has refused it or dropped a part of it.
+func (o *object) afterCRDChange() {
+	if failure := o.attempts.Failure; failure != nil && !failure.Retryable {
+		o.attempts = apply.Attempts{}
+	}
+	if o.applied != nil && o.applied.trimmed {
+		o.applied = nil
+		o.followsCRDChange = true
+	}
 }

@@ -64,19 +64,26 @@ func (r *Row) pruneUntilDone(ctx context.Context, found leftovers) {
 	}
 }
 
-func (r *Row) prune(ctx context.Context, found leftovers) error {
-	var neighbours plan.Neighbours
-	if r.Others != nil {
-		var err error
-		neighbours, err = r.Others.Neighbours(ctx)
-		if err != nil {
-			return err
-		}
+func (r *Row) neighbours(ctx context.Context) (plan.Neighbours, error) {
+	if r.Others == nil {
+		return plan.Neighbours{}, nil
 	}
-	options := teardown.Options{
+	return r.Others.Neighbours(ctx)
+}
+
+func (r *Row) teardownOptions(logPrefix string) teardown.Options {
+	return teardown.Options{
 		Client: r.client, Catalog: r.catalog, Timeout: pruneTimeout, KubectlFlags: r.KubectlFlags,
-		Log: func(line string) { r.Log("pruning: " + line) },
+		Log: func(line string) { r.Log(logPrefix + line) },
 	}
+}
+
+func (r *Row) prune(ctx context.Context, found leftovers) error {
+	neighbours, err := r.neighbours(ctx)
+	if err != nil {
+		return err
+	}
+	options := r.teardownOptions("pruning: ")
 	if r.applier.DryRun {
 		options.DryRun = true
 		options.Log = r.Log

@@ -30,6 +30,8 @@ type Options struct {
 	Thorough bool
 	// Context is the name of the cluster's, if it is known.
 	Context string
+	// RunsOnHost, if set, tells whether the project runs the operator of an API group on this machine.
+	RunsOnHost func(group string) bool
 	// LinkKinds is what the project declares of whole kinds.
 	LinkKinds linkkind.Set
 	// Name and Project identify the row. Without a name there is no inventory, and nothing is pruned.
@@ -44,6 +46,10 @@ type Options struct {
 	Resume Progress
 	// Refresh is set if the user has asked for an unchanged row to be applied again.
 	Refresh bool
+	// Recreate has the row's custom resources deleted, and then applied again.
+	Recreate bool
+	// WorkloadsSent, if set, is called after each attempt to apply workloads. Their roles, ConfigMaps and Secrets have had theirs.
+	WorkloadsSent func()
 	// KubectlFlags end each command that is shown to the user, so that it reaches this cluster.
 	KubectlFlags []string
 	// Log receives what the row does besides changing state. It may be called from any goroutine.
@@ -77,6 +83,7 @@ type Row struct {
 	install *hooks.Install
 	// declared is the inventory that the YAML asks for.
 	declared inventory.Inventory
+	kept     []plan.KeepRequest
 	memory   *memory
 
 	changed  cluster.Signal
@@ -108,6 +115,7 @@ func New(client *cluster.Client, spec Spec, options Options) (*Row, error) {
 		return nil, err
 	}
 	r.memory = newMemory(wanted, r.declared, options.Resume)
+	r.kept = plan.KeepRequests(spec.Objects)
 	if len(parsed.chart.Hooks) > 0 && !options.Observe {
 		r.install = hooks.NewInstall(parsed.chart, namespace, options.Refresh)
 		r.memory.hooks.stage = beforePre
@@ -129,6 +137,10 @@ func (r *Row) Run(ctx context.Context, report func(State)) {
 	defer r.warnings.follower.Follow(events.Subjects{})
 	defer r.watch(&watchList{})
 	defer r.background.Wait()
+	if r.Recreate {
+		report(StateOf(Item{Subject: "custom resources"}.briefly("being deleted, to be created again")))
+		r.deleteCustomResources(ctx)
+	}
 	alarm := time.AfterFunc(time.Hour, r.changed.Notify)
 	defer alarm.Stop()
 	for {

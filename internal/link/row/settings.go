@@ -26,5 +26,5 @@ func (d *desired) settingsOf(o *object) *settings {
 	}
 	options := o.overrides.Or(linked.Options)
 	judge, _ := d.judges.For(options, builtIn) // each expression has been compiled before
-	return &settings{judge, options.Awaited(), linked}
+	return &settings{judge, options.Awaited() && !o.onHost, linked}
 }

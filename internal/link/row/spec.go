@@ -35,7 +35,9 @@ type Spec struct {
 	Ready         string        `json:"ready,omitempty"`
 	Failed        string        `json:"failed,omitempty"`
 	Overrides     overrides.Set `json:"overrides,omitempty"`
-	Names         Names         `json:"-"`
+	// OnHost names, with their namespaces, the workloads that run on this machine. Neither they nor their pods are judged.
+	OnHost []manifest.Ref `json:"onHost,omitempty"`
+	Names  Names          `json:"-"`
 }
 
 // Names holds what a front end calls the fields of a Spec, for use in messages.

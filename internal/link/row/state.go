@@ -24,6 +24,9 @@ type Item struct {
 	// Transient marks a wait of a moment, such as for a first read, that is not worth a line in a log.
 	Transient bool
 
+	// Process is set for one on this machine. Whatever else in the row waits may be waiting for it.
+	Process bool
+
 	// Ref, APIVersion and UID are set for objects and pods, as far as they are known.
 	Ref        manifest.Ref
 	APIVersion string
@@ -126,6 +129,7 @@ type Progress []Done
 type Done struct {
 	Applied bool      `json:"applied,omitempty"`
 	CRD     types.UID `json:"crd,omitempty"`
+	Trimmed bool      `json:"trimmed,omitempty"`
 	// Finished is the last verdict of an object that may since have deleted itself.
 	Finished *readiness.Result `json:"finished,omitempty"`
 }

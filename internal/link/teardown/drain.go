@@ -23,12 +23,10 @@ func (p *pass) drain(ctx context.Context) error {
 		return err
 	}
 	needsOperators := len(owned)+len(terminating) > 0 || len(decided.Rounds) > 0 && decided.Rounds[0].Step <= plan.Finalized
-	if needsOperators && p.StartOperators != nil {
-		stop, err := p.StartOperators()
-		if err != nil {
+	if needsOperators && p.Operators != nil {
+		if err := p.Operators.Start(ctx); err != nil {
 			return err
 		}
-		defer stop()
 	}
 	if err := p.removeSteps(ctx, plan.CustomResources, plan.CustomResources); err != nil {
 		return err

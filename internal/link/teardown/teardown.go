@@ -29,12 +29,20 @@ type Options struct {
 	HookTimeout time.Duration
 	// DryRun has the plan logged, and nothing changed.
 	DryRun bool
-	// StartOperators, if set, is called before the first finalizer is awaited. They are stopped before their CRDs go.
-	StartOperators func() (stop func(), err error)
+	// Operators may be nil. The caller stops them in any case.
+	Operators Operators
 	// KubectlFlags end each command that is shown to the user, so that it reaches this cluster.
 	KubectlFlags []string
 	// Log receives one line for each thing done or kept. Calls never overlap.
 	Log func(line string)
+}
+
+// Operators run on this machine, and only when they are asked to. Either method may be called again.
+type Operators interface {
+	// Start is called before the first finalizer is awaited.
+	Start(ctx context.Context) error
+	// Stop is called before their webhooks and CRDs go.
+	Stop()
 }
 
 // pass is one attempt to delete a set of groups. It stops at the first failure, so that
@@ -75,6 +83,9 @@ func (p *pass) run(ctx context.Context) (plan.Plan, error) {
 	due := p.dueUninstalls(plan.Decide(p.input))
 	if err := p.runHooks(ctx, due, (*hooks.Uninstall).Pre); err != nil {
 		return plan.Plan{}, err
+	}
+	if p.Operators != nil {
+		p.Operators.Stop()
 	}
 	if err := p.removeSteps(ctx, plan.Interceptors, plan.Rest); err != nil {
 		return plan.Plan{}, err

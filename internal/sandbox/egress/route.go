@@ -18,48 +18,48 @@ const refused = "the sandbox does not connect to "
 
 const useURL = "a webhook that runs on this machine can be given a `url` on 127.0.0.1"
 
-// route returns the address to dial in place of the one asked for. That is never one that an object supplies.
-func (r *Router) route(ctx context.Context, address string) (string, error) {
+// route returns what to dial in place of the address asked for. That is always on loopback.
+func (r *Router) route(ctx context.Context, address string) (Target, error) {
 	if r.Kubelet != "" && address == r.Kubelet {
-		return r.Kubelet, nil
+		return Target{Address: r.Kubelet}, nil
 	}
 	host, portText, err := net.SplitHostPort(address)
 	if err != nil {
-		return "", fmt.Errorf(refused+"%q: %w", address, err)
+		return Target{}, fmt.Errorf(refused+"%q: %w", address, err)
 	}
 	port, err := strconv.ParseUint(portText, 10, 16)
 	if err != nil {
-		return "", fmt.Errorf(refused+"%q: its port is not valid", address)
+		return Target{}, fmt.Errorf(refused+"%q: its port is not valid", address)
 	}
 
 	// A cache could lack the Service that the API server has just resolved.
 	services, err := r.Client.CoreV1().Services(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return "", fmt.Errorf("the sandbox could not look up %s, try again: %w", address, err)
+		return Target{}, fmt.Errorf("the sandbox could not look up %s, try again: %w", address, err)
 	}
 	for _, service := range services.Items {
 		if slices.Contains(service.Spec.ClusterIPs, host) {
-			return r.routeService(&service, int32(port))
+			return r.routeService(ctx, &service, int32(port))
 		}
 	}
 	for _, service := range services.Items {
 		if service.Spec.Type == corev1.ServiceTypeExternalName && strings.EqualFold(service.Spec.ExternalName, host) {
-			return "", fmt.Errorf(refused+"%s, the ExternalName of Service %s/%s, since that is outside the cluster; %s",
+			return Target{}, fmt.Errorf(refused+"%s, the ExternalName of Service %s/%s, since that is outside the cluster; %s",
 				address, service.Namespace, service.Name, useURL)
 		}
 	}
-	return "", r.explainAddress(ctx, address, host)
+	return Target{}, r.explainAddress(ctx, address, host)
 }
 
-func (r *Router) routeService(service *corev1.Service, port int32) (string, error) {
+func (r *Router) routeService(ctx context.Context, service *corev1.Service, port int32) (Target, error) {
 	switch {
 	case len(service.Spec.Selector) == 0:
-		return "", fmt.Errorf(refused+"Service %s/%s: it has no selector, and hand-written Endpoints lead outside the cluster; %s",
+		return Target{}, fmt.Errorf(refused+"Service %s/%s: it has no selector, and hand-written Endpoints lead outside the cluster; %s",
 			service.Namespace, service.Name, useURL)
 	case r.Backend == nil:
-		return "", fmt.Errorf(refused+"Service %s/%s: nothing runs its pods; %s", service.Namespace, service.Name, useURL)
+		return Target{}, fmt.Errorf(refused+"Service %s/%s: nothing runs its pods; %s", service.Namespace, service.Name, useURL)
 	}
-	return r.Backend(service, port)
+	return r.Backend(ctx, service, port)
 }
 
 // explainAddress refuses an address that is no Service's, such as one that the API server's proxy takes from a pod or from Endpoints.

@@ -16,11 +16,24 @@ import (
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 )
 
-// connectTimeout is below the 5 s that the API server gives an APIService, so that a refusal's reason arrives in time.
-const connectTimeout = 4 * time.Second
+const (
+	// connectTimeout is below the 5 s that the API server gives an APIService, so that a refusal's reason arrives in time.
+	connectTimeout = 4 * time.Second
+	// processTimeout is below the 10 s that it gives a webhook by default.
+	processTimeout = 9 * time.Second
+	redialInterval = 20 * time.Millisecond
+)
+
+// Target is where a connection goes.
+type Target struct {
+	Address string
+	// Process names the workload, if the address is that of a process on this machine. Connections wait for one that is starting.
+	Process string
+}
 
 // Router answers the API server's HTTP CONNECT requests.
 type Router struct {
@@ -28,8 +41,8 @@ type Router struct {
 	Client kubernetes.Interface
 	// Kubelet is the address of the sandbox's kubelet endpoint, if it has one.
 	Kubelet string
-	// Backend, if set, gives the address that answers for a port of a Service that selects pods, or says why none does.
-	Backend func(service *corev1.Service, port int32) (string, error)
+	// Backend, if set, tells what answers for a port of a Service that selects pods, or why nothing does.
+	Backend func(ctx context.Context, service *corev1.Service, port int32) (Target, error)
 }
 
 // Serve returns once ctx has ended or the listener has failed, with every connection closed.
@@ -78,14 +91,28 @@ func (r *Router) handle(ctx context.Context, conn net.Conn) {
 }
 
 func (r *Router) dial(ctx context.Context, address string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	bounded, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	target, err := r.route(ctx, address)
+	target, err := r.route(bounded, address)
 	if err != nil {
 		return nil, err
 	}
-	var dialer net.Dialer
-	return dialer.DialContext(ctx, "tcp", target)
+	if target.Process != "" {
+		return awaitProcess(ctx, target)
+	}
+	return new(net.Dialer).DialContext(bounded, "tcp", target.Address)
+}
+
+// awaitProcess dials again and again, since nothing tells when a port is opened.
+func awaitProcess(ctx context.Context, target Target) (conn net.Conn, _ error) {
+	err := wait.PollUntilContextTimeout(ctx, redialInterval, processTimeout, true, func(ctx context.Context) (bool, error) {
+		conn, _ = new(net.Dialer).DialContext(ctx, "tcp", target.Address)
+		return conn != nil, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s runs on this machine, and has not listened on %s for %s; see its row, or start it with tilt up", target.Process, target.Address, processTimeout)
+	}
+	return conn, nil
 }
 
 func writeStatus(conn net.Conn, code int, text string) {

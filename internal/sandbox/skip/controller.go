@@ -19,10 +19,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/crdlink/crdlink/internal/kube/hostroute"
 )
 
 const fieldManager = "crdlink-sandbox"
@@ -80,7 +83,7 @@ func (c *Controller) Run(ctx context.Context) {
 	ctx = logr.NewContext(ctx, c.opts.Log)
 	var informers sync.WaitGroup
 	defer informers.Wait()
-	for _, resource := range []schema.GroupVersionResource{mutatingWebhooks, validatingWebhooks, apiServices, services} {
+	for _, resource := range []schema.GroupVersionResource{mutatingWebhooks, validatingWebhooks, apiServices, services, hostRoutes} {
 		informers.Go(func() { c.informer(resource).RunWithContext(ctx) })
 	}
 	context.AfterFunc(ctx, c.queue.ShutDown)
@@ -96,6 +99,10 @@ func (c *Controller) Run(ctx context.Context) {
 
 func (c *Controller) informer(resource schema.GroupVersionResource) cache.Controller {
 	client := c.opts.Client.Resource(resource)
+	selector := ""
+	if resource == hostRoutes {
+		selector = hostroute.Label
+	}
 	changed := func(item any) {
 		if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {
 			item = missed.Obj
@@ -108,9 +115,13 @@ func (c *Controller) informer(resource schema.GroupVersionResource) cache.Contro
 		ObjectType: &unstructured.Unstructured{},
 		ListerWatcher: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+				opts.LabelSelector = selector
 				return client.List(ctx, opts)
 			},
-			WatchFuncWithContext: client.Watch,
+			WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+				opts.LabelSelector = selector
+				return client.Watch(ctx, opts)
+			},
 		},
 		Handler: cache.ResourceEventHandlerFuncs{AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(_, item any) { changed(item) }},
 	})
@@ -121,6 +132,10 @@ func (c *Controller) enqueue(resource schema.GroupVersionResource, obj *unstruct
 	switch resource {
 	case services:
 		for _, key := range c.references.naming(types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}) {
+			c.queue.Add(key)
+		}
+	case hostRoutes:
+		for _, key := range c.references.inNamespace(obj.GetNamespace()) {
 			c.queue.Add(key)
 		}
 	case apiServices:

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/crdlink/crdlink/internal/sandbox/egress"
 )
 
 // servicePort is the port of a Service that a webhook or an APIService names.
@@ -26,7 +28,7 @@ func serviceAt(parent map[string]any, field string) (servicePort, bool) {
 	return servicePort{types.NamespacedName{Namespace: namespace, Name: name}, int32(port)}, found
 }
 
-// isSimulated reports whether a port leads only to simulated pods. Every pod of the sandbox is one, so it is enough
+// isSimulated reports whether a port leads only to simulated pods, and not to a process on this machine. It is enough
 // that the Service selects pods: if it had to have some, a webhook on pods would keep its own from being created.
 // A reference that no cluster could follow is not simulated, and fails here as it would there.
 func (c *Controller) isSimulated(ctx context.Context, ref servicePort) (bool, error) {
@@ -41,18 +43,26 @@ func (c *Controller) isSimulated(ctx context.Context, ref servicePort) (bool, er
 	spec := service.Spec
 	hasAddress := spec.Type != corev1.ServiceTypeExternalName && spec.ClusterIP != corev1.ClusterIPNone
 	hasPort := slices.ContainsFunc(spec.Ports, func(port corev1.ServicePort) bool { return port.Port == ref.port })
-	return hasAddress && hasPort && len(spec.Selector) > 0, nil
+	if !hasAddress || !hasPort || len(spec.Selector) == 0 {
+		return false, nil
+	}
+	_, onHost, err := c.findProcess(ctx, &service, ref.port)
+	return !onHost && err == nil, err
 }
 
-// Backend tells the egress router where a port of a Service that selects pods is answered. Admission webhooks
+// Backend tells the egress router where a port of a Service that selects pods is answered. Skipped webhooks
 // are not called, so what it refuses is a conversion, which cannot be skipped: its result would be stored.
-func (c *Controller) Backend(service *corev1.Service, port int32) (string, error) {
+func (c *Controller) Backend(ctx context.Context, service *corev1.Service, port int32) (egress.Target, error) {
+	process, onHost, err := c.findProcess(ctx, service, port)
+	if onHost || err != nil {
+		return process, err
+	}
 	name := types.NamespacedName{Namespace: service.Namespace, Name: service.Name}
 	if c.answered.contains(servicePort{name, port}) {
-		return c.opts.Listener.Addr().String(), nil
+		return egress.Target{Address: c.opts.Listener.Addr().String()}, nil
 	}
-	return "", fmt.Errorf("nothing answers for Service %s because its pods are simulated; for a conversion webhook, "+
-		"use the version that its CRD stores, or run it on this machine with a `url` on 127.0.0.1", name)
+	return egress.Target{}, fmt.Errorf("nothing answers for Service %s because its pods are simulated; for a conversion webhook, "+
+		"use the version that its CRD stores, or run its operator on this machine with k8s_operator", name)
 }
 
 // note is what the user is told about a webhook or an APIService.
@@ -81,6 +91,10 @@ func (i *serviceIndex) set(key objectKey, ports ...servicePort) {
 
 func (i *serviceIndex) naming(service types.NamespacedName) []objectKey {
 	return i.find(func(ref servicePort) bool { return ref.NamespacedName == service })
+}
+
+func (i *serviceIndex) inNamespace(namespace string) []objectKey {
+	return i.find(func(ref servicePort) bool { return ref.Namespace == namespace })
 }
 
 func (i *serviceIndex) contains(port servicePort) bool {

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/crdlink/crdlink/internal/kube/hostroute"
 )
 
 // holdTimeout bounds how long somebody's write is kept waiting. After it, the work goes on in the background.
@@ -37,6 +39,10 @@ func (c *Controller) affectedBy(etcdKey string) []objectKey {
 	if path, found := strings.CutPrefix(etcdKey, "/registry/services/specs/"); found {
 		namespace, name, _ := strings.Cut(path, "/")
 		return c.references.naming(types.NamespacedName{Namespace: namespace, Name: name})
+	}
+	if path, found := strings.CutPrefix(etcdKey, "/registry/configmaps/"); found && strings.Contains(path, "/"+hostroute.NamePrefix) {
+		namespace, _, _ := strings.Cut(path, "/")
+		return c.references.inNamespace(namespace)
 	}
 	for _, resource := range []schema.GroupVersionResource{mutatingWebhooks, validatingWebhooks} {
 		if name, found := strings.CutPrefix(etcdKey, "/registry/"+resource.Resource+"/"); found {

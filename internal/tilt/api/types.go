@@ -19,6 +19,7 @@ func tiltResource(kind, plural string) cluster.Resource {
 // The resources in use.
 var (
 	Applies      = tiltResource("KubernetesApply", "kubernetesapplys")
+	Buttons      = tiltResource("UIButton", "uibuttons")
 	Clusters     = tiltResource("Cluster", "clusters")
 	Commands     = tiltResource("Cmd", "cmds")
 	ConfigMaps   = tiltResource("ConfigMap", "configmaps")
@@ -153,10 +154,22 @@ type FileWatchSpec struct {
 	WatchedPaths []string `json:"watchedPaths"`
 }
 
-// FileWatch tells whether Tilt has begun to.
+// FileWatch tells whether Tilt has begun to, and what it has seen last.
 type FileWatch struct {
 	Status struct {
 		MonitorStartTime *metav1.MicroTime `json:"monitorStartTime"`
+		FileEvents       []struct {
+			Time      metav1.MicroTime `json:"time"`
+			SeenFiles []string         `json:"seenFiles"`
+		} `json:"fileEvents"`
+	} `json:"status"`
+}
+
+// Button tells when it was last pressed, by the browser's clock.
+type Button struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Status   struct {
+		LastClickedAt metav1.MicroTime `json:"lastClickedAt"`
 	} `json:"status"`
 }
 

@@ -81,9 +81,7 @@ func isLeaving(ctx context.Context, a *api.Client, declared inventory.Inventory)
 	if err != nil || stored.Disabled() {
 		return err == nil || apierrors.IsNotFound(err), err
 	}
-	own := project.AllOutlines
-	own.Labels += "," + api.RowLabel + "=" + api.RowID(declared.Owner.Row)
-	now, err := project.DeclaredRows(ctx, a, own)
+	now, err := project.DeclaredRows(ctx, a, project.OutlinesOf(declared.Owner.Row))
 	return err == nil && !slices.ContainsFunc(now, func(row inventory.Inventory) bool { return row.Continues(declared) }), err
 }
 
@@ -99,6 +97,11 @@ func forget(ctx context.Context, a *api.Client, row string) error {
 		}
 	}
 	return nil
+}
+
+// AwaitEnd returns once a row's clean-up has ended, if it has one.
+func AwaitEnd(ctx context.Context, a *api.Client, owner inventory.Owner) error {
+	return api.Await(ctx, a, api.Commands, cleanupName(owner), func(c api.Command, exists bool) bool { return !exists || c.Status.Terminated != nil })
 }
 
 // Cancel ends the clean-up of a row that has come back, and returns once it can delete no more.

@@ -139,7 +139,7 @@ func (s *downState) mayNeedNativeOperator(declared downRow) bool {
 }
 
 func runsAnOperator(o load.Outline) bool {
-	return len(o.DrainWith) > 0 || slices.ContainsFunc(o.Refs, func(ref manifest.Ref) bool { return ref.Group == "apps" })
+	return o.HostOperated || slices.ContainsFunc(o.Refs, func(ref manifest.Ref) bool { return ref.Group == "apps" })
 }
 
 // DrainEarly deletes custom resources while every operator still runs. It leaves a failure for DrainResult to tell.

@@ -27,10 +27,11 @@ func (s *downState) tearDown(ctx context.Context, do teardownFunc, goes func(dow
 	if err != nil {
 		return err
 	}
+	operators := s.operators(client, log, tilt.RawLineWriter(out))
+	defer operators.Stop()
 	options := teardown.Options{
 		Client: client, Catalog: kinds.NewCatalog(ctx, client, func() {}), CRDs: true, Namespaces: s.DeleteNamespaces,
-		StartOperators: func() (func(), error) { return s.startControllers(ctx, out) },
-		KubectlFlags:   s.Session.KubectlFlags(), Log: log,
+		Operators: operators, KubectlFlags: s.Session.KubectlFlags(), Log: log,
 	}
 	request := s.request(goes, native)
 	for _, declared := range s.Rows {
@@ -51,7 +52,14 @@ func (s *downState) tearDown(ctx context.Context, do teardownFunc, goes func(dow
 		}
 	}
 	options.Timeout = cmp.Or(options.Timeout, teardown.DefaultTimeout)
-	return do(ctx, options, request)
+	if err := operators.startWebhooks(ctx); err != nil {
+		return err
+	}
+	err = do(ctx, options, request)
+	if err != nil {
+		operators.explain()
+	}
+	return err
 }
 
 func (s *downState) request(goes func(downRow) bool, native bool) teardown.Request {
@@ -111,25 +119,4 @@ func registeredBy(ctx context.Context, client *cluster.Client, o load.Outline) (
 		return group, fmt.Errorf("listing the CRDs that %s registered: %w", o.Row, err)
 	}
 	return group, nil
-}
-
-// startControllers runs the rows' host controllers, which Tilt does not under `tilt down`.
-func (s *downState) startControllers(ctx context.Context, out io.Writer) (func(), error) {
-	var stops []func()
-	stopAll := func() {
-		for _, stop := range slices.Backward(stops) {
-			stop()
-		}
-	}
-	for _, declared := range s.Rows {
-		for _, controller := range declared.Outline.DrainWith {
-			stop, err := startController(ctx, controller, s.Session, out)
-			if err != nil {
-				stopAll()
-				return nil, err
-			}
-			stops = append(stops, stop)
-		}
-	}
-	return stopAll, nil
 }

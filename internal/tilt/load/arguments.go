@@ -69,8 +69,9 @@ func parseDuration(name string, text *string) (*time.Duration, error) {
 	return &duration, nil
 }
 
-func parseArguments(name string, arguments map[string]json.RawMessage) (Declaration, error) {
-	d := Declaration{Row: name, Spec: row.Spec{Names: ArgumentNames}}
+func parseArguments(c Call) (Declaration, error) {
+	arguments := c.Arguments
+	d := Declaration{Row: c.Row, Spec: row.Spec{Names: ArgumentNames}}
 	var sources []source
 	var timeout, gracePeriod *string
 	err := decode(arguments, []argument{
@@ -88,7 +89,9 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (Declarat
 		{"image_deps", "a string or a list of strings", many(&d.Images)},
 		{"native", "a bool", &d.Native},
 		{"registers", "a label selector", &d.Registers},
-		{"drain_with", "commands", &d.DrainWith},
+		{"no_finalizers", "a bool", &d.NoFinalizers},
+		{"host_operated", "a bool", &d.HostOperated},
+		{"recreate_on", "the name of a row, or a list of them", many(&d.RecreateOn)},
 	})
 	if err != nil {
 		return d, err
@@ -100,9 +103,6 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (Declarat
 	d.GracePeriod, err = parseDuration("grace_period", gracePeriod)
 	if err != nil {
 		return d, err
-	}
-	for i := range d.DrainWith {
-		d.DrainWith[i].Dir, _ = os.Getwd() // that of the calling Tiltfile, as for its local resources
 	}
 	if raw := arguments["overrides"]; raw != nil {
 		d.Spec.Overrides, err = overrides.Parse(raw)
@@ -120,14 +120,22 @@ func parseArguments(name string, arguments map[string]json.RawMessage) (Declarat
 	if err := d.Spec.Validate(); err != nil {
 		return d, err
 	}
+	if err := d.parseHost(c); err != nil {
+		return d, err
+	}
+	if len(d.RecreateOn) > 0 && !d.hasCustomResources() {
+		return d, errors.New("recreate_on: only custom resources are created again, and yaml has none; remove it")
+	}
 	if err := d.parseForwards(arguments["port_forwards"]); err != nil {
 		return d, fmt.Errorf("port_forwards: %w", err)
 	}
-	if !d.Native && len(d.Spec.Objects)+len(d.Spec.Kinds)+len(d.Spec.Attach)+len(d.Spec.Selectors) == 0 {
+	if !d.Native && d.Host == nil && len(d.Spec.Objects)+len(d.Spec.Kinds)+len(d.Spec.Attach)+len(d.Spec.Selectors) == 0 {
 		return d, errors.New("the row has nothing to wait for; its name comes first, and then yaml, kinds, attach or extra_pod_selectors")
 	}
 	return d, nil
 }
+
+func (d *Declaration) hasCustomResources() bool { return len(manifest.Custom(d.Spec.Refs())) > 0 }
 
 func readSources(sources []source) ([]manifest.Object, error) {
 	var all []manifest.Object

@@ -7,12 +7,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/crdlink/crdlink/internal/tilt"
 )
 
 func parse(t *testing.T, arguments string) (Declaration, error) {
 	var decoded map[string]json.RawMessage
 	require.NoError(t, json.Unmarshal([]byte(arguments), &decoded))
-	return parseArguments("row", decoded)
+	return parseArguments(Call{Row: "row", Tilt: tilt.Invocation{Namespace: "default"}, Arguments: decoded})
 }
 
 func blobOf(yaml string) string {

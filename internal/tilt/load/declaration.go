@@ -17,6 +17,7 @@ import (
 
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/host"
 	"github.com/crdlink/crdlink/internal/link/inventory"
 	"github.com/crdlink/crdlink/internal/link/ports"
 	"github.com/crdlink/crdlink/internal/link/row"
@@ -44,8 +45,14 @@ type Declaration struct {
 	Images         []string       `json:"images,omitempty"`
 	// Native marks the row of watch_crds.
 	Native bool `json:"native,omitempty"`
-	// DrainWith is the controller of the row's CRDs, if that runs on the host, after the servers that it needs.
-	DrainWith []HostCommand `json:"drainWith,omitempty"`
+	// Host is nil unless the row runs processes on this machine.
+	Host *host.Spec `json:"host,omitempty"`
+	// NoFinalizers is set if a teardown has no use for those processes.
+	NoFinalizers bool `json:"noFinalizers,omitempty"`
+	// HostOperated is set if another row runs the controller of this one's CRDs on this machine.
+	HostOperated bool `json:"hostOperated,omitempty"`
+	// RecreateOn names the rows after whose rebuild this one's custom resources are created again.
+	RecreateOn []string `json:"recreateOn,omitempty"`
 	// Registers selects, by label, the CRDs that the row's stand-in operator creates. `tilt down` takes them as the row's.
 	Registers string `json:"registers,omitempty"`
 
@@ -60,15 +67,18 @@ type storedObject struct {
 
 // Outline is what other rows need to know of a row.
 type Outline struct {
-	Row         string             `json:"row"`
-	Namespace   string             `json:"namespace,omitempty"`
-	Refs        []manifest.Ref     `json:"refs,omitempty"`
-	Definitions []kinds.Definition `json:"definitions,omitempty"`
-	Timeout     *time.Duration     `json:"timeout,omitempty"`
-	Kept        []plan.KeepRequest `json:"kept,omitempty"`
-	Attach      []string           `json:"attach,omitempty"`
-	DrainWith   []HostCommand      `json:"drainWith,omitempty"`
-	Registers   string             `json:"registers,omitempty"`
+	Row          string             `json:"row"`
+	Namespace    string             `json:"namespace,omitempty"`
+	Refs         []manifest.Ref     `json:"refs,omitempty"`
+	Definitions  []kinds.Definition `json:"definitions,omitempty"`
+	Timeout      *time.Duration     `json:"timeout,omitempty"`
+	Kept         []plan.KeepRequest `json:"kept,omitempty"`
+	Attach       []string           `json:"attach,omitempty"`
+	Host         *host.Spec         `json:"host,omitempty"`
+	HostOperated bool               `json:"hostOperated,omitempty"`
+	// Rebuilds is set if the row has processes or images.
+	Rebuilds  bool   `json:"rebuilds,omitempty"`
+	Registers string `json:"registers,omitempty"`
 	// Webhooks holds the configurations for each API group of the row's CRDs.
 	Webhooks map[string][]manifest.Ref `json:"webhooks,omitempty"`
 }
@@ -87,7 +97,14 @@ func (d Declaration) Deadline() row.Deadline {
 
 // Outline sums up the row, given its full spec.
 func (d Declaration) Outline(spec row.Spec) Outline {
-	return Outline{d.Row, spec.Namespace, spec.Refs(), spec.Definitions(), d.Timeout, plan.KeepRequests(spec.Objects), spec.Attach, d.DrainWith, d.Registers, spec.Webhooks()}
+	o := Outline{
+		Row: d.Row, Namespace: spec.Namespace, Refs: spec.Refs(), Definitions: spec.Definitions(), Timeout: d.Timeout, Kept: plan.KeepRequests(spec.Objects), Attach: spec.Attach,
+		Host: d.Host, HostOperated: d.HostOperated, Rebuilds: d.Host != nil || len(d.Images) > 0, Registers: d.Registers, Webhooks: spec.Webhooks(),
+	}
+	if d.NoFinalizers {
+		o.Host = nil
+	}
+	return o
 }
 
 // Inventory is the one that the row asks for.
@@ -168,12 +185,4 @@ func DecodeOutline(c api.ConfigMap) (Outline, error) {
 		return o, fmt.Errorf("decoding Tilt's ConfigMap %s: %w", c.Metadata.Name, err)
 	}
 	return o, nil
-}
-
-// HostCommand is a controller that runs as a local resource. Tilt starts none of
-// those under `tilt down`, so it is started again for its finalizers.
-type HostCommand struct {
-	Args []string          `json:"args"`
-	Env  map[string]string `json:"env,omitempty"`
-	Dir  string            `json:"dir"`
 }

@@ -21,9 +21,36 @@ type rowReply struct {
 	Links     []link            `json:"links"`
 	Images    []string          `json:"images"`
 	ImagesRow string            `json:"images_row"`
+	// Deps is what to watch for the row's build, and Recreate the button of a row that has custom resources.
+	Deps     *depsReply   `json:"deps"`
+	Recreate *objectReply `json:"recreate"`
 	// Outline and ID describe the row to the commands of `tilt down`.
 	Outline string `json:"outline"`
 	ID      string `json:"id"`
+}
+
+// objectReply names one of Tilt's objects that the extension is to declare.
+type objectReply struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels"`
+}
+
+type depsReply struct {
+	objectReply
+	Paths []string `json:"paths"`
+}
+
+// The roles of a row's FileWatch and of its button.
+const (
+	RoleDeps     = "deps"
+	RoleRecreate = "recreate"
+)
+
+// ObjectName names a row's object of one of those roles.
+func ObjectName(role, row string) string { return "crdlink-" + role + "-" + api.RowID(row) }
+
+func objectOf(role, row string) objectReply {
+	return objectReply{ObjectName(role, row), map[string]string{api.RoleLabel: role}}
 }
 
 type link struct {
@@ -39,7 +66,7 @@ type objectsReply struct {
 // Load checks a call of k8s_link, reads its files, and answers with what the Tiltfile must declare. It contacts no server.
 func Load(in io.Reader, out io.Writer) error {
 	return Answer(in, out, func(c Call) (rowReply, error) {
-		d, err := parseArguments(c.Row, c.Arguments)
+		d, err := parseArguments(c)
 		if err != nil {
 			return rowReply{}, err
 		}
@@ -50,7 +77,7 @@ func Load(in io.Reader, out io.Writer) error {
 // Objects names the objects in a call's yaml, for the extensions that are built on k8s_link. If asked, it gives their specs too.
 func Objects(in io.Reader, out io.Writer) error {
 	return Answer(in, out, func(c Call) (objectsReply, error) {
-		d, err := parseArguments(c.Row, c.Arguments)
+		d, err := parseArguments(c)
 		r := objectsReply{Objects: manifest.Refs(d.Spec.Objects)}
 		if c.Arguments["specs"] != nil {
 			for _, obj := range d.Spec.Objects {
@@ -84,6 +111,12 @@ func declare(session tilt.Session, d Declaration) (rowReply, error) {
 		ImagesRow: ImagesRow(d.Row),
 		Outline:   declared.Data["outline"],
 		ID:        api.RowID(d.Row),
+	}
+	if d.Host != nil && len(d.Host.Deps) > 0 {
+		r.Deps = &depsReply{objectOf(RoleDeps, d.Row), d.Host.Deps}
+	}
+	if d.hasCustomResources() {
+		r.Recreate = new(objectOf(RoleRecreate, d.Row))
 	}
 	for _, f := range d.allForwards() {
 		r.Links = append(r.Links, link{f.URL(), f.Name})

@@ -154,6 +154,22 @@ func Neighbours(ctx context.Context, a *api.Client, stays func(inventory.Invento
 	return neighbours, nil
 }
 
+// Rebuilds reports whether the Tiltfile has a row of that name with processes or images.
+func Rebuilds(ctx context.Context, a *api.Client, name string) (bool, error) {
+	stored, err := api.List[api.ConfigMap](ctx, a, OutlinesOf(name))
+	return slices.ContainsFunc(stored, func(one api.ConfigMap) bool {
+		o, _ := load.DecodeOutline(one)
+		return o.Rebuilds
+	}), err
+}
+
+// OutlinesOf selects those of one row.
+func OutlinesOf(row string) cluster.Query {
+	own := AllOutlines
+	own.Labels += "," + api.RowLabel + "=" + api.RowID(row)
+	return own
+}
+
 // DeclaredRows returns what the selected outlines ask for. After a failed load a row may have two.
 func DeclaredRows(ctx context.Context, a *api.Client, outlines cluster.Query) ([]inventory.Inventory, error) {
 	stored, err := api.List[api.ConfigMap](ctx, a, outlines)

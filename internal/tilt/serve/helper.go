@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/gofrs/flock"
@@ -30,6 +32,12 @@ type helper struct {
 	// connect gives its error to each row, on whose log it belongs.
 	connect func() (sharedCluster, error)
 	log     func(string)
+
+	// hosted runs the rows' processes. watchButtons starts once, with the first row that has a button.
+	hosted       sync.WaitGroup
+	watchButtons func()
+	// hostGroups has a key for each API group whose operator is among those processes.
+	hostGroups sync.Map
 
 	mu   sync.Mutex
 	rows map[string]*supervisor
@@ -67,7 +75,11 @@ func RunHelper(ctx context.Context, session tilt.Session, out io.Writer) error {
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	a.StopWithTilt(ctx, stop)
 	go trimMemory(ctx)
-	return newHelper(ctx, a, tilt.LineWriter(out)).accept(ctx, listener)
+	h := newHelper(ctx, a, tilt.LineWriter(out))
+	err = h.accept(ctx, listener)
+	stop(nil)
+	h.hosted.Wait()
+	return err
 }
 
 func listen(ctx context.Context, path string) (net.Listener, error) {
@@ -86,6 +98,7 @@ func newHelper(ctx context.Context, a *api.Client, log func(string)) *helper {
 		}
 		return sharedCluster{client, row.NewShared(ctx, client)}, nil
 	})
+	h.watchButtons = sync.OnceFunc(func() { go h.followButtons(ctx) })
 	kindsChanged := cluster.NewSignal()
 	h.kinds = project.WatchKinds(ctx, a, kindsChanged.Notify)
 	go h.followKinds(ctx, kindsChanged)
@@ -145,4 +158,10 @@ func (h *helper) supervisorOf(name string) *supervisor {
 		h.rows[name] = &supervisor{helper: h, name: name, stopWaiting: func() {}}
 	}
 	return h.rows[name]
+}
+
+func (h *helper) supervisors() []*supervisor {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Values(h.rows))
 }

@@ -69,6 +69,7 @@ func (r *run) runWithImages(ctx context.Context, options row.Options) error {
 		current = builds
 		options.Resume = nil
 		options.Refresh = false
+		options.Recreate = false
 	}
 	return nil
 }
@@ -150,6 +151,7 @@ func (r *run) reporter(ctx context.Context, before, builds map[string]build) fun
 		running[pod.UID] = pod
 	}
 	checked := false
+	announce := before != nil
 	return func(state row.State) {
 		if !checked && state.Settled() && state.Applied {
 			checked = true
@@ -161,5 +163,9 @@ func (r *run) reporter(ctx context.Context, before, builds map[string]build) fun
 			}
 		}
 		r.publish(state)
+		if announce && state.Verdict() == readiness.Ready {
+			announce = false
+			r.rebuilt()
+		}
 	}
 }

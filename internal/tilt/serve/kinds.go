@@ -2,9 +2,7 @@ package serve
 
 import (
 	"context"
-	"maps"
 	"reflect"
-	"slices"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/link/linkkind"
@@ -13,10 +11,7 @@ import (
 // followKinds has the rows that a change of link_kind concerns judge again. Their own specs have not changed, so Tilt restarts none of them.
 func (h *helper) followKinds(ctx context.Context, changed cluster.Signal) {
 	for changed.Wait(ctx) {
-		h.mu.Lock()
-		rows := slices.Collect(maps.Values(h.rows))
-		h.mu.Unlock()
-		for _, s := range rows {
+		for _, s := range h.supervisors() {
 			go s.followKinds(ctx)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/inventory"
 	"github.com/crdlink/crdlink/internal/link/linkkind"
 	"github.com/crdlink/crdlink/internal/link/readiness"
@@ -29,6 +30,10 @@ type run struct {
 	// linkKinds holds the declarations that may be about any of kindNames.
 	kindNames []kinds.Name
 	linkKinds linkkind.Set
+	// processes is nil unless the row runs some.
+	processes *processes
+	// rebuilt is called once the row is ready with a new build of an image.
+	rebuilt func()
 
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
@@ -43,11 +48,12 @@ type run struct {
 	leaving *departure
 
 	// Each reader of the state works at its own pace, and sees only the latest.
-	mu      sync.Mutex
-	state   row.State
-	changes row.ChangeLog
-	readers []cluster.Signal
-	saved   milestone
+	mu sync.Mutex
+	// state is that of the objects, with the processes added.
+	state, objects row.State
+	changes        row.ChangeLog
+	readers        []cluster.Signal
+	saved          milestone
 	// running holds the images that the state is about.
 	running map[string]build
 }
@@ -59,8 +65,8 @@ type milestone struct {
 }
 
 // start sets a row to work in the background.
-func (h *helper) start(ctx context.Context, c *connection, from beginning) (*run, error) {
-	shared, err := h.connect()
+func (s *supervisor) start(ctx context.Context, c *connection, from beginning) (*run, error) {
+	shared, err := s.connect()
 	if err != nil {
 		return nil, err
 	}
@@ -72,28 +78,47 @@ func (h *helper) start(ctx context.Context, c *connection, from beginning) (*run
 	if err != nil {
 		return nil, err
 	}
-	r := &run{beginning: from, declaration: declaration, tilt: h.tilt, cluster: shared.client, display: h.display, client: c, state: row.Starting()}
-	r.declared = declaration.Outline(spec).Inventory(h.tilt.Session)
-	if err := cleanup.Cancel(ctx, h.tilt, r.declared); err != nil {
+	r := &run{beginning: from, declaration: declaration, tilt: s.tilt, cluster: shared.client, display: s.display, client: c, state: row.Starting(), objects: row.Starting()}
+	r.declared = declaration.Outline(spec).Inventory(s.tilt.Session)
+	if err := cleanup.Cancel(ctx, s.tilt, r.declared); err != nil {
 		return nil, err
 	}
-	declaredKinds, err := h.kinds.Declared(ctx)
+	declaredKinds, err := s.kinds.Declared(ctx)
 	if err != nil {
 		return nil, err
 	}
 	r.kindNames = spec.KindNames()
 	r.linkKinds = r.concerning(declaredKinds)
+	s.noteHostGroups(declaration, spec)
+	if err := s.runProcesses(ctx, r); err != nil {
+		return nil, err
+	}
+	r.rebuilt = s.announcer(ctx)
 	work, err := r.prepare(spec, row.Options{
-		LinkKinds: r.linkKinds, Context: h.tilt.Session.Context,
+		LinkKinds: r.linkKinds, Context: s.tilt.Session.Context, RunsOnHost: s.runsOnHost,
 		Name: c.Row, Project: r.declared.Owner.Project, NamespaceGiven: r.declared.NamespaceGiven, Shared: shared.watches,
-		Others: h.project.SeenFrom(c.Row), Resume: from.progress, Refresh: from.refresh, KubectlFlags: h.tilt.Session.KubectlFlags(), Log: r.log,
+		Others: s.project.SeenFrom(c.Row), Resume: from.progress, Refresh: from.refresh, Recreate: from.recreate,
+		KubectlFlags: s.tilt.Session.KubectlFlags(), Log: r.log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	r.saveRecord(from.progress)
+	if from.recreate {
+		r.saveRecord(nil) // a later helper has to apply what this one deletes
+	} else {
+		r.saveRecord(from.progress)
+	}
+	if len(manifest.Custom(r.declared.Objects)) > 0 && !s.tilt.Session.CI {
+		s.watchButtons()
+	}
+	if from.afresh {
+		r.checkRecreateOn(ctx)
+	}
 
 	ctx, r.cancel = context.WithCancel(cluster.WithWarnings(ctx, r.log))
+	if r.processes != nil {
+		r.workers.Go(func() { r.showProcesses(ctx) })
+	}
 	r.workers.Go(func() { r.failOn(work(ctx)) })
 	r.workers.Go(func() { r.failOn(r.alert(ctx, r.subscribe())) })
 	if !declaration.Native {
@@ -104,6 +129,9 @@ func (h *helper) start(ctx context.Context, c *connection, from beginning) (*run
 
 // prepare returns what publishes the row's states until its context ends.
 func (r *run) prepare(spec row.Spec, options row.Options) (func(context.Context) error, error) {
+	if r.processes != nil {
+		options.WorkloadsSent = r.processes.Applied
+	}
 	switch {
 	case r.declaration.Native:
 		return func(ctx context.Context) error {
@@ -139,11 +167,13 @@ func (r *run) failOn(err error) {
 // continuation is where the next run begins, if it is not to apply again.
 func (r *run) continuation() beginning {
 	from := r.beginning
+	from.afresh = false
 	from.refresh = false
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if progress := r.state.Progress(); progress != nil {
 		from.progress, from.builds = progress, r.running
+		from.recreate = false
 	}
 	return from
 }
@@ -173,10 +203,25 @@ func (r *run) saveRecord(progress row.Progress) {
 	}
 }
 
-// publish takes each new state of the row.
+// publish takes each new state of the row's objects.
 func (r *run) publish(state row.State) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.objects = state
+	r.publishLocked()
+}
+
+func (r *run) republish() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.publishLocked()
+}
+
+func (r *run) publishLocked() {
+	state := r.objects
+	if r.processes != nil {
+		state = state.With(r.processes.items()...)
+	}
 	for _, line := range r.changes.Lines(state) {
 		r.log(line)
 	}

@@ -7,11 +7,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/crdlink/crdlink/internal/link/inventory"
 	"github.com/crdlink/crdlink/internal/link/row"
 	"github.com/crdlink/crdlink/internal/tilt/api"
 	"github.com/crdlink/crdlink/internal/tilt/cleanup"
 	"github.com/crdlink/crdlink/internal/tilt/load"
 )
+
+const heldBack = "The edit is held back until the row is triggered."
 
 // supervisor starts and stops the runs of one row, as Tilt starts and stops its clients.
 type supervisor struct {
@@ -24,6 +27,8 @@ type supervisor struct {
 	last *run
 	// record is that of last, or else of an earlier helper's last run.
 	record *record
+	// processes is nil unless the row runs some.
+	processes *processes
 	// newest is the number of the latest client.
 	newest int
 	// stopWaiting ends what waits for Tilt on behalf of last.
@@ -87,6 +92,9 @@ func (s *supervisor) restart(ctx context.Context, c *connection, choose func(con
 	if s.record != nil && s.record.Hash != from.hash {
 		s.removeHeldSpec(ctx)
 	}
+	if s.last != nil && s.last.connection() == c {
+		next.recovering.CompareAndSwap(false, s.last.recovering.Load()) // its trigger is still on its way
+	}
 	s.last = next
 	s.record = next.record()
 	if from.hash != c.Hash {
@@ -98,7 +106,7 @@ func (s *supervisor) restart(ctx context.Context, c *connection, choose func(con
 	case c.Follower:
 		s.awaitRemoval(ctx)
 	case from.hash != c.Hash:
-		next.log("The edit is held back until the row is triggered.")
+		next.log(heldBack)
 		s.awaitTrigger(ctx, c)
 	}
 }
@@ -108,8 +116,10 @@ type beginning struct {
 	hash     string
 	spec     api.ConfigMap
 	progress row.Progress
-	// refresh is set if the row was triggered with no edit.
-	refresh bool
+	// afresh is set if all is to be applied, and refresh if that is because the row was triggered with no edit.
+	afresh, refresh bool
+	// recreate is set while the custom resources have yet to be deleted.
+	recreate bool
 	// appliedAt is when the row was last told to apply.
 	appliedAt time.Time
 	// builds are the images with which the progress was made.
@@ -142,7 +152,7 @@ func (s *supervisor) choose(ctx context.Context, c *connection) (beginning, erro
 }
 
 func (s *supervisor) afresh(ctx context.Context, c *connection) (beginning, error) {
-	from := beginning{hash: c.Hash, appliedAt: time.Now(), refresh: s.record != nil && s.record.Hash == c.Hash}
+	from := beginning{hash: c.Hash, appliedAt: time.Now(), afresh: true, refresh: s.record != nil && s.record.Hash == c.Hash}
 	if err := s.tilt.Get(ctx, api.ConfigMaps, "", load.SpecName(c.Hash), &from.spec); err != nil {
 		return from, fmt.Errorf("reading the row from Tilt: %w", err)
 	}
@@ -194,8 +204,17 @@ func (s *supervisor) awaitRemoval(ctx context.Context) {
 		s.cleanUp()
 		s.removeHeldSpec(ctx)
 		s.record.remove(s.tilt.Session)
+		s.stopProcessesAfterCleanUp(ctx, s.record.Declared.Owner)
 		s.last, s.record = nil, nil
 	})
+}
+
+// stopProcessesAfterCleanUp leaves them running for their finalizers and webhooks.
+func (s *supervisor) stopProcessesAfterCleanUp(ctx context.Context, owner inventory.Owner) {
+	if s.processes != nil {
+		s.processes.setOutput(s.log)
+		s.await(ctx, func(ctx context.Context) error { return cleanup.AwaitEnd(ctx, s.tilt, owner) }, s.stopProcesses)
+	}
 }
 
 // await takes the step once wait has returned, unless another step has come first.

@@ -79,7 +79,7 @@ func Order(objects []Object) []Round {
 		layered := [][]Object{placed[at]}
 		switch at.step {
 		case CustomResources, Finalized:
-			layered = layers(placed[at], owns)
+			layered = layers(placed[at], func(first, second Object) bool { return owns(first, second) || mayNeedCertificate(first, second) })
 		case AggregatedRoles:
 			layered = layers(placed[at], aggregates)
 		}
@@ -92,6 +92,12 @@ func Order(objects []Object) []Round {
 
 // owns puts an owner first, since its finalizer may need its parts.
 func owns(owner, part Object) bool { return slices.Contains(part.Ancestors, owner.Meta.UID) }
+
+// mayNeedCertificate keeps a webhook's certificate for as long as a custom resource beside it may need that webhook.
+func mayNeedCertificate(object, certificate Object) bool {
+	const group = "cert-manager.io"
+	return certificate.Ref.Group == group && object.Ref.Group != group && !owns(certificate, object)
+}
 
 func aggregates(whole, part Object) bool {
 	return slices.ContainsFunc(whole.Aggregates, func(written metav1.LabelSelector) bool {

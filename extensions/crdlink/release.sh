@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prints the file at a URL, which it downloads only once.
+# `release.sh URL PROJECT TEXT` prints a project's install file, which it downloads only once. One without TEXT is an error page.
 set -eu
 
 url=$1
@@ -9,8 +9,8 @@ if [ ! -f "$file" ]; then
 	mkdir -p "$(dirname "$file")"
 	trap 'rm -f "$file.$$"' EXIT
 	if ! curl --fail --silent --show-error --location --max-time 120 --output "$file.$$" --url "$url" ||
-		! grep -q 'kafkas.kafka.strimzi.io' "$file.$$"; then
-		echo "cannot get Strimzi from $url; check the version, or pass its install files as yaml=" >&2
+		! grep -qF -e "$3" "$file.$$"; then
+		echo "cannot get $2 from $url; check the version, or pass its install files as yaml=" >&2
 		exit 1
 	fi
 	mv "$file.$$" "$file"

@@ -1,0 +1,8 @@
+apiVersion: web.example.com/v1
+kind: Site
+metadata:
+  name: shop
+spec:
+  host: shop.example.com
+  image: nginx
+  replicas: 2
