@@ -24,6 +24,7 @@ func buildPrograms(t *testing.T) {
 func demo(t *testing.T, parts ...string) (*project, []string) {
 	p := newProjectAlone(t, "one-row")
 	buildPrograms(t)
+	p.withGo()
 	return p, append([]string{"--file", testenv.Root() + "/Tiltfile", "--"}, parts...)
 }
 
@@ -61,22 +62,14 @@ func TestTheDemosKafkaPart(t *testing.T) {
 
 func TestTheWholeDemoComesUpAndLeavesNothing(t *testing.T) {
 	p, args := demo(t)
-	inventory := func() string {
-		kinds := "crd,nodes,stages,clusterroles,pods,deployments,replicasets,statefulsets,controllerrevisions,services,configmaps,secrets,pvc"
-		listed := p.start("kubectl", "get", kinds, "-A", "-o", "name").Succeeds().Output()
-		// Each namespace has one of these, and Tilt keeps namespaces.
-		return strings.ReplaceAll(listed, "configmap/kube-root-ca.crt\n", "")
-	}
-	before := inventory()
+	before := p.inventory()
 	tilt := p.ci(args...).Succeeds()
-	for _, row := range []string{"cluster", "slow-pod", "pool", "inference", "workload"} {
+	for _, row := range []string{"cluster", "sites", "slow-pod", "pool", "inference", "workload"} {
 		assert.True(t, tilt.Printed(row+" │ Ready: "), row)
 	}
 
 	p.down(args...).Succeeds()
-	var after string
-	defer func() { assert.Equal(t, before, after) }()
-	testenv.Until(t, "what was deleted is gone", func() bool { after = inventory(); return after == before })
+	p.awaitInventory(before)
 
 	assert.Contains(t, p.ci(append(args, "kafak")...).Fails().Output(), `there is no part "kafak"`)
 }
@@ -93,6 +86,7 @@ func TestAControllerRestartsWhenItsProgramIsRebuilt(t *testing.T) {
 	p.env = append(p.env, "CRDLINK_BIN="+bin+"/crdlink")
 	tilt := p.up("rolegroup-controller", "rolegroup-controller-crds")
 	tilt.await("rolegroup-controller", green)
-	tilt.awaitRestart("rolegroup-controller", func() { build("crdlink-controllers") })
+	build("crdlink-controllers")
+	testenv.Until(t, "it has started again", func() bool { return strings.Count(tilt.Output(), "INFO rolegroups Running") == 2 })
 	tilt.await("rolegroup-controller", green)
 }

@@ -66,6 +66,10 @@ func TestEveryTiltfileInTheManualComesUpAndGoesDown(t *testing.T) {
 				p.write("kafka.yaml", checkoutFile(t, "tilt_modules/kafka/cluster.yaml"))
 				p.write("group.yaml", checkoutFile(t, "tilt_modules/rolegroups/group.yaml"))
 				p.write("stages.yaml", checkoutFile(t, "tilt_modules/stages/stages.yaml"))
+				if strings.Contains(example[1], "k8s_operator(") {
+					require.NoError(t, testenv.CopyExample(p.dir))
+					p.withGo()
+				}
 				p.write("Tiltfile", completed(example[1]))
 				p.ci().Succeeds()
 				p.down().Succeeds()

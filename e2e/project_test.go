@@ -101,6 +101,13 @@ func (p *project) disguiseSandbox() {
 	require.NoError(p.t, clientcmd.WriteToFile(*config, p.Kubeconfig))
 }
 
+// withGo lets the Tiltfile build Go programs.
+func (p *project) withGo() {
+	env, err := testenv.GoEnv()
+	require.NoError(p.t, err)
+	p.env = append(p.env, env...)
+}
+
 // asDeployed has the Tiltfile's controller, which runs on the host, use the ServiceAccount of its kustomize base.
 func (p *project) asDeployed(controller string) {
 	testenv.Binary(p.t, "crdlink-controllers")

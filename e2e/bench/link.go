@@ -31,21 +31,22 @@ var widgets = schema.GroupVersionResource{Group: "example.test", Version: "v1", 
 
 // linkMeasures can each be run alone, by name.
 var linkMeasures = map[string]linkMeasure{
-	"link-ready":   (*linkCluster).readyToDependent,
-	"link-crd":     (*linkCluster).establishedToApplied,
-	"link-project": (*linkCluster).wholeProject,
-	"link-rows":    (*linkCluster).scaleRows,
-	"link-objects": (*linkCluster).scaleObjects,
-	"link-watches": (*linkCluster).watches,
-	"link-rest":    (*linkCluster).rest,
-	"link-memory":  (*linkCluster).memory,
+	"link-ready":    (*linkCluster).readyToDependent,
+	"link-crd":      (*linkCluster).establishedToApplied,
+	"link-project":  (*linkCluster).wholeProject,
+	"link-rows":     (*linkCluster).scaleRows,
+	"link-objects":  (*linkCluster).scaleObjects,
+	"link-watches":  (*linkCluster).watches,
+	"link-operator": (*linkCluster).editToReconcile,
+	"link-rest":     (*linkCluster).rest,
+	"link-memory":   (*linkCluster).memory,
 }
 
 type linkMeasure func(*linkCluster, context.Context) ([]target, error)
 
 // benchLink gives each measure a sandbox of its own. The last two read no clock, and one mostly waits, so they overlap.
 func benchLink(ctx context.Context, s settings) (targets []target, _ error) {
-	for _, name := range []string{"link-project", "link-ready", "link-crd", "link-rows", "link-objects", "link-watches"} {
+	for _, name := range []string{"link-project", "link-ready", "link-crd", "link-rows", "link-objects", "link-watches", "link-operator"} {
 		some, err := linkMeasures[name].run(ctx, s)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)

@@ -32,6 +32,8 @@ const (
 	tokenKeyFile     = "service-account.key"
 	backendCAFile    = "backend-ca.crt"
 	backendKeyFile   = "apiserver-backend-client.pem"
+	proxyCAFile      = "front-proxy-ca.crt"
+	proxyKeyFile     = "front-proxy-client.pem"
 )
 
 // credentials are those used inside this process; the components read theirs from files.
@@ -55,6 +57,9 @@ func writeCredentials(dir string, port int) (*credentials, error) {
 	backendClient := issue.client(backendCA, apiServer)
 	etcd := issue.server(backendCA, "etcd")
 	kubelet := issue.server(backendCA, "kubelet")
+	// The server behind an APIService believes the API server, by this certificate, about who is asking.
+	proxyCA := issue.authority("crdlink-sandbox-front-proxy")
+	proxyClient := issue.client(proxyCA, apiServer)
 	if issue.err != nil {
 		return nil, issue.err
 	}
@@ -77,6 +82,8 @@ func writeCredentials(dir string, port int) (*credentials, error) {
 		tokenKeyFile:     tokenKey.keyPEM,
 		backendCAFile:    backendCA.certPEM,
 		backendKeyFile:   backendClient.bundle(),
+		proxyCAFile:      proxyCA.certPEM,
+		proxyKeyFile:     proxyClient.bundle(),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), data, 0o600); err != nil {
 			return nil, err

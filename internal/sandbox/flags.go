@@ -27,6 +27,14 @@ func apiServerFlags(dir string, port int, etcdURL string, extra []string) []stri
 		"--service-account-key-file=" + filepath.Join(dir, tokenKeyFile),
 		"--service-account-signing-key-file=" + filepath.Join(dir, tokenKeyFile),
 
+		"--requestheader-client-ca-file=" + filepath.Join(dir, proxyCAFile),
+		"--requestheader-allowed-names=" + apiServer,
+		"--requestheader-username-headers=X-Remote-User",
+		"--requestheader-group-headers=X-Remote-Group",
+		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
+		"--proxy-client-cert-file=" + filepath.Join(dir, proxyKeyFile),
+		"--proxy-client-key-file=" + filepath.Join(dir, proxyKeyFile),
+
 		"--etcd-servers=" + etcdURL,
 		"--etcd-cafile=" + filepath.Join(dir, backendCAFile),
 		"--etcd-certfile=" + filepath.Join(dir, backendKeyFile),

@@ -163,3 +163,23 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAFoldersKustomizationIsPassedOverOnlyIfItChangesNothing(t *testing.T) {
+	for text, passes := range map[string]bool{
+		"## Samples\r\nresources:\r\n- a.yaml\r\n":   true,
+		"kind: Kustomization\nresources: [./a.yaml]": true,
+		"resources: [a.yaml]\nnamespace: other":      false,
+		"resources: [../base]":                       false,
+	} {
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "a.yaml"), []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"), 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(text), 0o600))
+		objects, err := ReadPath(dir)
+		if passes {
+			assert.NoError(t, err, text)
+			assert.Len(t, objects, 1)
+		} else {
+			assert.ErrorContains(t, err, "use kustomize(", text)
+		}
+	}
+}

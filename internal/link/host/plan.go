@@ -15,6 +15,7 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/hostroute"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/hooks"
+	"github.com/crdlink/crdlink/internal/link/overrides"
 )
 
 // Request is what a user asks to run on this machine.
@@ -57,10 +58,14 @@ func Plan(request Request, objects []manifest.Object) ([]Process, []manifest.Obj
 		if err := w.findWebhookPorts(route, objects, request); err != nil {
 			return nil, nil, err
 		}
-		processes = append(processes, w.processes...)
 		if !request.Simulated {
 			w.scaleToZero()
+			processes = append(processes, w.processes...)
 			continue
+		}
+		for _, p := range w.processes {
+			p.Route = &route
+			processes = append(processes, p)
 		}
 		w.addReadinessGates()
 		record, err := runtime.DefaultUnstructuredConverter.ToUnstructured(route.ConfigMap(w.GetNamespace()))
@@ -133,7 +138,7 @@ func (r Request) assignOne(key string, workloads []*hosted) error {
 	kind, rest, _ := strings.Cut(key, "/")
 	name, container, _ := strings.Cut(rest, "/")
 	matches := slices.DeleteFunc(slices.Clone(workloads), func(w *hosted) bool {
-		return w.ref.Name != name || !slices.Contains([]string{"", "s", ".apps", "s.apps"}, strings.TrimPrefix(strings.ToLower(kind), strings.ToLower(w.ref.Kind))) || kind == ""
+		return w.ref.Name != name || !overrides.SameKind(strings.TrimSuffix(kind, ".apps"), w.ref.Kind)
 	})
 	switch {
 	case r.Run[key].IsZero():

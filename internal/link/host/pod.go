@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
@@ -189,9 +190,25 @@ func (p *pod) beforeStart(ctx context.Context, next launch) error {
 			p.options.Log("note: " + p.Name + ": " + note)
 		}
 	}
+	if err := p.updateRoute(ctx); err != nil {
+		return err
+	}
 	releaseLeases(ctx, p.options.Client, p.Workload.Namespace, next.podName)
 	if err := errors.Join(container.LayOut(p.root(), next.mounts), os.MkdirAll(filepath.Join(p.root(), "tmp"), 0o700)); err != nil {
 		return fmt.Errorf("laying out its volumes: %w", err)
+	}
+	return nil
+}
+
+// updateRoute is for a teardown, which applies nothing, and whose Tiltfile may have other ports than the last that was applied.
+func (p *pod) updateRoute(ctx context.Context) error {
+	if p.Route == nil {
+		return nil
+	}
+	record := p.Route.ConfigMap(p.Workload.Namespace)
+	err := p.options.Client.Merge(ctx, cluster.ConfigMaps, record.Namespace, record.Name, map[string]map[string]string{"data": record.Data})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("telling the sandbox its ports: %w", err)
 	}
 	return nil
 }

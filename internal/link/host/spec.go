@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/crdlink/crdlink/internal/kube/hostroute"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 )
 
@@ -44,6 +45,8 @@ type Process struct {
 	WebhookPorts []int32 `json:"webhookPorts,omitempty"`
 	// Simulated is set if the workload keeps its pods, since they run nothing. Otherwise it is scaled to zero.
 	Simulated bool `json:"simulated,omitempty"`
+	// Route is set in a sandbox.
+	Route *hostroute.Route `json:"route,omitempty"`
 	// Unawaited is set if the process does not count for its row.
 	Unawaited bool `json:"unawaited,omitempty"`
 	// Name is what a person calls it.

@@ -313,3 +313,13 @@ func TestWhenAnObjectHasToBeRead(t *testing.T) {
 		assert.Equal(t, c.toBeRead, outdated, name)
 	}
 }
+
+func TestARefusedObjectIsDueAsSoonAsItsCRDChanges(t *testing.T) {
+	o := object{declaration: &declaration{}}
+	for range 10 {
+		o.attempts.Record(&apply.Failure{Message: "does not fit its schema"}, "", at(0))
+	}
+	require.True(t, o.attempts.RetryAt.After(at(10)))
+	o.afterCRDChange()
+	assert.Zero(t, o.attempts.RetryAt)
+}
