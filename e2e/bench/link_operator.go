@@ -18,8 +18,8 @@ const editsPerRound = 2
 
 // operatorCalls is the example's own Tiltfile, on free ports. The manager writes to the pipe of the dependents.
 const operatorCalls = `
-load(%[1]q + '/extensions/certmanager/Tiltfile', 'cert_manager')
-load(%[1]q + '/extensions/crdlink/Tiltfile', 'k8s_operator')
+cert_manager = load_dynamic(%[1]q + '/extensions/certmanager/Tiltfile')['cert_manager']
+k8s_operator = load_dynamic(%[1]q + '/extensions/crdlink/Tiltfile')['k8s_operator']
 [os.putenv(*variable.split('=', 1)) for variable in %[2]q.splitlines()]
 os.putenv('CRDLINK_BIN', %[3]q)
 pipe = os.path.abspath('started')
