@@ -6,6 +6,8 @@ export TILT_DISABLE_ANALYTICS := 1
 export RAPID_SEED ?= 1
 # auto, conda or releases
 TOOLS_SOURCE ?= auto
+# simulated, or real for a demo whose pods run containers
+PODS ?= simulated
 # Most tests wait on a cluster, so two cores carry more than two at a time.
 TEST_FLAGS ?= -p 2 -parallel 4 -timeout 15m
 SHORT_TEST_FLAGS ?= -vet=off -timeout 5m
@@ -17,7 +19,10 @@ DIST_FLAGS ?= -dir dist
 FREE_PORT = go run ./hack/freeport
 CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -name bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort
 
-.PHONY: help tools build dist demo up test test-short test-long bench score lint generate
+DEMO_TOOLS = $(if $(filter real,$(PODS)),tools-real,tools)
+SANDBOX = bin/crdlink-sandbox run --pods=$(PODS) $(if $(filter real,$(PODS)),--offline)
+
+.PHONY: help tools tools-real build dist demo up test test-short test-long bench score lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s%s\n", $$1, $$2 }' Makefile
@@ -25,17 +30,20 @@ help: ## List the targets
 tools: ## Install the pinned Tilt, control plane and other tools into .tools/bin
 	@go run ./hack/install -dir .tools/bin -source $(TOOLS_SOURCE)
 
+tools-real: ## Also install what real pods need: the node's programs, and ko
+	@go run ./hack/install -dir .tools/bin -source $(TOOLS_SOURCE) -real-pods
+
 build: ## Build the programs into bin/
 	go build -buildvcs=false -o bin/ ./cmd/...
 
 dist: ## Build archives and their checksums into dist/ (PLATFORMS=linux/amd64 picks some)
 	go run ./hack/dist $(DIST_FLAGS) $(PLATFORMS)
 
-demo: tools build ## Run the demo under `tilt ci`, in a sandbox (PARTS=kafka picks some)
-	CRDLINK_BIN="$(CURDIR)/bin/crdlink" exec bin/crdlink-sandbox run -- tilt ci --port "$${TILT_PORT:-$$($(FREE_PORT))}" -- $(PARTS)
+demo: $(DEMO_TOOLS) build ## Run the demo under `tilt ci`, in a sandbox (PARTS=kafka picks some; PODS=real runs containers)
+	CRDLINK_BIN="$(CURDIR)/bin/crdlink" exec $(SANDBOX) -- tilt ci --port "$${TILT_PORT:-$$($(FREE_PORT))}" -- $(PARTS)
 
-up: tools build ## Run the demo under `tilt up`, in a sandbox
-	CRDLINK_BIN="$(CURDIR)/bin/crdlink" exec bin/crdlink-sandbox run -- tilt up --port "$${TILT_PORT:-$$($(FREE_PORT) -prefer 10350)}" -- $(PARTS)
+up: $(DEMO_TOOLS) build ## Run the demo under `tilt up`, in a sandbox
+	CRDLINK_BIN="$(CURDIR)/bin/crdlink" exec $(SANDBOX) -- tilt up --port "$${TILT_PORT:-$$($(FREE_PORT) -prefer 10350)}" -- $(PARTS)
 
 # Go's test cache does not see the programs and tools that tests run, hence -count=1.
 test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
@@ -45,11 +53,11 @@ test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
 test-short: build ## Run the quick tests, which need no cluster and no Tilt
 	go test -short $(SHORT_TEST_FLAGS) $(PACKAGES)
 
-# Each case has a cluster of its own, and installs a whole operator.
-test-long: tools build ## Run the long tests: other projects' installs, in the sandbox
-	go test -count=1 -tags long -parallel 2 -timeout 30m -run '^TestOperators' ./e2e
+# Each case has a cluster of its own.
+test-long: tools-real build ## Run the long tests: other projects' installs, and real pods
+	go test -count=1 -tags long -parallel 2 -timeout 30m -run '^Test(Operators|RealPods)' ./e2e
 
-bench: tools build .tools/bin/kwok ## Measure speed and memory against their targets (BENCH=stages picks one)
+bench: tools-real build .tools/bin/kwok ## Measure speed and memory against their targets (BENCH=stages picks one)
 	go run ./e2e/bench $(BENCH_FLAGS) $(BENCH)
 
 .tools/bin/kwok:

@@ -58,6 +58,7 @@ func TestTheExampleOperatorUnderTiltCI(t *testing.T) {
 	assert.NotContains(t, tilt.Output(), "no operator can run")
 	assert.Equal(t, "blog.example.com", text(p.Get(siteKind, "blog").Object, "spec", "host"), "it was written as v1alpha1")
 	assert.NotNil(t, p.In("site-system").Get("ConfigMap", p.Expand("site.NAMESPACE.shop")))
+	blog := p.Get(siteKind, "blog").GetUID()
 	testenv.Until(t, "the process has ended", func() bool { return len(p.managers()) == 0 })
 
 	// Between two runs, a request waits for the process.
@@ -67,17 +68,24 @@ func TestTheExampleOperatorUnderTiltCI(t *testing.T) {
 	assert.Contains(t, p.ci().failsWith("sample", 3), refusal)
 	assert.Regexp(t, refusal+"|runs on this machine, and has not listened", waiting.Fails().Output())
 
-	// The sample's status is out of date until the operator works.
 	p.edit("config/samples/web_v1_site.yaml", "host: shop", "host: store.example.com")
 	p.edit("config/rbac/role.yaml", "  - deployments", "  - daemonsets")
 	assert.Contains(t, p.ci().failsWith("site", 9), `deployments.apps is forbidden: User "system:serviceaccount:site-system:site-controller-manager" cannot`)
 
 	p.edit("config/rbac/role.yaml", "  - daemonsets", "  - deployments")
-	p.ci().Succeeds()
+	p.edit("Tiltfile", "ports = {", "ports = {9444: 1, ")
+	assert.Contains(t, p.ci().Succeeds().Output(), "ports: the YAML has no port 9444")
+	assert.NotEqual(t, blog, p.Get(siteKind, "blog").GetUID(), "each run creates the samples itself")
 	// A teardown does not depend on the last run's program or ports.
 	require.NoError(t, os.RemoveAll(p.dir+"/bin"))
 	p.write("Tiltfile", regexp.MustCompile(`9443: \d+`).ReplaceAllString(p.read("Tiltfile"), fmt.Sprint("9443: ", freePort(t))))
+	// A Site that is kept keeps its operator, and that its certificate.
+	const kept = "name: blog\n  annotations: {tilt.dev/down-policy: keep}"
+	p.edit("config/samples/web_v1alpha1_site.yaml", "name: blog", kept)
 	assert.True(t, p.down().Succeeds().Printed("Removed the site from the directory"))
+	assert.NotNil(t, p.In("site-system").Get("Secret", "webhook-server-cert"))
+	p.edit("config/samples/web_v1alpha1_site.yaml", kept, "name: blog")
+	p.down().Succeeds()
 	p.awaitInventory(before)
 	assert.Empty(t, p.managers())
 }
@@ -122,6 +130,12 @@ func TestTheExampleOperatorUnderTiltUp(t *testing.T) {
 	tilt.click(load.ObjectName(load.RoleRecreate, "sample"), nil)
 	awaitNewShop("now serving")
 	assert.Equal(t, blog, p.Get(siteKind, "blog").GetUID())
+
+	p.Patch("Deployment", "shop", `{"metadata": {"annotations": {"tilt.dev/down-policy": "keep"}}}`)
+	tilt.click(load.ObjectName(load.RoleRecreate, "sample"), nil)
+	tilt.AwaitOutput("sample │", "keeping Site", "shop: it owns Deployment")
+	tilt.await("sample", green)
+	assert.Equal(t, shop, p.Get(siteKind, "shop").GetUID())
 
 	// The process stays for the finalizers of a row that goes with it.
 	tilt.command("disable", "site", "sample")

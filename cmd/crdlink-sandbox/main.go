@@ -11,9 +11,19 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/crdlink/crdlink/extensions/crdlink"
+	"github.com/crdlink/crdlink/internal/sandbox/node"
 )
 
-const noContainers = "Its nodes and pods are simulated: it runs no containers."
+const aboutPods = "Its nodes and pods are simulated, unless --pods=real gives it a node that runs containers."
+
+// describePods says what a running sandbox has.
+func describePods(kubeconfig string) string {
+	loader, err := node.OpenLoader(kubeconfig)
+	if err != nil {
+		return "Its nodes and pods are simulated: it runs no containers."
+	}
+	return fmt.Sprintf("Its pods are real, and its registry is localhost:%d.", loader.RegistryPort)
+}
 
 func main() {
 	// The terminal belongs to the user's command. What matters reaches the sandbox's logs.
@@ -24,7 +34,7 @@ func main() {
 		Use:   "crdlink-sandbox",
 		Short: "A Kubernetes cluster for development, without Docker",
 		Long: "A Kubernetes cluster for development, without Docker: etcd and the real API server,\n" +
-			"controller manager and scheduler, on loopback.\n" + noContainers,
+			"controller manager and scheduler, on loopback.\n" + aboutPods,
 		Version:       crdlink.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -32,7 +42,8 @@ func main() {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(&status), upCommand(), downCommand(), kubeconfigCommand(), serveCommand(), detectorCommand())
+	root.AddCommand(runCommand(&status), upCommand(), downCommand(), kubeconfigCommand(), fetchCommand(), loadCommand(), serveCommand(), detectorCommand())
+	root.AddCommand(nodeCommands()...)
 
 	cmd, err := root.ExecuteC()
 	if err != nil {

@@ -52,7 +52,7 @@ func upCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "up",
 		Short:   "Start a sandbox that runs in the background until `down`",
-		Long:    "Start a sandbox that runs in the background until `down`.\n" + noContainers,
+		Long:    "Start a sandbox that runs in the background until `down`.\n" + aboutPods,
 		Example: "  crdlink-sandbox up\n  export KUBECONFIG=\"$(crdlink-sandbox kubeconfig)\"",
 	}
 	flags.register(cmd)
@@ -60,9 +60,14 @@ func upCommand() *cobra.Command {
 		if slices.Contains(flags.stages, "-") || slices.Contains(flags.stages, "/dev/stdin") {
 			return errors.New("--stages: a background sandbox cannot read standard input; save the Stages to a file")
 		}
+		opts, err := flags.options()
+		if err != nil {
+			return err
+		}
 		if _, err := s.Kubeconfig(); err != nil {
 			// The background process could fetch them too, but nobody would see its progress.
-			if _, err := sandbox.Binaries(ctx, flags.binDir, os.Stderr); err != nil {
+			opts.FetchProgress = os.Stderr
+			if _, err := sandbox.Prepare(ctx, opts); err != nil {
 				return err
 			}
 		}
@@ -86,8 +91,11 @@ func upCommand() *cobra.Command {
 		case err != nil:
 			return err
 		}
-		say("sandbox %q is %s. %s To use it:\n  export KUBECONFIG=\"$(%s kubeconfig%s)\"", name, state, noContainers, os.Args[0], nameFlag)
-		return nil
+		kubeconfig, err := s.Kubeconfig()
+		if err == nil {
+			say("sandbox %q is %s. %s To use it:\n  export KUBECONFIG=\"$(%s kubeconfig%s)\"", name, state, describePods(kubeconfig), os.Args[0], nameFlag)
+		}
+		return err
 	})
 }
 

@@ -16,7 +16,7 @@ func runCommand(status *int) *cobra.Command {
 		Use:   "run [flags] -- CMD [ARG]...",
 		Short: "Run a command against a fresh sandbox, then remove the sandbox",
 		Long: "Start a sandbox, run CMD with KUBECONFIG set, remove the sandbox and exit with CMD's status.\n" +
-			noContainers,
+			aboutPods,
 		Example: "  crdlink-sandbox run -- tilt ci\n  crdlink-sandbox run --nodes 3 -- kubectl get nodes",
 		RunE: func(_ *cobra.Command, argv []string) error {
 			if len(argv) == 0 {
@@ -28,8 +28,8 @@ func runCommand(status *int) *cobra.Command {
 			}
 			opts.StageWarnings, opts.FetchProgress = os.Stderr, os.Stderr
 			began := time.Now()
-			*status, err = foreground.Run(opts, argv, func() {
-				say("the cluster is ready after %.1fs. %s", time.Since(began).Seconds(), noContainers)
+			*status, err = foreground.Run(opts, argv, func(kubeconfig string) {
+				say("the cluster is ready after %.1fs. %s", time.Since(began).Seconds(), describePods(kubeconfig))
 			})
 			return err
 		},

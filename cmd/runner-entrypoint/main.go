@@ -15,6 +15,7 @@ import (
 )
 
 func main() {
+	status := 0
 	command := &cobra.Command{
 		Use:           "runner-entrypoint",
 		Short:         "Register a GitHub Actions runner, as RUNNER_NAME, RUNNER_TOKEN and the like describe it, and supervise its listener",
@@ -30,6 +31,10 @@ func main() {
 			if err := hideEnvironment(); err != nil {
 				return fmt.Errorf("hiding the token from jobs: %w", err)
 			}
+			if os.Getpid() == 1 {
+				status, err = runAsInit(command.Context())
+				return err
+			}
 			return entrypoint.Run(command.Context(), settings, os.Stdout)
 		},
 	}
@@ -38,6 +43,7 @@ func main() {
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "runner-entrypoint:", err)
-		os.Exit(1)
+		status = 1
 	}
+	os.Exit(status)
 }

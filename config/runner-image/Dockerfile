@@ -15,7 +15,7 @@ ARG DOCKER_VERSION=28.2.2
 SHELL ["/bin/bash", "-o", "pipefail", "-c"]
 
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates curl git jq sudo unzip zip libicu74 libkrb5-3 liblttng-ust1t64 libssl3t64 zlib1g tini \
+    && apt-get install --yes --no-install-recommends ca-certificates curl git jq sudo unzip zip libicu74 libkrb5-3 liblttng-ust1t64 libssl3t64 zlib1g \
     && rm -rf /var/lib/apt/lists/*
 
 # The sidecar gives its socket to group 121 or 1001, depending on this image's name, so the runner is in both.

@@ -19,6 +19,7 @@ import (
 var benchmarks = map[string]func(context.Context, settings) ([]target, error){
 	"link":          benchLink,
 	"nodereadiness": benchNodeReadiness,
+	"realpods":      benchRealPods,
 	"rolegroups":    benchRoleGroups,
 	"runners":       benchRunners,
 	"sandbox":       benchSandbox,

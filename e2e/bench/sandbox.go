@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -25,7 +26,17 @@ import (
 
 // benchSandbox starts a bare API server and a sandbox in turn.
 func benchSandbox(ctx context.Context, s settings) ([]target, error) {
-	starts := []func(context.Context, settings, string) (time.Duration, error){timeSandbox, timeBareAPIServer}
+	took, err := timeInTurns(ctx, s, timeSandbox(), timeBareAPIServer)
+	if err != nil {
+		return nil, err
+	}
+	return []target{atMost(1.25, "start: at most %g× the bare API server's", summarise("crdlink-sandbox run", took[0]), summarise("bare API server", took[1]), "ms")}, nil
+}
+
+// timer starts something in an empty home folder.
+type timer func(ctx context.Context, s settings, home string) (time.Duration, error)
+
+func timeInTurns(ctx context.Context, s settings, starts ...timer) ([][]time.Duration, error) {
 	took := make([][]time.Duration, len(starts))
 	for round := range 2*s.rounds - 1 {
 		for turn := range starts {
@@ -41,30 +52,42 @@ func benchSandbox(ctx context.Context, s settings) ([]target, error) {
 			took[i] = append(took[i], sample)
 		}
 	}
-	return []target{atMost(1.25, "start: at most %g× the bare API server's", summarise("crdlink-sandbox run", took[0]), summarise("bare API server", took[1]), "ms")}, nil
+	return took, nil
 }
 
 // timeSandbox runs from the program's start to the first output of its command.
-func timeSandbox(ctx context.Context, s settings, home string) (time.Duration, error) {
+func timeSandbox(flags ...string) timer {
+	return func(ctx context.Context, s settings, home string) (took time.Duration, err error) {
+		began := time.Now()
+		err = withSandbox(ctx, s, home, flags, func(int) error {
+			took = time.Since(began)
+			return nil
+		})
+		return took, err
+	}
+}
+
+// withSandbox calls ready once the sandbox is, with the ID of its first process.
+func withSandbox(ctx context.Context, s settings, home string, flags []string, ready func(pid int) error) error {
 	var messages strings.Builder
-	cmd := exec.CommandContext(ctx, filepath.Join(s.bin, "crdlink-sandbox"), "run", "--bin-dir", s.tools, "--", "/bin/echo")
-	cmd.Env = []string{"HOME=" + home, "TMPDIR=" + home}
+	args := slices.Concat([]string{"run", "--bin-dir", s.tools}, flags, []string{"--", "/bin/sh", "-c", "echo; read -r _; exit 0"})
+	cmd := exec.CommandContext(ctx, filepath.Join(s.bin, "crdlink-sandbox"), args...)
+	cmd.Env = []string{"HOME=" + home, "TMPDIR=" + home, "PATH=" + os.Getenv("PATH")}
 	cmd.Stderr = &messages
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	output, err := cmd.StdoutPipe()
-	began := time.Now()
+	output, outputErr := cmd.StdoutPipe()
+	input, inputErr := cmd.StdinPipe()
+	if err := errors.Join(outputErr, inputErr, cmd.Start()); err != nil {
+		return err
+	}
+	_, err := io.ReadFull(output, make([]byte, 1))
 	if err == nil {
-		err = cmd.Start()
+		err = ready(cmd.Process.Pid)
 	}
-	if err != nil {
-		return 0, err
+	if err := errors.Join(err, input.Close(), cmd.Wait()); err != nil {
+		return fmt.Errorf("running crdlink-sandbox: %w: %s", err, &messages)
 	}
-	_, err = io.ReadFull(output, make([]byte, 1))
-	took := time.Since(began)
-	if err := errors.Join(err, cmd.Wait()); err != nil {
-		return 0, fmt.Errorf("running crdlink-sandbox: %w: %s", err, &messages)
-	}
-	return took, nil
+	return nil
 }
 
 // timeBareAPIServer runs from the program's start until /readyz passes. Its keys and its etcd are there before.

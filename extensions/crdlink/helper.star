@@ -108,6 +108,10 @@ def objects(function, row, yaml):
     found = ask("objects", function, row, {"yaml": sources(function, row, yaml)})["objects"]
     return [dict({"group": "", "namespace": ""}, **ref) for ref in found]
 
+def in_sandbox():
+    """Tells, without asking the cluster, whether it is one of crdlink-sandbox."""
+    return k8s_context() in ("crdlink-sandbox", "crdlink-sandbox-real")
+
 def pods_are_simulated():
     """Tells, without asking the cluster, whether it is a sandbox that runs no containers."""
     return k8s_context() == "crdlink-sandbox"

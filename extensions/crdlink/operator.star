@@ -1,6 +1,6 @@
 """Declares a row whose workloads run on this machine. For this repository's extensions only."""
 
-load("./helper.star", "pods_are_simulated", "refuse")
+load("./helper.star", "in_sandbox", "pods_are_simulated", "refuse")
 load("./row.star", "as_list", "declare")
 
 def _with_text_keys(ports):
@@ -22,7 +22,7 @@ def declare_operator(function, name, yaml, run = {}, build = None, deps = [], en
     if image_deps:
         print("%s: the sandbox runs no containers, so the operator runs on this machine, and no image is built" % name)
         update_settings(suppress_unused_image_warnings = as_list(image_deps))
-    host = {"run": run or {}, "build": build, "deps": deps, "env": env, "ports": _with_text_keys(ports), "simulated": pods_are_simulated()}
+    host = {"run": run or {}, "build": build, "deps": deps, "env": env, "ports": _with_text_keys(ports), "sandbox": in_sandbox(), "simulated": pods_are_simulated()}
     declare(function, name, yaml, private = host, ignore = ignore, **arguments)
 
 def declare_program(function, name, command, port, path, env = {}, private = {}, **arguments):

@@ -9,8 +9,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
+	"github.com/crdlink/crdlink/internal/sandbox/node"
 	"github.com/crdlink/crdlink/internal/sandbox/tools"
 )
 
@@ -26,6 +28,51 @@ const (
 	scheduler         = "kube-scheduler"
 )
 
+// nodeTools is the key of the folder that holds the real node's programs.
+const nodeTools = "node"
+
+// Prepare checks that the machine can run such a sandbox, and returns what Fetch does.
+func Prepare(ctx context.Context, opts Options) (map[string]string, error) {
+	if opts.RealPods {
+		if err := node.CheckHost(opts.Offline); err != nil {
+			return nil, err
+		}
+	}
+	return Fetch(ctx, opts)
+}
+
+// Fetch maps each program that a sandbox needs to its path, and fetches or builds those that the machine lacks.
+func Fetch(ctx context.Context, opts Options) (map[string]string, error) {
+	binaries, err := Binaries(ctx, opts.BinDir, opts.FetchProgress)
+	if err != nil || !opts.RealPods {
+		return binaries, err
+	}
+	binaries[nodeTools], err = findNodeTools(ctx, cmp.Or(opts.BinDir, os.Getenv(BinDirEnv)), cmp.Or(opts.FetchProgress, io.Discard))
+	return binaries, err
+}
+
+// findNodeTools takes none from PATH, since they have to be in one folder, and to fit each other.
+func findNodeTools(ctx context.Context, binDir string, progress io.Writer) (string, error) {
+	pins := tools.Node(runtime.GOARCH)
+	if binDir != "" {
+		dir, err := filepath.Abs(filepath.Join(binDir, tools.NodeFolder))
+		if missing := slices.DeleteFunc(pins, func(tool tools.Tool) bool { return findIn([]string{dir}, tool.Name) != "" }); len(missing) > 0 {
+			return "", fmt.Errorf("no executable %s in %s: correct --bin-dir or $%s, or leave both out to have the node's programs fetched", missing[0].Name, dir, BinDirEnv)
+		}
+		return dir, err
+	}
+	for _, near := range nearExecutable() {
+		if dir := filepath.Join(near, tools.NodeFolder); !tools.Lacks(dir, pins) {
+			return dir, nil
+		}
+	}
+	dir, err := install(ctx, "node-"+tools.NodeRelease, pins, progress)
+	if err != nil {
+		return "", fmt.Errorf("the node's programs are not installed, and could not be fetched: %w\nTo choose where they come from, set $%s to conda or releases", err, sourceEnv)
+	}
+	return dir, nil
+}
+
 // Binaries maps each control plane binary to its path, and fetches the pinned ones if the machine lacks any.
 // A folder that the user named is the only place searched, so that a typo cannot pick another version.
 func Binaries(ctx context.Context, binDir string, progress io.Writer) (map[string]string, error) {
@@ -35,7 +82,8 @@ func Binaries(ctx context.Context, binDir string, progress io.Writer) (map[strin
 			return found, nil
 		}
 		var err error
-		binDir, err = fetchBinaries(ctx, cmp.Or(progress, io.Discard))
+		pins := tools.ControlPlane(runtime.GOOS, runtime.GOARCH)
+		binDir, err = install(ctx, "kubernetes-"+pins[0].Version, pins, cmp.Or(progress, io.Discard))
 		if err != nil {
 			return nil, fmt.Errorf("the control plane is not installed, and could not be fetched: %w\n"+
 				"To choose where it comes from, set $%s to conda or releases. To do without a download, put %s, %s and %s on PATH, or name their folder with --bin-dir",
@@ -50,15 +98,18 @@ func Binaries(ctx context.Context, binDir string, progress io.Writer) (map[strin
 	return found, nil
 }
 
-// fetchBinaries returns a folder in the user's cache. Each version has its own, so that two releases of crdlink do not undo each other's work.
-func fetchBinaries(ctx context.Context, progress io.Writer) (string, error) {
-	cache, err := os.UserCacheDir()
+// install returns a folder in the user's cache. Each version has its own, so that two releases of crdlink do not undo each other's work.
+func install(ctx context.Context, name string, pins []tools.Tool, progress io.Writer) (string, error) {
+	dir, err := cacheFolder(name)
 	if err != nil {
 		return "", err
 	}
-	pins := tools.ControlPlane(runtime.GOOS, runtime.GOARCH)
-	dir := filepath.Join(cache, "crdlink", "kubernetes-"+pins[0].Version)
 	return dir, tools.Install(ctx, dir, pins, cmp.Or(tools.Source(os.Getenv(sourceEnv)), tools.Auto), progress)
+}
+
+func cacheFolder(name string) (string, error) {
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "crdlink", name), err
 }
 
 func searchPath() []string {

@@ -33,14 +33,21 @@ func (i *issuer) authority(name string) keyPair {
 	})
 }
 
-func (i *issuer) server(ca keyPair, name string, dnsNames ...string) keyPair {
-	return i.sign(&ca, &x509.Certificate{
+// server takes more names and addresses than those of loopback.
+func (i *issuer) server(ca keyPair, name string, hosts ...string) keyPair {
+	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: name},
-		DNSNames:    append([]string{"localhost"}, dnsNames...),
-		IPAddresses: []net.IP{net.ParseIP(loopback)},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	})
+	}
+	for _, host := range append([]string{"localhost", loopback}, hosts...) {
+		if ip := net.ParseIP(host); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
+	}
+	return i.sign(&ca, template)
 }
 
 func (i *issuer) client(ca keyPair, user string, groups ...string) keyPair {

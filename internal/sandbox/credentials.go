@@ -3,6 +3,8 @@ package sandbox
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -11,17 +13,22 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/crdlink/crdlink/internal/sandbox/node/layout"
 )
 
-// ContextName is the kubeconfig context of every sandbox. A Tiltfile tells a
-// sandbox by `k8s_context() == 'crdlink-sandbox'`, without asking the cluster.
-const ContextName = "crdlink-sandbox"
+// The kubeconfig's context, by which a Tiltfile tells a sandbox without asking the cluster.
+const (
+	ContextName = "crdlink-sandbox"
+	// RealContextName is another, so that a Tiltfile which skips its builds in the sandbox builds for real pods.
+	RealContextName = ContextName + "-real"
+)
 
-// clusterName makes Tilt accept the sandbox as a development cluster. Tilt goes
+// clusterPrefix makes Tilt accept the sandbox as a development cluster. Tilt goes
 // by the prefix of the cluster's name, from a fixed list of products. Others on
 // that list make it run their CLI, load images or look for their Docker daemon;
 // this one brings no behaviour with it.
-const clusterName = "krucible-" + ContextName
+const clusterPrefix = "krucible-"
 
 // Files in the sandbox's folder.
 const (
@@ -43,12 +50,15 @@ type credentials struct {
 	etcdTLS          *tls.Config
 	kubeletServing   tls.Certificate
 	kubeletClientCAs *x509.CertPool
+	// clusterCA and backendCA issue those of a real node.
+	clusterCA, backendCA keyPair
 }
 
-func writeCredentials(dir string, port int) (*credentials, error) {
+func writeCredentials(dir string, port int, context string) (*credentials, error) {
 	var issue issuer
 	clusterCA := issue.authority("crdlink-sandbox")
-	serving := issue.server(clusterCA, apiServer)
+	serving := issue.server(clusterCA, apiServer, layout.NodeIP.String(), layout.APIServiceIP.String(),
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
 	admin := issue.client(clusterCA, "crdlink-sandbox-admin", "system:masters")
 	tokenKey := issue.key()
 	// etcd and the kubelet endpoint trust an authority of their own. Its key is
@@ -65,12 +75,7 @@ func writeCredentials(dir string, port int) (*credentials, error) {
 	}
 
 	host := "https://" + net.JoinHostPort(loopback, strconv.Itoa(port))
-	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
-		CurrentContext: ContextName,
-		Contexts:       map[string]*clientcmdapi.Context{ContextName: {Cluster: clusterName, AuthInfo: ContextName, Namespace: "default"}},
-		Clusters:       map[string]*clientcmdapi.Cluster{clusterName: {Server: host, CertificateAuthorityData: clusterCA.certPEM}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{ContextName: {ClientCertificateData: admin.certPEM, ClientKeyData: admin.keyPEM}},
-	})
+	kubeconfig, err := encodeKubeconfig(context, host, clusterCA, admin)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +96,8 @@ func writeCredentials(dir string, port int) (*credentials, error) {
 	}
 	return &credentials{
 		kubeconfig: kubeconfig,
+		clusterCA:  clusterCA,
+		backendCA:  backendCA,
 		admin: &rest.Config{
 			Host:            host,
 			QPS:             -1,
@@ -105,4 +112,37 @@ func writeCredentials(dir string, port int) (*credentials, error) {
 		kubeletServing:   kubelet.forTLS(),
 		kubeletClientCAs: backendCA.pool(),
 	}, nil
+}
+
+func encodeKubeconfig(context, host string, ca, user keyPair) ([]byte, error) {
+	return clientcmd.Write(clientcmdapi.Config{
+		CurrentContext: context,
+		Contexts:       map[string]*clientcmdapi.Context{context: {Cluster: clusterPrefix + context, AuthInfo: context, Namespace: "default"}},
+		Clusters:       map[string]*clientcmdapi.Cluster{clusterPrefix + context: {Server: host, CertificateAuthorityData: ca.certPEM}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{context: {ClientCertificateData: user.certPEM, ClientKeyData: user.keyPEM}},
+	})
+}
+
+// addOnsUser is CoreDNS and the provisioner of volumes.
+const addOnsUser = "crdlink-sandbox-add-ons"
+
+// nodeFiles returns the credentials of the real node's programs.
+func (c *credentials) nodeFiles() (map[string][]byte, error) {
+	var issue issuer
+	files := map[string][]byte{
+		layout.KubeletServing:  issue.server(c.backendCA, "kubelet", layout.NodeIP.String(), layout.Name).bundle(),
+		layout.KubeletClientCA: c.backendCA.certPEM,
+	}
+	users := map[string]keyPair{
+		layout.KubeletKubeconfig: issue.client(c.clusterCA, "system:node:"+layout.Name, "system:nodes"),
+		layout.ProxyKubeconfig:   issue.client(c.clusterCA, "system:kube-proxy"),
+		layout.AddOnsKubeconfig:  issue.client(c.clusterCA, addOnsUser),
+	}
+	errs := []error{issue.err}
+	for name, user := range users {
+		var err error
+		files[name], err = encodeKubeconfig("default", fmt.Sprintf("https://%s:%d", layout.NodeIP, layout.APIPort), c.clusterCA, user)
+		errs = append(errs, err)
+	}
+	return files, errors.Join(errs...)
 }

@@ -5,16 +5,17 @@ import (
 	"strconv"
 
 	"github.com/crdlink/crdlink/internal/sandbox/egress"
+	"github.com/crdlink/crdlink/internal/sandbox/node/layout"
 )
 
 func apiServerFlags(dir string, port int, etcdURL string, extra []string) []string {
 	return append([]string{
 		"--bind-address=" + loopback,
 		"--secure-port=" + strconv.Itoa(port),
-		// Endpoints may not hold a loopback address, and no pod will dial this one.
+		// Endpoints may not hold a loopback address. With real pods, the sandbox writes them itself.
 		"--advertise-address=" + loopback,
 		"--endpoint-reconciler-type=none",
-		"--service-cluster-ip-range=10.96.0.0/16",
+		"--service-cluster-ip-range=" + layout.ServiceNetwork.String(),
 		"--allow-privileged",
 		"--profiling=false",
 		egress.APIServerFlag(dir),

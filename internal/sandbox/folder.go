@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/gofrs/flock"
+
+	"github.com/crdlink/crdlink/internal/sandbox/node"
 )
 
 const (
@@ -54,7 +56,13 @@ func newFolder(path string) (*folder, error) {
 }
 
 func (f *folder) remove() error {
-	return errors.Join(os.RemoveAll(f.path), f.lock.Close())
+	return errors.Join(RemoveFolder(f.path), f.lock.Close())
+}
+
+// RemoveFolder removes that of a sandbox which has ended, whoever its files belong to.
+func RemoveFolder(path string) error {
+	self, _ := os.Executable() // the error of a removal that needs it says enough
+	return node.RemoveFolder(self, path)
 }
 
 // sweep removes the folders of sandboxes that died together with their guard,
@@ -72,7 +80,7 @@ func sweep(parent string) {
 		// Without O_CREATE, a folder that has no lock file cannot be locked, and stays.
 		lock := flock.New(filepath.Join(path, lockFile), flock.SetFlag(os.O_RDONLY))
 		if abandoned, _ := lock.TryLock(); abandoned {
-			_ = os.RemoveAll(path)
+			_ = RemoveFolder(path)
 		}
 		_ = lock.Close()
 	}

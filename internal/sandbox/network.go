@@ -6,29 +6,36 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"path/filepath"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/crdlink/crdlink/internal/sandbox/egress"
+	"github.com/crdlink/crdlink/internal/sandbox/node/layout"
 	"github.com/crdlink/crdlink/internal/sandbox/skip"
 )
 
 // startNetwork starts the egress router and what it leads to. They come before the API server, and outlast its restarts.
 func (c *Cluster) startNetwork(opts Options) error {
 	router := &egress.Router{Client: c.client}
+	var err error
 	if !opts.Bare {
-		var err error
 		c.kubelet, err = c.listen("the kubelet endpoint")
 		if err != nil {
 			return err
 		}
-		c.skipper, err = c.startSkipServer()
+		router.Kubelet = c.kubelet.Addr().String()
+	}
+	switch {
+	case opts.RealPods:
+		router.Node = &egress.Node{Networks: []netip.Prefix{layout.PodNetwork, netip.PrefixFrom(layout.NodeIP, 32)}, Dial: c.node.Dial}
+	case !opts.Bare:
+		c.skipper, err = c.startSkipServer(router)
 		if err != nil {
 			return err
 		}
-		router.Kubelet = c.kubelet.Addr().String()
 		router.Backend = c.skipper.Backend
 	}
 	listener, err := egress.Listen(c.Dir)
@@ -42,7 +49,7 @@ func (c *Cluster) startNetwork(opts Options) error {
 }
 
 // startSkipServer answers for skipped webhooks and APIServices. The controller is run later, once it can watch.
-func (c *Cluster) startSkipServer() (*skip.Controller, error) {
+func (c *Cluster) startSkipServer(router *egress.Router) (*skip.Controller, error) {
 	client, err := dynamic.NewForConfig(c.internalConfig())
 	if err != nil {
 		return nil, err
@@ -64,7 +71,7 @@ func (c *Cluster) startSkipServer() (*skip.Controller, error) {
 	}
 
 	skipper := skip.New(skip.Options{
-		Client: client, Listener: listener, CA: ca.certPEM,
+		Client: client, Listener: listener, CA: ca.certPEM, LeadsToProcess: router.LeadsToProcess,
 		Log: logr.FromSlogHandler(slog.NewTextHandler(logFile, nil)),
 		Certificate: func(name string) (tls.Certificate, error) {
 			var issue issuer

@@ -56,16 +56,18 @@ type nodeSetup struct {
 }
 
 // loadStages reads and checks the Stage files, before any process starts.
-func loadStages(ctx context.Context, files []string) (stageSet, error) {
+func loadStages(ctx context.Context, opts Options) (stageSet, error) {
 	var set stageSet
 	err := interruptible.Run(ctx, func() (err error) {
-		set, err = stages.Load(files...)
+		set, err = stages.Load(opts.StageFiles...)
 		return err
 	})
 	if err != nil {
 		return stageSet{}, err
 	}
-	set = set.WithSimulatedStorage()
+	if !opts.RealPods {
+		set = set.WithSimulatedStorage()
+	}
 	replaced, err := set.ReplacedKinds()
 	if len(replaced) > 0 {
 		set.Warnings = append(set.Warnings, "--stages replaces the built-in Stages for "+strings.Join(replaced, ", ")+
@@ -92,27 +94,42 @@ func startNodes(ctx context.Context, setup nodeSetup) (ended func() error, err e
 	go func() {
 		defer cancel()
 		result <- stages.Run(ctx, setup.config, stages.Options{
-			Stages: setup.stages, Manage: stages.Selection{AllNodes: true},
+			Stages: setup.stages, Manage: setup.options.simulatedNodes(),
 			NodeIP: loopback, NodeName: "localhost", LeaseDuration: nodeLeaseDuration, Kubelet: endpoint,
 			Warn: stageWarner(setup.options.StageWarnings), AllowHostFunctions: setup.options.AllowStageHostFunctions,
 		})
 	}()
-	if err := populate(ctx, client, setup.options.Nodes, endpoint.Port()); err != nil {
+	if err := populate(ctx, client, setup.options, endpoint.Port()); err != nil {
 		cancel()
 		return nil, errors.Join(<-result, err)
 	}
 	return func() error { return <-result }, nil
 }
 
+const simulatedLabel = "crdlink.dev/simulated"
+
+// simulatedNodes goes by a label where a real node can be among them.
+func (o Options) simulatedNodes() stages.Selection {
+	if o.RealPods {
+		return stages.Selection{NodeLabels: simulatedLabel + "=true"}
+	}
+	return stages.Selection{AllNodes: true}
+}
+
 // populate installs the Stage CRD and the nodes, and waits until both can be used.
-func populate(ctx context.Context, client kubernetes.Interface, count, kubeletPort int) error {
+func populate(ctx context.Context, client kubernetes.Interface, opts Options, kubeletPort int) error {
+	count := opts.Nodes
 	api := client.CoreV1().RESTClient()
 	if err := api.Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").
 		SetHeader("Content-Type", "application/yaml").Body(crd.Stages).Do(ctx).Error(); err != nil {
 		return fmt.Errorf("installing the Stage CRD: %w", err)
 	}
 	for i := range count {
-		if _, err := client.CoreV1().Nodes().Create(ctx, newNode(i, kubeletPort), metav1.CreateOptions{}); err != nil {
+		simulated := newNode(i, kubeletPort)
+		if opts.RealPods {
+			simulated.Spec.Taints = []corev1.Taint{{Key: v1alpha1.GroupVersion.Group + "/node", Value: "fake", Effect: corev1.TaintEffectNoSchedule}}
+		}
+		if _, err := client.CoreV1().Nodes().Create(ctx, simulated, metav1.CreateOptions{}); err != nil {
 			return fmt.Errorf("creating node %s: %w", nodeName(i), err)
 		}
 	}
@@ -123,9 +140,7 @@ func populate(ctx context.Context, client kubernetes.Interface, count, kubeletPo
 	for i := range count {
 		if err := until(func(ctx context.Context) (bool, error) {
 			node, err := client.CoreV1().Nodes().Get(ctx, nodeName(i), metav1.GetOptions{})
-			return err == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-				return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-			}), err
+			return err == nil && isReady(node), err
 		}); err != nil {
 			return fmt.Errorf("waiting for node %s to be Ready (Node Stages in a file replace the built-in ones, so one of them must set that): %w", nodeName(i), err)
 		}
@@ -136,6 +151,12 @@ func populate(ctx context.Context, client kubernetes.Interface, count, kubeletPo
 		return fmt.Errorf("waiting for the Stage CRD to be served: %w", err)
 	}
 	return nil
+}
+
+func isReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 func nodeName(index int) string { return fmt.Sprintf("node-%d", index) }
@@ -155,10 +176,10 @@ func newNode(index, kubeletPort int) *corev1.Node {
 	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
-			corev1.LabelHostname:    name,
-			corev1.LabelOSStable:    "linux",
-			corev1.LabelArchStable:  runtime.GOARCH,
-			"crdlink.dev/simulated": "true",
+			corev1.LabelHostname:   name,
+			corev1.LabelOSStable:   "linux",
+			corev1.LabelArchStable: runtime.GOARCH,
+			simulatedLabel:         "true",
 		}},
 		// 10.128.0.0/9 holds 1,024 such ranges of 8,192 addresses.
 		Spec: corev1.NodeSpec{PodCIDR: fmt.Sprintf("10.%d.%d.0/19", 128+index/8, index%8*32)},

@@ -11,14 +11,19 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/crdlink/crdlink/internal/sandbox/node/layout"
 )
 
 // GuardName and the sandbox's folder end the command line of its guard, whose parent is the process that called Start.
 const GuardName = "crdlink-sandbox-guard"
 
-// guardScript waits for its input to close, which happens however this process
-// ends, SIGKILL included. It then removes the folder and kills its own group.
-const guardScript = `trap '' HUP INT TERM; read -r _; rm -rf -- "$1"; kill -s KILL 0`
+// guardScript waits for its input to close, which happens however this process ends, SIGKILL included. It then
+// removes the folder, with this program's help if a real node has left files of other users, and kills its own group.
+const guardScript = `trap '' HUP INT TERM; read -r _; rm -rf -- "$1" || [ ! -d "$1/` + layout.RootFolder + `" ] || "$PROGRAM" ` + RemoveCommand + ` "$1"; kill -s KILL 0`
+
+// RemoveCommand is the hidden one that calls RemoveFolder.
+const RemoveCommand = "remove-folder"
 
 // processGroup holds the components, led by a guard that outlives this process
 // just long enough to clean up. Being a group of their own, they get none of
@@ -32,7 +37,8 @@ type processGroup struct {
 
 func newProcessGroup(dir string) (*processGroup, error) {
 	guard := exec.Command("/bin/sh", "-c", guardScript, GuardName, dir)
-	guard.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
+	self, _ := os.Executable() // a real node does not start without it
+	guard.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH"), "PROGRAM=" + self}
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	guardInput, err := guard.StdinPipe()
 	if err == nil {

@@ -99,10 +99,7 @@ func (c *Cluster) checkTaints(ctx context.Context) error {
 		return err
 	}
 	for _, node := range nodes.Items {
-		ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		})
-		if ready && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady }) {
+		if isReady(&node) && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady }) {
 			return fmt.Errorf("node %s is Ready but still tainted", node.Name)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package sandbox runs a throwaway Kubernetes cluster without Docker: an
 // embedded etcd, the real API server, controller manager and scheduler, and
-// nodes and pods that are played by Stages. It runs no containers.
+// nodes and pods that are played by Stages. On Linux it can also have one node that runs containers.
 package sandbox
 
 import (
@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/crdlink/crdlink/internal/sandbox/node"
 	"github.com/crdlink/crdlink/internal/sandbox/skip"
 )
 
@@ -35,6 +36,10 @@ const (
 type Options struct {
 	// Nodes is the number of simulated nodes: 0 means one, and NoNodes none.
 	Nodes int
+	// RealPods adds a node that runs containers, and taints the simulated ones. Only crdlink-sandbox itself can start that.
+	RealPods bool
+	// Offline leaves that node without an uplink.
+	Offline bool
 	// StageFiles replace the built-in Stages for the kinds that they cover.
 	StageFiles []string
 	// AllowStageHostFunctions lets Stage objects call env, expandenv and getHostByName.
@@ -67,6 +72,9 @@ type Cluster struct {
 	// A bare sandbox has neither the kubelet endpoint's port, nor simulated pods whose webhooks need skipping.
 	kubelet net.Listener
 	skipper *skip.Controller
+	// node and registry are set if pods are real. The second is an address.
+	node     *node.Node
+	registry string
 	// life ends when a component dies or Stop is called; its cause says which.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -86,15 +94,15 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	if opts.Nodes < NoNodes || opts.Nodes > MaxNodes {
 		return nil, fmt.Errorf("a sandbox cannot have %d nodes: ask for at most %d", opts.Nodes, MaxNodes)
 	}
-	if opts.Bare && (opts.Nodes > 0 || len(opts.StageFiles) > 0) {
+	if opts.Bare && (opts.Nodes > 0 || len(opts.StageFiles) > 0 || opts.RealPods) {
 		return nil, errors.New("a bare sandbox plays nothing, so it takes neither nodes nor Stage files")
 	}
 	opts.Nodes = max(cmp.Or(opts.Nodes, 1), 0)
-	stages, err := loadStages(ctx, opts.StageFiles)
+	stages, err := loadStages(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	binaries, err := Binaries(ctx, opts.BinDir, opts.FetchProgress)
+	binaries, err := Prepare(ctx, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,11 @@ func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSe
 		return fmt.Errorf("finding a free port for the API server: %w", err)
 	}
 	c.onStop(release)
-	creds, err := writeCredentials(c.Dir, port)
+	contextName := ContextName
+	if opts.RealPods {
+		contextName = RealContextName
+	}
+	creds, err := writeCredentials(c.Dir, port, contextName)
 	if err != nil {
 		return fmt.Errorf("writing credentials: %w", err)
 	}
@@ -44,6 +48,11 @@ func (c *Cluster) start(opts Options, binaries map[string]string, stages stageSe
 		return err
 	}
 
+	if opts.RealPods {
+		if err := c.startRealNode(opts, binaries[nodeTools], creds, port); err != nil {
+			return err
+		}
+	}
 	if err := c.startNetwork(opts); err != nil {
 		return err
 	}
@@ -109,6 +118,11 @@ func (c *Cluster) startClients(opts Options, binaries map[string]string, stages 
 	_, err = kubeconfig.Write(creds.kubeconfig)
 	if err := errors.Join(err, kubeconfig.Close()); err != nil {
 		return fmt.Errorf("handing %s its kubeconfig: %w", controllerManager, err)
+	}
+	if opts.RealPods {
+		if err := c.joinRealNode(c.life); err != nil {
+			return err
+		}
 	}
 	return c.awaitScheduling(c.life)
 }

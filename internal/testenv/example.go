@@ -15,7 +15,7 @@ const ExampleDir = "examples/site-operator"
 // CopyExample makes dir a module of its own with the example operator, and without its Tiltfile. It builds with no network.
 func CopyExample(dir string) error {
 	example := filepath.Join(Root(), ExampleDir)
-	for _, folder := range []string{"api", "cmd", "config", "internal"} {
+	for _, folder := range []string{"api", "cmd", "config", "internal", "server"} {
 		if err := os.CopyFS(filepath.Join(dir, folder), os.DirFS(filepath.Join(example, folder))); err != nil {
 			return err
 		}

@@ -51,19 +51,21 @@ func ReadPath(path string) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	var objects []Object
+	var names []string
 	for _, entry := range entries {
 		extension := strings.ToLower(filepath.Ext(entry.Name()))
 		if entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || !slices.Contains([]string{".yaml", ".yml", ".json"}, extension) {
 			continue
 		}
-		if strings.TrimSuffix(entry.Name(), extension) == "kustomization" {
-			if err := checkOnlyLists(path, entry.Name()); err != nil {
-				return nil, err
-			}
-			continue
+		if strings.TrimSuffix(entry.Name(), extension) != "kustomization" {
+			names = append(names, entry.Name())
+		} else if err := checkOnlyLists(path, entry.Name()); err != nil {
+			return nil, err
 		}
-		more, err := readFile(filepath.Join(path, entry.Name()))
+	}
+	var objects []Object
+	for _, name := range names {
+		more, err := readFile(filepath.Join(path, name))
 		if err != nil {
 			return nil, err
 		}

@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,8 +18,8 @@ import (
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
 
-// maxComparedBytes is the size above which a file is not read, and any write to it counts as an edit.
-const maxComparedBytes = 1 << 20
+// clockResolution covers a file system's clock, which lags behind ours.
+const clockResolution = 20 * time.Millisecond
 
 type buildState struct {
 	due, running bool
@@ -85,11 +88,13 @@ type builder struct {
 
 	mu sync.Mutex
 	// sums tells an edit from a generator that writes the same file in each build, which would start the next.
-	sums map[string][sha256.Size]byte
+	sums map[string]string
+	// began and ended are those of the last build.
+	began, ended time.Time
 }
 
 func newBuilder(spec Spec, options Options) *builder {
-	return &builder{spec: spec, options: options, wanted: cluster.NewSignal(), sums: map[string][sha256.Size]byte{}}
+	return &builder{spec: spec, options: options, wanted: cluster.NewSignal(), sums: map[string]string{}}
 }
 
 func (b *builder) build(ctx context.Context) error {
@@ -97,7 +102,8 @@ func (b *builder) build(ctx context.Context) error {
 		return nil
 	}
 	b.options.Log("Building: " + b.spec.Build.String())
-	began := time.Now()
+	b.note(&b.began)
+	defer b.note(&b.ended)
 	var tail process.Tail
 	running, err := process.Start(process.Command{
 		Args: b.spec.Build.followedBy(nil), Dir: b.spec.Dir, Env: append(os.Environ(), "KUBECONFIG="+b.options.Kubeconfig),
@@ -116,15 +122,21 @@ func (b *builder) build(ctx context.Context) error {
 	if err := running.Stop(time.Second); err != nil {
 		return fmt.Errorf("%w; %s", err, &tail)
 	}
-	b.options.Log("Built in " + time.Since(began).Round(10*time.Millisecond).String())
+	b.options.Log("Built in " + time.Since(b.began).Round(10*time.Millisecond).String())
 	return nil
 }
 
+// comparesContent is false for a program of our own, which restarts whenever it is written.
+func (b *builder) comparesContent() bool { return b.spec.Processes[0].hasWorkload() }
+
 func (b *builder) readDeps(ctx context.Context) {
-	if b.spec.Build.IsZero() {
+	if !b.comparesContent() {
 		return
 	}
 	for _, dep := range b.spec.Deps {
+		if _, err := os.Lstat(dep); err != nil {
+			b.options.Log("warning: deps: there is no " + dep + "; check the name")
+		}
 		// A file that cannot be read has no sum, and so counts as edited at its first write.
 		_ = filepath.WalkDir(dep, func(path string, entry fs.DirEntry, _ error) error {
 			if entry != nil && entry.Name() == ".git" {
@@ -137,25 +149,55 @@ func (b *builder) readDeps(ctx context.Context) {
 }
 
 func (b *builder) anyChanged(paths []string) (changed bool) {
-	if b.spec.Build.IsZero() {
+	if !b.comparesContent() {
 		return true
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, path := range paths {
-		before, known := b.sums[path]
 		info, err := os.Stat(path)
-		var content []byte
-		if err == nil && info.Mode().IsRegular() && info.Size() <= maxComparedBytes {
-			content, _ = os.ReadFile(path)
-		}
-		if content == nil {
-			delete(b.sums, path)
-			changed = true
+		if err == nil && (!info.Mode().IsRegular() || b.isOutput(path, info)) {
 			continue
 		}
-		b.sums[path] = sha256.Sum256(content)
-		changed = changed || !known || b.sums[path] != before
+		// A folder that is moved away is reported alone.
+		for known, sum := range b.sums {
+			if err != nil && sum != "" && strings.HasPrefix(known, path+"/") {
+				delete(b.sums, known)
+				changed = true
+			}
+		}
+		before, sum := b.sums[path], sumOf(path)
+		b.sums[path] = sum
+		changed = changed || sum != before
 	}
 	return changed
+}
+
+// isOutput holds for a program that run names, if the last build has written it.
+func (b *builder) isOutput(path string, info fs.FileInfo) bool {
+	written := info.ModTime()
+	if info.Mode()&0o100 == 0 || b.began.IsZero() || written.Before(b.began.Add(-clockResolution)) || b.ended.After(b.began) && written.After(b.ended) {
+		return false
+	}
+	return slices.ContainsFunc(b.spec.Processes, func(p Process) bool {
+		return slices.ContainsFunc(p.Command.words(), func(word string) bool { return word == path || filepath.Join(b.spec.Dir, word) == path })
+	})
+}
+
+// sumOf is empty for a file that is gone, as for one that has never been seen.
+func sumOf(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, _ = io.Copy(hash, file) // a part of it differs from the whole
+	return string(hash.Sum(nil))
+}
+
+func (b *builder) note(moment *time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	*moment = time.Now()
 }

@@ -93,6 +93,9 @@ func NewGroup(spec Spec, options Options) (*Group, error) {
 // Run returns once ctx has ended, and every process with it.
 func (g *Group) Run(ctx context.Context) {
 	defer os.RemoveAll(g.options.Folder)
+	for _, warning := range g.spec.Warnings {
+		g.options.Log("warning: " + warning)
+	}
 	var workers sync.WaitGroup
 	for _, r := range g.runners {
 		workers.Go(func() { r.run(ctx) })
@@ -153,23 +156,20 @@ func (g *Group) latestDemand() demand {
 	return g.demand
 }
 
+// allReady counts the processes that are not awaited too.
 func (g *Group) allReady() bool {
-	for _, status := range g.statuses() {
-		if status.Verdict != readiness.Ready {
+	for _, r := range g.runners {
+		if latest := g.reports[r]; latest.answers != g.demand || latest.Verdict != readiness.Ready {
 			return false
 		}
 	}
-	return true
+	return !g.startDue && g.build.succeeded()
 }
 
 // Statuses returns one for each process, and one for a build that runs or has failed.
 func (g *Group) Statuses() []Status {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.statuses()
-}
-
-func (g *Group) statuses() []Status {
 	var statuses []Status
 	if !g.build.succeeded() {
 		statuses = append(statuses, g.build.status())

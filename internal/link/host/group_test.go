@@ -49,7 +49,7 @@ func newOperator(t *testing.T, script, container, volumes string) *operator {
 	w := testenv.NewWorld(t, shared.Cluster(t))
 	objects := w.Objects(fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: op}, spec: {selector: {matchLabels: {app: op}},
 		template: {metadata: {labels: {app: op}}, spec: {serviceAccountName: op, volumes: [%s], containers: [{name: manager, image: op, %s}]}}}}`, volumes, container))
-	request := Request{Run: map[string]Command{"deployment/op": {script: script}}, Env: map[string]string{"KUBECTL": testenv.Tool(t, "kubectl")}, Namespace: w.Namespace, Simulated: true}
+	request := Request{Run: map[string]Command{"deployment/op": {script: script}}, Env: map[string]string{"KUBECTL": testenv.Tool(t, "kubectl")}, Namespace: w.Namespace, Sandbox: true, Simulated: true}
 	processes, objects, err := Plan(request, objects)
 	require.NoError(t, err)
 	w.Apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: op}}")
@@ -197,12 +197,12 @@ func TestACrashShowsWithItsOutputUntilTheProcessIsSteady(t *testing.T) {
 }
 
 func TestAFailedBuildLeavesTheOldProcessRunning(t *testing.T) {
-	o := newOperator(t, `echo "runs $(cat built)"; `+idle, passing, "")
-	o.spec.Build = Command{script: `echo same > generated; if grep broken source; then exit 1; fi; cp source built`}
+	o := newOperator(t, `echo "runs $(cat built)"; : program ; `+idle, passing, "")
+	o.spec.Build = Command{script: `echo same > generated; if grep broken source; then exit 1; fi; cp source built; cp /bin/sh program`}
 	generated := o.write("generated", "same\n")
 	o.spec.Deps = slices.Concat(generated, o.write("source", "one"))
 	o.start().await(readiness.Ready, "")
-	assert.False(t, o.NoteWrites(generated), "a generator's output would start build after build")
+	assert.False(t, o.NoteWrites(append(generated, filepath.Join(o.spec.Dir, "program"))), "a generator's output would start build after build")
 
 	require.True(t, o.NoteWrites(o.write("source", "broken")))
 	o.Rebuild()
@@ -250,4 +250,51 @@ func TestAStartFreesOnlyTheLeasesOfThisMachine(t *testing.T) {
 		holder, _, _ := unstructured.NestedString(o.Get("coordination.k8s.io/v1/Lease", name).Object, "spec", "holderIdentity")
 		assert.Equal(t, want, holder)
 	}
+}
+
+func TestAWebhookOfAnotherRowHasToBeAnsweredToo(t *testing.T) {
+	o := newOperator(t, idle, passing, "").start()
+	o.await(readiness.Ready, "")
+	o.Apply("{apiVersion: v1, kind: Service, metadata: {name: op}, spec: {selector: {app: op}, ports: [{port: 443, targetPort: 1}]}}",
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: NAMESPACE},
+		webhooks: [{name: a.b.c, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: NAMESPACE, name: op}}}]}`)
+	o.await(readiness.Waiting, "its webhook on port 1 fails")
+
+	o.stop()
+	o.spec.Processes[0].Simulated = false
+	o.spec.Processes[0].Routed = false
+	o.Patch("Deployment", "op", `{"spec": {"replicas": 0}}`)
+	o.start().await(readiness.Failed, "this cluster cannot reach a process on this machine")
+}
+
+func TestAGateThatWasLeftOpenClosesBeforeTheFirstBuildHasPassed(t *testing.T) {
+	o := newOperator(t, idle, passing, "")
+	testenv.Until(t, "there is a pod", func() bool { return len(o.List("Pod", "")) == 1 })
+	pod := o.Await("Pod", o.List("Pod", "")[0].GetName(), testenv.HasCondition("ContainersReady", "True"))
+	open := map[string]map[string][]corev1.PodCondition{"status": {"conditions": {{Type: gateOf("manager"), Status: corev1.ConditionTrue}}}}
+	require.NoError(t, o.client.PatchStatus(t.Context(), cluster.Pods, o.Namespace, pod.GetName(), open))
+	o.Await("Deployment", "op", testenv.HasCondition("Available", "True"))
+
+	o.spec.Build = Command{script: "false"}
+	o.start().Await("Deployment", "op", testenv.HasCondition("Available", "False"))
+}
+
+func TestAProcessThatIsNotAwaitedIsNotTakenForRebuiltWhileItCrashes(t *testing.T) {
+	o := newOperator(t, `if [ -e source ]; then echo crashed; exit 1; fi; `+idle, "tty: false", "")
+	o.spec.Processes[0].Unawaited = true
+	o.start().awaitLine("Starting")
+	require.True(t, o.NoteWrites(o.write("source", "")))
+	o.Rebuild()
+	o.await(readiness.Ready, "not awaited: it has ended")
+	assert.Zero(t, o.rebuilt.Load())
+}
+
+func TestAProcessThatKeepsPanickingIsFailingUntilItStartsAgain(t *testing.T) {
+	o := newOperator(t, `[ -e mended ] || for i in 1 2 3; do echo 'ERROR Observed a panic {"panic": "nil map"}'; done; `+idle, passing, "")
+	o.spec.Deps = []string{filepath.Join(o.spec.Dir, "internl")}
+	o.start().await(readiness.Failing, "Observed a panic")
+	assert.Contains(t, o.awaitLine("warning: deps"), "internl")
+	o.write("mended", "")
+	o.Rebuild()
+	o.await(readiness.Ready, "")
 }

@@ -22,15 +22,17 @@ type instance struct {
 	startedAt time.Time
 	tail      process.Tail
 	refusals  *refusals
+	panics    panics
 	// unready says why the process is not ready, and is empty while it is.
-	unready     atomic.Pointer[string]
+	unready *atomic.Pointer[string]
+	// ports holds those that are being probed.
+	ports       []port
 	stopProbing context.CancelFunc
 }
 
 func (r *runner) startInstance(ctx context.Context) (*instance, error) {
 	options := r.group.options
-	i := &instance{startedAt: time.Now(), refusals: &refusals{identity: r.next.identity}}
-	i.unready.Store(&starting.Message)
+	i := &instance{startedAt: time.Now(), refusals: &refusals{identity: r.next.identity}, stopProbing: func() {}}
 	options.Log("Starting " + r.Name + ": " + strings.Join(append([]string{r.Command.String()}, r.next.shownArgs...), " "))
 	var err error
 	i.process, err = process.Start(process.Command{
@@ -38,7 +40,7 @@ func (r *runner) startInstance(ctx context.Context) (*instance, error) {
 		Output: func(line string) {
 			options.Output(line)
 			i.tail.Add(line)
-			if i.refusals.note(line) {
+			if i.refusals.note(line) || i.panics.note(line) {
 				r.changed.Notify()
 			}
 		},
@@ -46,20 +48,30 @@ func (r *runner) startInstance(ctx context.Context) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, i.stopProbing = context.WithCancel(ctx)
-	probes := r.next.probes
-	if r.crash.message != "" || probes.none() {
-		probes.delay = steadyAfter
-	}
-	go probes.run(ctx, func(problem string) {
-		i.unready.Store(&problem)
-		r.changed.Notify()
-	})
+	r.probe(ctx, i)
 	go func() {
 		<-i.process.Exited()
 		r.changed.Notify()
 	}()
 	return i, nil
+}
+
+// probe starts over, as when a webhook has come that leads to another of the process's ports.
+func (r *runner) probe(ctx context.Context, i *instance) {
+	i.stopProbing()
+	ctx, i.stopProbing = context.WithCancel(ctx)
+	probes := r.next.probes
+	if r.crash.message != "" || probes.none() {
+		probes.delay = steadyAfter
+	}
+	unready := &atomic.Pointer[string]{}
+	unready.Store(&starting.Message)
+	i.unready = unready
+	i.ports = probes.ports
+	go probes.run(ctx, func(problem string) {
+		unready.Store(&problem)
+		r.changed.Notify()
+	})
 }
 
 func (i *instance) hasExited() bool {

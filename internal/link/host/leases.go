@@ -20,7 +20,8 @@ func releaseLeases(ctx context.Context, client *cluster.Client, namespace, podNa
 	_, _ = client.List(ctx, cluster.Query{Resource: leases, Namespace: namespace}, func(lease cluster.Item) {
 		// Go's managers append "_" and something random.
 		holder, _, _ := strings.Cut(gjson.GetBytes(lease.Raw, "spec.holderIdentity").Str, "_")
-		if holder != "" && (holder == machine || holder == podName) {
+		// The control plane may run on this machine too.
+		if holder != "" && (holder == machine || holder == podName) && !strings.HasPrefix(lease.Name, "kube-") {
 			held = append(held, lease.Meta)
 		}
 	})

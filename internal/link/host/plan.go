@@ -27,8 +27,8 @@ type Request struct {
 	Ports map[string]map[int32]int32
 	// Namespace is for objects that name none.
 	Namespace string
-	// Simulated is set in a sandbox that runs no containers.
-	Simulated bool
+	// Sandbox is set in one, and Simulated if that runs no containers.
+	Sandbox, Simulated bool
 }
 
 // hosted is a workload of the YAML, with those of its containers that are to run.
@@ -58,16 +58,18 @@ func Plan(request Request, objects []manifest.Object) ([]Process, []manifest.Obj
 		if err := w.findWebhookPorts(route, objects, request); err != nil {
 			return nil, nil, err
 		}
-		if !request.Simulated {
-			w.scaleToZero()
-			processes = append(processes, w.processes...)
-			continue
-		}
 		for _, p := range w.processes {
-			p.Route = &route
+			p.Route = route
 			processes = append(processes, p)
 		}
-		w.addReadinessGates()
+		if request.Simulated {
+			w.addReadinessGates()
+		} else {
+			w.scaleToZero()
+		}
+		if !request.Sandbox {
+			continue
+		}
 		record, err := runtime.DefaultUnstructuredConverter.ToUnstructured(route.ConfigMap(w.GetNamespace()))
 		if err != nil {
 			return nil, nil, err
@@ -163,7 +165,7 @@ func (r Request) assignOne(key string, workloads []*hosted) error {
 	maps.Copy(ports, r.Ports[""])
 	maps.Copy(ports, r.Ports[key])
 	w.processes = append(w.processes, Process{
-		Name: w.keyOf(container), Workload: w.ref, Container: container, Command: r.Run[key], Env: r.Env, Ports: ports, Simulated: r.Simulated,
+		Name: w.keyOf(container), Workload: w.ref, Container: container, Command: r.Run[key], Env: r.Env, Ports: ports, Simulated: r.Simulated, Routed: r.Sandbox,
 	})
 	return nil
 }

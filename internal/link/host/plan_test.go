@@ -33,7 +33,7 @@ const install = `
 func planOf(t *testing.T, run string, simulated bool) ([]Process, []manifest.Object, error) {
 	objects, err := manifest.Read("install.yaml", []byte(install))
 	require.NoError(t, err)
-	request := Request{Namespace: "ns", Simulated: simulated, Ports: map[string]map[int32]int32{"": {9443: 19443}}}
+	request := Request{Namespace: "ns", Sandbox: simulated, Simulated: simulated, Ports: map[string]map[int32]int32{"": {9443: 19443}}}
 	require.NoError(t, json.Unmarshal([]byte(run), &request.Run))
 	return Plan(request, objects)
 }
@@ -67,7 +67,7 @@ func TestOnOtherClustersAWorkloadLosesItsPods(t *testing.T) {
 	assert.Len(t, objects, 6)
 
 	_, _, err = planOf(t, `{"deployment/op/manager": "m"}`, false)
-	assert.ErrorContains(t, err, "CustomResourceDefinition a.b.c calls deployment/op through Service op")
+	assert.ErrorContains(t, err, "CustomResourceDefinition a.b.c calls deployment/op/manager through Service op")
 	assert.ErrorContains(t, err, "image_deps")
 }
 

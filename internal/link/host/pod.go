@@ -37,6 +37,7 @@ type pod struct {
 	volumes  map[string]*container.Volume
 	// simulated is nil unless the workload keeps its pods.
 	simulated *cluster.Cache[simulatedPod]
+	callers   []*cluster.Cache[caller]
 	told      sets.Set[string]
 }
 
@@ -45,6 +46,7 @@ func newPod(ctx context.Context, r *runner) *pod {
 	return &pod{
 		Process: r.Process, options: options, server: r.group.server, folder: filepath.Join(options.Folder, fmt.Sprint(slices.Index(r.group.runners, r))), changed: r.markStale,
 		sources: newSources(ctx, options.Client, r.Workload.Namespace, r.markStale), volumes: map[string]*container.Volume{}, told: sets.New[string](),
+		callers: watchCallers(ctx, options.Client, r.Workload.Namespace, r.markStale),
 	}
 }
 
@@ -80,7 +82,14 @@ func (p *pod) prepare(ctx context.Context) (next launch, _ error) {
 	}
 	p.setArgs(&next, c, env, rewriter)
 	next.env = p.environment(env, rewriter)
-	err = p.setProbes(&next, c, rewriter)
+	webhookPorts, err := p.webhookPorts(ctx, &spec.Spec)
+	if err != nil {
+		return next, err
+	}
+	for _, port := range webhookPorts {
+		next.probes.addWebhook(port, p.hostPort(port))
+	}
+	err = p.setReadinessProbe(&next, c, rewriter)
 	return next, err
 }
 
@@ -141,7 +150,11 @@ func (p *pod) updateVolume(ctx context.Context, spec *corev1.Pod, c *corev1.Cont
 }
 
 func (p *pod) setArgs(next *launch, c *corev1.Container, env container.Environment, rewriter container.Rewriter) {
-	args, flag := container.WithoutLeaderElection(container.WithoutFlags(c.Args, p.Command.words()))
+	args, dropped := container.WithoutFlags(c.Args, p.Command.words())
+	if len(dropped) > 0 {
+		next.notes = append(next.notes, "your command's flags replace the container's "+strings.Join(dropped, " "))
+	}
+	args, flag := container.WithoutLeaderElection(args)
 	if flag != "" {
 		next.notes = append(next.notes, flag+" is turned off, since a manager finds the namespace of its Lease only in a pod")
 	}
@@ -168,10 +181,7 @@ func (p *pod) environment(env container.Environment, rewriter container.Rewriter
 	return slices.Concat(inherited(), ours, p.identity.environment(), variables(values), variables(p.Env))
 }
 
-func (p *pod) setProbes(next *launch, c *corev1.Container, rewriter container.Rewriter) error {
-	for _, port := range p.WebhookPorts {
-		next.probes.addWebhook(port, p.hostPort(port))
-	}
+func (p *pod) setReadinessProbe(next *launch, c *corev1.Container, rewriter container.Rewriter) error {
 	probe := c.ReadinessProbe
 	if probe == nil || probe.Exec == nil {
 		return next.probes.addReadiness(p.Process, c)
@@ -202,7 +212,7 @@ func (p *pod) beforeStart(ctx context.Context, next launch) error {
 
 // updateRoute is for a teardown, which applies nothing, and whose Tiltfile may have other ports than the last that was applied.
 func (p *pod) updateRoute(ctx context.Context) error {
-	if p.Route == nil {
+	if !p.Routed {
 		return nil
 	}
 	record := p.Route.ConfigMap(p.Workload.Namespace)

@@ -32,6 +32,6 @@ func TestARefusalThatIsNotRepeatedIsForgotten(t *testing.T) {
 	require.True(t, r.note(`{"error":"leases.x.io \"a\" is forbidden: User \"me\" cannot get resource \"leases\" in API group \"x.io\" in the namespace \"ns\""}`))
 	key := access{verb: "get", group: "x.io", resource: "leases", namespace: "ns", name: "a"}
 	require.Contains(t, r.seen, key)
-	r.seen[key] = refusal{count: 1, at: time.Now().Add(-2 * refusalMemory)}
+	r.seen[key] = complaint{count: 1, at: time.Now().Add(-2 * complaintMemory)}
 	assert.Empty(t, r.standing(t.Context()))
 }

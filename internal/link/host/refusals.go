@@ -17,9 +17,9 @@ import (
 // An operator that lacks a right usually passes its probe, and only logs the API server's refusal. One that it gets once or
 // twice may be a look at something optional, and is forgotten. One that it keeps getting counts until the right is granted.
 const (
-	refusalMemory  = 5 * time.Second
-	lastingRefusal = 3
-	maxRefusals    = 100
+	complaintMemory  = 5 * time.Second
+	lastingComplaint = 3
+	maxRefusals      = 100
 )
 
 var (
@@ -34,15 +34,20 @@ type refusals struct {
 	identity *identity
 
 	mu   sync.Mutex
-	seen map[access]refusal
+	seen map[access]complaint
 }
 
 type access struct{ verb, group, resource, namespace, name string }
 
-type refusal struct {
+// complaint is something that a process has logged, with how often and when last.
+type complaint struct {
 	text  string
 	count int
 	at    time.Time
+}
+
+func (c complaint) counts() bool {
+	return c.count >= lastingComplaint || time.Since(c.at) <= complaintMemory
 }
 
 // note reports whether a line of output holds one.
@@ -58,10 +63,10 @@ func (r *refusals) note(line string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.seen == nil {
-		r.seen = map[access]refusal{}
+		r.seen = map[access]complaint{}
 	}
 	if before, known := r.seen[key]; known || len(r.seen) < maxRefusals {
-		r.seen[key] = refusal{match[0], before.count + 1, time.Now()}
+		r.seen[key] = complaint{match[0], before.count + 1, time.Now()}
 	}
 	return true
 }
@@ -73,7 +78,7 @@ func (r *refusals) standing(ctx context.Context) string {
 	r.mu.Unlock()
 	for _, key := range slices.SortedFunc(maps.Keys(seen), func(a, b access) int { return strings.Compare(seen[a].text, seen[b].text) }) {
 		one := seen[key]
-		if one.count < lastingRefusal && time.Since(one.at) > refusalMemory {
+		if !one.counts() {
 			continue
 		}
 		if !r.isAllowed(ctx, key) {

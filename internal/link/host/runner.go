@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -79,10 +81,12 @@ func (r *runner) run(ctx context.Context) {
 	defer r.cleanUp(ctx)
 	alarm := time.AfterFunc(time.Hour, r.changed.Notify)
 	defer alarm.Stop()
+	r.changed.Notify()
 	for r.changed.Wait(ctx) {
 		r.wakeAt = time.Time{}
 		asked := r.group.latestDemand()
 		if asked.starts == 0 {
+			r.closeGate(ctx)
 			continue
 		}
 		status := r.reconcile(ctx, asked)
@@ -96,6 +100,16 @@ func (r *runner) run(ctx context.Context) {
 		if !r.wakeAt.IsZero() {
 			alarm.Reset(time.Until(r.wakeAt))
 		}
+	}
+}
+
+// closeGate is for one that a killed Tilt has left open. If that fails, the first start sets it.
+func (r *runner) closeGate(ctx context.Context) {
+	if r.pod == nil || r.claimContainer() != nil {
+		return
+	}
+	if w, err := r.pod.readWorkload(ctx); err == nil && r.pod.watchPods(ctx, w) == nil {
+		_ = r.pod.setGate(ctx, false)
 	}
 }
 
@@ -139,8 +153,9 @@ func (r *runner) reconcile(ctx context.Context, asked demand) Status {
 		r.stop()
 	}
 	if r.nextErr != nil {
-		// As in a pod, a process that runs keeps the files that it has.
-		if status := r.whyNotPrepared(); r.running == nil || r.version != wanted {
+		// As in a pod, a process that runs keeps the files that it has. A token that cannot be renewed is soon of no use.
+		status := r.whyNotPrepared()
+		if r.running == nil || r.version != wanted || r.next.identity == nil || status.Verdict == readiness.Failed {
 			return status
 		}
 	}
@@ -153,6 +168,9 @@ func (r *runner) reconcile(ctx context.Context, asked demand) Status {
 		if status, started := r.start(ctx, wanted); !started {
 			return status
 		}
+	}
+	if r.nextErr == nil && !slices.Equal(r.running.ports, r.next.probes.ports) {
+		r.probe(ctx, r.running)
 	}
 	return r.judge(ctx)
 }
@@ -242,6 +260,9 @@ func (r *runner) judge(ctx context.Context) Status {
 		return Status{Verdict: readiness.Failing, Message: refusal + "; grant that in its Role or ClusterRole"}
 	}
 	switch {
+	case r.running.panics.standing():
+		r.wakeAfter(retryInterval)
+		return Status{Verdict: readiness.Failing, Message: "it has logged " + strconv.Quote(panicText) + "; mend that, or trigger the row to start it again"}
 	case problem == "":
 		return Status{Verdict: readiness.Ready}
 	case r.crash.message != "":

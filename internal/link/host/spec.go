@@ -22,6 +22,8 @@ type Spec struct {
 	Deps  []string `json:"deps,omitempty"`
 	// Dir is the folder of the Tiltfile, in which all commands run.
 	Dir string `json:"dir"`
+	// Warnings are about the arguments, and are logged once.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // ServesAPI reports whether the API server calls any of the processes.
@@ -41,12 +43,13 @@ type Process struct {
 	Env     map[string]string `json:"env,omitempty"`
 	// Ports holds the container's ports for which the process listens on another.
 	Ports map[int32]int32 `json:"ports,omitempty"`
-	// WebhookPorts holds the container's ports that the API server calls.
+	// WebhookPorts holds the container's ports that the API server calls for the row's own objects.
 	WebhookPorts []int32 `json:"webhookPorts,omitempty"`
 	// Simulated is set if the workload keeps its pods, since they run nothing. Otherwise it is scaled to zero.
 	Simulated bool `json:"simulated,omitempty"`
-	// Route is set in a sandbox.
-	Route *hostroute.Route `json:"route,omitempty"`
+	// Route says which Services select the workload. With Routed, a sandbox leads those to the process.
+	Route  hostroute.Route `json:"route,omitzero"`
+	Routed bool            `json:"routed,omitempty"`
 	// Unawaited is set if the process does not count for its row.
 	Unawaited bool `json:"unawaited,omitempty"`
 	// Name is what a person calls it.

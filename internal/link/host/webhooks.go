@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 	"github.com/crdlink/crdlink/internal/kube/hostroute"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/apply"
@@ -31,16 +32,25 @@ func (w *hosted) findWebhookPorts(route hostroute.Route, objects []manifest.Obje
 			if !served {
 				continue
 			}
-			if !request.Simulated {
-				return fmt.Errorf("%s: %s calls %s through Service %s, and this cluster cannot reach a process on this machine; "+
-					"build an image of the operator and name it in image_deps, or use crdlink-sandbox", caller.Origin, manifest.RefOf(caller.Unstructured), w.key(), called.Name)
+			p := w.processOn(port)
+			if err := p.checkReachable(manifest.RefOf(caller.Unstructured), called.Name); err != nil {
+				return fmt.Errorf("%s: %w", caller.Origin, err)
 			}
-			if p := w.processOn(port); !slices.Contains(p.WebhookPorts, port) {
+			if !slices.Contains(p.WebhookPorts, port) {
 				p.WebhookPorts = append(p.WebhookPorts, port)
 			}
 		}
 	}
 	return nil
+}
+
+// checkReachable fails if the API server has no way to call the process for an object. An APIService also needs a pod behind its Service.
+func (p *Process) checkReachable(caller manifest.Ref, service string) error {
+	if p.Simulated || p.Routed && caller.Kind != cluster.APIServices.Kind {
+		return nil
+	}
+	return &apply.Failure{Message: fmt.Sprintf("%s calls %s through Service %s, and this cluster cannot reach a process on this machine; "+
+		"build an image of the operator and name it in image_deps, or use a sandbox with simulated pods", caller, p.Name, service)}
 }
 
 // processOn returns the process whose container declares a port, or else the first.

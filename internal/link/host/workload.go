@@ -75,6 +75,20 @@ type simulatedPod struct {
 	} `json:"status"`
 }
 
+func (p *pod) watchPods(ctx context.Context, w *workload) error {
+	if !p.Simulated {
+		return nil
+	}
+	if p.simulated == nil {
+		query := cluster.Query{Resource: cluster.Pods, Namespace: p.Workload.Namespace, Labels: metav1.FormatLabelSelector(w.Spec.Selector)}
+		p.simulated = cluster.Watch(ctx, p.options.Client, query, cluster.Decode[simulatedPod], p.changed)
+	}
+	if err := p.simulated.Reach(ctx, ""); err != nil {
+		return fmt.Errorf("reading its pods: %w", err)
+	}
+	return nil
+}
+
 // asPod returns the pod that the process takes itself to be. That is a simulated one where it matters, since an operator may look itself up.
 func (p *pod) asPod(ctx context.Context, w *workload) (*corev1.Pod, error) {
 	spec := &corev1.Pod{ObjectMeta: w.Spec.Template.ObjectMeta, Spec: w.Spec.Template.Spec}
@@ -82,18 +96,11 @@ func (p *pod) asPod(ctx context.Context, w *workload) (*corev1.Pod, error) {
 	spec.Name = p.Workload.Name + "-host"
 	spec.UID = w.Metadata.UID
 	spec.Spec.NodeName, _ = os.Hostname() // a name is a nicety
-	if !p.Simulated {
+	if err := p.watchPods(ctx, w); err != nil {
+		return nil, err
+	}
+	if !p.Simulated || !container.NeedsPod(containerOf(&spec.Spec, p.Container)) || w.Spec.Replicas == 0 && p.Workload.Kind != "DaemonSet" {
 		return spec, nil
-	}
-	if p.simulated == nil {
-		query := cluster.Query{Resource: cluster.Pods, Namespace: spec.Namespace, Labels: metav1.FormatLabelSelector(w.Spec.Selector)}
-		p.simulated = cluster.Watch(ctx, p.options.Client, query, cluster.Decode[simulatedPod], p.changed)
-	}
-	if !container.NeedsPod(containerOf(&spec.Spec, p.Container)) || w.Spec.Replicas == 0 && p.Workload.Kind != "DaemonSet" {
-		return spec, nil
-	}
-	if err := p.simulated.Reach(ctx, ""); err != nil {
-		return nil, fmt.Errorf("reading its pods: %w", err)
 	}
 	pods, _ := p.simulated.Items()
 	pods = slices.DeleteFunc(pods, func(one simulatedPod) bool { return one.Metadata.DeletionTimestamp != nil })

@@ -48,6 +48,9 @@ func decide(m *memory, seen snapshot) decision {
 		}
 	}
 	d.addObjects(m)
+	if m.recreation.Verdict != "" {
+		d.add(m.recreation)
+	}
 	if !m.readOnly {
 		if mayApply(m) {
 			d.decideWrites(m, seen.now)

@@ -29,6 +29,8 @@ type memory struct {
 	inventory inventoryStatus
 	hooks     hookStatus
 	pods      podMemory
+	// recreation is set if the custom resources could not be deleted.
+	recreation Item
 	// unreadySince is zero unless a custom resource is not ready.
 	unreadySince time.Time
 	// green is set if the last state was.

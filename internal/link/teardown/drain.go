@@ -53,7 +53,8 @@ func (p *pass) leavingAlongside(ctx context.Context) ([]plan.Object, error) {
 		groups = append(groups, plan.Group{Objects: manifest.Custom(other.Objects)})
 	}
 	theirs, err := p.survey(ctx, groups)
-	return plan.Decide(plan.Input{Objects: theirs, Ownership: p.input.Ownership}).Going(), err
+	going := plan.Decide(plan.Input{Objects: theirs, Ownership: p.input.Ownership}).Going()
+	return slices.DeleteFunc(going, plan.Object.IsCertificate), err
 }
 
 // descendants looks at the custom resources with finalizers, in the API groups being torn down. owned holds those that the going ones own at
@@ -99,4 +100,20 @@ func (p *pass) descendants(ctx context.Context, going []plan.Object) (owned, ter
 // deletedByTilt holds for an object of k8s_yaml that is terminating. Tilt does not wait for it.
 func deletedByTilt(object plan.Object) bool {
 	return object.Meta.DeletionTimestamp != nil && object.Meta.Labels["app.kubernetes.io/managed-by"] == "tilt"
+}
+
+// removeCertificates spares those of an operator that has to stay.
+func (p *pass) removeCertificates(ctx context.Context) error {
+	if !slices.ContainsFunc(p.input.Objects, plan.Object.IsCertificate) {
+		return nil
+	}
+	decided, err := p.forecast(ctx)
+	if err != nil {
+		return err
+	}
+	before := len(p.deleted)
+	if err := p.removeAndWait(ctx, slices.DeleteFunc(decided.Going(), func(object plan.Object) bool { return !object.IsCertificate() })); err != nil {
+		return err
+	}
+	return p.collect(ctx, p.deleted[before:])
 }

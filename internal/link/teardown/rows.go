@@ -50,28 +50,6 @@ func Drain(ctx context.Context, options Options, request Request) error {
 	return p.drain(ctx)
 }
 
-// DeleteCustomResources deletes those that the leavers declare, and leaves their inventories as they are.
-func DeleteCustomResources(ctx context.Context, options Options, request Request) error {
-	t := &teardown{Options: options, pruning: true, Request: request}
-	for _, leaver := range t.Leavers {
-		t.Groups = append(t.Groups, plan.Group{Objects: manifest.Custom(leaver.Objects)})
-	}
-	if _, err := t.readInventories(ctx); err != nil {
-		return err
-	}
-	p, err := t.newPass(ctx)
-	if err != nil {
-		return err
-	}
-	if err := p.drain(ctx); err != nil {
-		return err
-	}
-	for _, kept := range plan.Decide(p.input).Kept {
-		p.logf("keeping %s: %s", kept.Ref, kept.Reason)
-	}
-	return nil
-}
-
 // Prune deletes objects that a row has on record but no longer declares. It then calls forget, which takes them off the record.
 func Prune(ctx context.Context, options Options, row plan.Leaver, stale []manifest.Ref, neighbours plan.Neighbours, forget func(context.Context) error) error {
 	attached, err := attachments(ctx, options.Catalog, row)

@@ -41,7 +41,7 @@ type Options struct {
 type Operators interface {
 	// Start is called before the first finalizer is awaited.
 	Start(ctx context.Context) error
-	// Stop is called before their webhooks and CRDs go.
+	// Stop is called once they are no longer needed.
 	Stop()
 }
 
@@ -75,6 +75,9 @@ func (p *pass) run(ctx context.Context) (plan.Plan, error) {
 	if err := p.drain(ctx); err != nil {
 		return plan.Plan{}, err
 	}
+	if err := p.removeCertificates(ctx); err != nil {
+		return plan.Plan{}, err
+	}
 	var err error
 	p.input.InUse, err = p.crdsInUse(ctx, plan.Decide(p.input).Going(), false)
 	if err != nil {
@@ -84,7 +87,8 @@ func (p *pass) run(ctx context.Context) (plan.Plan, error) {
 	if err := p.runHooks(ctx, due, (*hooks.Uninstall).Pre); err != nil {
 		return plan.Plan{}, err
 	}
-	if p.Operators != nil {
+	// Letting go of a kept object is a write that may need a webhook.
+	if p.Operators != nil && len(plan.Decide(p.input).Kept) == 0 {
 		p.Operators.Stop()
 	}
 	if err := p.removeSteps(ctx, plan.Interceptors, plan.Rest); err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"time"
 )
 
@@ -48,12 +47,7 @@ func (r runner) listen(ctx context.Context) (*os.ProcessState, error) {
 	life, kill := context.WithCancel(context.WithoutCancel(ctx))
 	defer kill()
 	jobs := newJobTracker()
-	args := []string{"./bin/Runner.Listener", "run", "--startuptype", "service"}
-	// Tini reaps what jobs leave behind. As the first process it would show them the token in its environment.
-	if _, err := exec.LookPath("tini"); err == nil {
-		args = append([]string{"tini", "-s", "--"}, args...)
-	}
-	cmd := r.command(life, args[0], args[1:]...)
+	cmd := r.command(life, "./bin/Runner.Listener", "run", "--startuptype", "service")
 	cmd.Stdout = io.MultiWriter(jobs, r.out)
 	cmd.Stderr = r.out
 	if err := cmd.Start(); err != nil {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/crdlink/crdlink/internal/sandbox"
 )
 
 // Files in a named sandbox's folder.
@@ -117,7 +119,7 @@ func (s Sandbox) reset() error {
 	}
 	for _, entry := range entries {
 		if entry.Name() != formatFile {
-			if err := os.RemoveAll(s.path(entry.Name())); err != nil {
+			if err := sandbox.RemoveFolder(s.path(entry.Name())); err != nil {
 				return err
 			}
 		}

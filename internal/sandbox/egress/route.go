@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,48 +19,63 @@ const refused = "the sandbox does not connect to "
 
 const useURL = "a webhook that runs on this machine can be given a `url` on 127.0.0.1"
 
-// route returns what to dial in place of the address asked for. That is always on loopback.
-func (r *Router) route(ctx context.Context, address string) (Target, error) {
+// route returns what to dial in place of the address asked for. That is on loopback, or in the real node's network.
+func (r *Router) route(ctx context.Context, address string) (target, error) {
 	if r.Kubelet != "" && address == r.Kubelet {
-		return Target{Address: r.Kubelet}, nil
+		return target{address: r.Kubelet}, nil
 	}
 	host, portText, err := net.SplitHostPort(address)
 	if err != nil {
-		return Target{}, fmt.Errorf(refused+"%q: %w", address, err)
+		return target{}, fmt.Errorf(refused+"%q: %w", address, err)
 	}
 	port, err := strconv.ParseUint(portText, 10, 16)
 	if err != nil {
-		return Target{}, fmt.Errorf(refused+"%q: its port is not valid", address)
+		return target{}, fmt.Errorf(refused+"%q: its port is not valid", address)
+	}
+	if r.Node.has(host) {
+		return target{address: address, inNode: true}, nil
 	}
 
 	// A cache could lack the Service that the API server has just resolved.
 	services, err := r.Client.CoreV1().Services(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return Target{}, fmt.Errorf("the sandbox could not look up %s, try again: %w", address, err)
+		return target{}, fmt.Errorf("the sandbox could not look up %s, try again: %w", address, err)
 	}
 	for _, service := range services.Items {
 		if slices.Contains(service.Spec.ClusterIPs, host) {
-			return r.routeService(ctx, &service, int32(port))
+			return r.routeService(ctx, &service, address, int32(port))
 		}
 	}
 	for _, service := range services.Items {
 		if service.Spec.Type == corev1.ServiceTypeExternalName && strings.EqualFold(service.Spec.ExternalName, host) {
-			return Target{}, fmt.Errorf(refused+"%s, the ExternalName of Service %s/%s, since that is outside the cluster; %s",
+			return target{}, fmt.Errorf(refused+"%s, the ExternalName of Service %s/%s, since that is outside the cluster; %s",
 				address, service.Namespace, service.Name, useURL)
 		}
 	}
-	return Target{}, r.explainAddress(ctx, address, host)
+	return target{}, r.explainAddress(ctx, address, host)
 }
 
-func (r *Router) routeService(ctx context.Context, service *corev1.Service, port int32) (Target, error) {
-	switch {
-	case len(service.Spec.Selector) == 0:
-		return Target{}, fmt.Errorf(refused+"Service %s/%s: it has no selector, and hand-written Endpoints lead outside the cluster; %s",
+func (n *Node) has(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return n != nil && err == nil && slices.ContainsFunc(n.Networks, func(network netip.Prefix) bool { return network.Contains(ip) })
+}
+
+func (r *Router) routeService(ctx context.Context, service *corev1.Service, address string, port int32) (target, error) {
+	if len(service.Spec.Selector) == 0 {
+		return target{}, fmt.Errorf(refused+"Service %s/%s: it has no selector, and hand-written Endpoints lead outside the cluster; %s",
 			service.Namespace, service.Name, useURL)
-	case r.Backend == nil:
-		return Target{}, fmt.Errorf(refused+"Service %s/%s: nothing runs its pods; %s", service.Namespace, service.Name, useURL)
 	}
-	return r.Backend(ctx, service, port)
+	process, err := r.findProcess(ctx, service, port)
+	switch {
+	case err != nil || process.process != "":
+		return process, err
+	case r.Node != nil:
+		return target{address: address, inNode: true}, nil
+	case r.Backend == nil:
+		return target{}, fmt.Errorf(refused+"Service %s/%s: nothing runs its pods; %s", service.Namespace, service.Name, useURL)
+	}
+	address, err = r.Backend(service, port)
+	return target{address: address}, err
 }
 
 // explainAddress refuses an address that is no Service's, such as one that the API server's proxy takes from a pod or from Endpoints.

@@ -7,17 +7,18 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/crdlink/crdlink/internal/sandbox/relay"
 )
 
 const (
@@ -28,11 +29,20 @@ const (
 	redialInterval = 20 * time.Millisecond
 )
 
-// Target is where a connection goes.
-type Target struct {
-	Address string
-	// Process names the workload, if the address is that of a process on this machine. Connections wait for one that is starting.
-	Process string
+// target is where a connection goes.
+type target struct {
+	address string
+	// process names the workload, if the address is that of a process on this machine. Connections wait for one that is starting.
+	process string
+	// inNode is set for an address in the real node's network.
+	inNode bool
+}
+
+// Node is the way into the network of a node with real pods.
+type Node struct {
+	// Networks holds the addresses of the node and its pods.
+	Networks []netip.Prefix
+	Dial     func(ctx context.Context, address string) (net.Conn, error)
 }
 
 // Router answers the API server's HTTP CONNECT requests.
@@ -41,31 +51,20 @@ type Router struct {
 	Client kubernetes.Interface
 	// Kubelet is the address of the sandbox's kubelet endpoint, if it has one.
 	Kubelet string
-	// Backend, if set, tells what answers for a port of a Service that selects pods, or why nothing does.
-	Backend func(ctx context.Context, service *corev1.Service, port int32) (Target, error)
+	// Backend, if set, gives the address that answers for a port of a Service whose pods are simulated, or says why none does.
+	Backend func(service *corev1.Service, port int32) (string, error)
+	// Node is nil unless pods are real.
+	Node *Node
 }
 
 // Serve returns once ctx has ended or the listener has failed, with every connection closed.
 func (r *Router) Serve(ctx context.Context, listener net.Listener) error {
-	var connections sync.WaitGroup
-	defer connections.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			return err
-		}
-		connections.Go(func() { r.handle(ctx, conn) })
-	}
+	return relay.Serve(ctx, listener, r.handle)
 }
 
 // handle does without http.Server, which cannot choose the text of a status line.
 // That text is all of a refusal that the API server passes on.
 func (r *Router) handle(ctx context.Context, conn net.Conn) {
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	reader := bufio.NewReader(conn)
 	request, err := http.ReadRequest(reader)
 	if err != nil || request.Method != http.MethodConnect {
@@ -78,16 +77,7 @@ func (r *Router) handle(ctx context.Context, conn net.Conn) {
 		return
 	}
 	writeStatus(conn, http.StatusOK, "OK")
-
-	// The tunnel carries TLS, which has no use for a half-closed connection.
-	var upstream sync.WaitGroup
-	upstream.Go(func() {
-		_, _ = io.Copy(target, reader)
-		_ = target.Close()
-	})
-	_, _ = io.Copy(conn, target)
-	_ = conn.Close()
-	upstream.Wait()
+	relay.Join(conn, reader, target)
 }
 
 func (r *Router) dial(ctx context.Context, address string) (net.Conn, error) {
@@ -97,20 +87,23 @@ func (r *Router) dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if target.Process != "" {
+	if target.process != "" {
 		return awaitProcess(ctx, target)
 	}
-	return new(net.Dialer).DialContext(bounded, "tcp", target.Address)
+	if target.inNode {
+		return r.Node.Dial(bounded, target.address)
+	}
+	return new(net.Dialer).DialContext(bounded, "tcp", target.address)
 }
 
 // awaitProcess dials again and again, since nothing tells when a port is opened.
-func awaitProcess(ctx context.Context, target Target) (conn net.Conn, _ error) {
+func awaitProcess(ctx context.Context, target target) (conn net.Conn, _ error) {
 	err := wait.PollUntilContextTimeout(ctx, redialInterval, processTimeout, true, func(ctx context.Context) (bool, error) {
-		conn, _ = new(net.Dialer).DialContext(ctx, "tcp", target.Address)
+		conn, _ = new(net.Dialer).DialContext(ctx, "tcp", target.address)
 		return conn != nil, nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%s runs on this machine, and has not listened on %s for %s; see its row, or start it with tilt up", target.Process, target.Address, processTimeout)
+		return nil, fmt.Errorf("%s runs on this machine, and has not listened on %s for %s; it is being built, or Tilt is not running: see its row", target.process, target.address, processTimeout)
 	}
 	return conn, nil
 }

@@ -25,7 +25,7 @@ const (
 // Run starts a sandbox, calls onReady, runs argv with KUBECONFIG set, and stops
 // the sandbox. It takes over this process's signals and returns the status to
 // exit with: the command's own unless err is set.
-func Run(opts sandbox.Options, argv []string, onReady func()) (status int, err error) {
+func Run(opts sandbox.Options, argv []string, onReady func(kubeconfig string)) (status int, err error) {
 	if _, err := exec.LookPath(argv[0]); err != nil {
 		status = statusNotExecutable
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
@@ -48,7 +48,7 @@ func Run(opts sandbox.Options, argv []string, onReady func()) (status int, err e
 	if err != nil {
 		return statusFailed, err
 	}
-	onReady()
+	onReady(cluster.Kubeconfig)
 
 	status, err = runCommand(cluster, argv, signals)
 	// A command that passed proves nothing if the cluster broke under it.

@@ -35,6 +35,8 @@ var (
 	validatingWebhooks = admissionregistrationv1.SchemeGroupVersion.WithResource("validatingwebhookconfigurations")
 	apiServices        = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
 	services           = corev1.SchemeGroupVersion.WithResource("services")
+	// hostRoutes are the ConfigMaps that have hostroute.Label.
+	hostRoutes = corev1.SchemeGroupVersion.WithResource("configmaps")
 )
 
 // Options are what a Controller needs from the sandbox.
@@ -45,8 +47,10 @@ type Options struct {
 	// Certificate issues a serving certificate for loopback and a DNS name, which may be empty.
 	Certificate func(name string) (tls.Certificate, error)
 	// CA verifies those certificates. It is PEM.
-	CA  []byte
-	Log logr.Logger
+	CA []byte
+	// LeadsToProcess finds the Services that are answered on this machine, and so are not simulated.
+	LeadsToProcess func(ctx context.Context, service *corev1.Service, port int32) (bool, error)
+	Log            logr.Logger
 }
 
 // Controller follows webhook configurations, APIServices and the Services that they name.

@@ -10,8 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/crdlink/crdlink/internal/sandbox/egress"
 )
 
 // servicePort is the port of a Service that a webhook or an APIService names.
@@ -46,22 +44,18 @@ func (c *Controller) isSimulated(ctx context.Context, ref servicePort) (bool, er
 	if !hasAddress || !hasPort || len(spec.Selector) == 0 {
 		return false, nil
 	}
-	_, onHost, err := c.findProcess(ctx, &service, ref.port)
+	onHost, err := c.opts.LeadsToProcess(ctx, &service, ref.port)
 	return !onHost && err == nil, err
 }
 
 // Backend tells the egress router where a port of a Service that selects pods is answered. Skipped webhooks
 // are not called, so what it refuses is a conversion, which cannot be skipped: its result would be stored.
-func (c *Controller) Backend(ctx context.Context, service *corev1.Service, port int32) (egress.Target, error) {
-	process, onHost, err := c.findProcess(ctx, service, port)
-	if onHost || err != nil {
-		return process, err
-	}
+func (c *Controller) Backend(service *corev1.Service, port int32) (string, error) {
 	name := types.NamespacedName{Namespace: service.Namespace, Name: service.Name}
 	if c.answered.contains(servicePort{name, port}) {
-		return egress.Target{Address: c.opts.Listener.Addr().String()}, nil
+		return c.opts.Listener.Addr().String(), nil
 	}
-	return egress.Target{}, fmt.Errorf("nothing answers for Service %s because its pods are simulated; for a conversion webhook, "+
+	return "", fmt.Errorf("nothing answers for Service %s because its pods are simulated; for a conversion webhook, "+
 		"use the version that its CRD stores, or run its operator on this machine with k8s_operator", name)
 }
 

@@ -21,6 +21,8 @@ type Tool struct {
 	checksumsURL string
 	// member is the executable's path if the download is a .tar.gz.
 	member string
+	// goPackage is built, in place of a conda package, where Go is installed.
+	goPackage string
 }
 
 // ControlPlane lists what a sandbox runs.

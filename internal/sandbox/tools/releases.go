@@ -38,6 +38,24 @@ func (in installer) fromReleases(ctx context.Context, tools []Tool) error {
 }
 
 func (in installer) fromRelease(ctx context.Context, tool Tool) error {
+	// Several tools may come in one archive.
+	file := filepath.Join(in.scratch(), fmt.Sprintf("%x.download", sha256.Sum256([]byte(tool.url))))
+	if _, err := os.Stat(file); err != nil {
+		if err := in.download(ctx, tool, file); err != nil {
+			return err
+		}
+	}
+	if tool.member != "" {
+		archive := file
+		file = filepath.Join(in.scratch(), tool.Name)
+		if err := writeExecutable(file, func(w io.Writer) error { return extract(archive, tool.member, w) }); err != nil {
+			return fmt.Errorf("unpacking %s: %w", tool.url, err)
+		}
+	}
+	return in.place(tool, file)
+}
+
+func (in installer) download(ctx context.Context, tool Tool, file string) error {
 	fmt.Fprintf(in.progress, "Downloading %s\n", tool.url)
 	var checksums bytes.Buffer
 	if err := in.fetch(ctx, tool.checksumsURL, maxChecksumsSize, &checksums, io.Discard); err != nil {
@@ -47,8 +65,6 @@ func (in installer) fromRelease(ctx context.Context, tool Tool) error {
 	if !ok {
 		return fmt.Errorf("%s holds no SHA-256 for %s, so the download cannot be checked", tool.checksumsURL, path.Base(tool.url))
 	}
-
-	file := filepath.Join(in.scratch(), tool.Name+".download")
 	hash := sha256.New()
 	if err := writeExecutable(file, func(w io.Writer) error {
 		return in.fetch(ctx, tool.url, maxDownloadSize, io.MultiWriter(w, hash), in.progress)
@@ -58,15 +74,7 @@ func (in installer) fromRelease(ctx context.Context, tool Tool) error {
 	if got := hex.EncodeToString(hash.Sum(nil)); got != want {
 		return fmt.Errorf("%s has SHA-256 %s, but its makers publish %s: try again, and do not trust that file if it persists", tool.url, got, want)
 	}
-
-	if tool.member != "" {
-		archive := file
-		file = filepath.Join(in.scratch(), tool.Name)
-		if err := writeExecutable(file, func(w io.Writer) error { return extract(archive, tool.member, w) }); err != nil {
-			return fmt.Errorf("unpacking %s: %w", tool.url, err)
-		}
-	}
-	return in.place(tool, file)
+	return nil
 }
 
 // findChecksum reads a file that is one bare SHA-256, or lines of `SHA-256 NAME`.

@@ -81,10 +81,21 @@ func (in installer) install(ctx context.Context, tools []Tool, source Source) er
 		return in.fromReleases(ctx, tools)
 	case conda == "":
 		return errors.New("none of micromamba, mamba and conda is on PATH: install one, or use the source `releases`")
-	default:
-		return in.fromConda(ctx, conda, tools)
 	}
+	packaged := slices.DeleteFunc(slices.Clone(tools), func(tool Tool) bool { return tool.condaPackage == "" })
+	if len(packaged) > 0 {
+		if err := in.fromConda(ctx, conda, packaged); err != nil {
+			return err
+		}
+	}
+	if _, err := exec.LookPath("go"); err != nil {
+		return in.fromReleases(ctx, in.lacking(tools))
+	}
+	return in.fromSource(ctx, in.lacking(tools))
 }
+
+// Lacks reports whether Install would have anything to do.
+func Lacks(dir string, tools []Tool) bool { return len(installer{dir: dir}.lacking(tools)) > 0 }
 
 func (in installer) state(name string) string {
 	return filepath.Join(in.dir, stateDir, name)

@@ -11,8 +11,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/host"
@@ -41,6 +43,7 @@ func (d *Declaration) parseHost(c Call) error {
 		{"deps", "a path or a list of paths", many(&spec.Deps)},
 		{"env", "a dict of strings", &request.Env},
 		{"ports", "a dict, as in {9443: 19443}", &ports},
+		{"sandbox", "a bool", &request.Sandbox},
 		{"simulated", "a bool", &request.Simulated},
 		{"program", "a program", &own},
 	})
@@ -56,6 +59,7 @@ func (d *Declaration) parseHost(c Call) error {
 	if err != nil {
 		return fmt.Errorf("ports: %w", err)
 	}
+	spec.Warnings = unusedPorts(request.Ports, d.Spec.Objects)
 	spec.Processes, d.Spec.Objects, err = host.Plan(request, d.Spec.Objects)
 	for i, p := range spec.Processes {
 		d.Spec.OnHost = append(d.Spec.OnHost, p.Workload)
@@ -123,4 +127,23 @@ func parsePort(text string) (int32, error) {
 		return 0, fmt.Errorf("%s is not a number from 1 to %d; write them as in {9443: 19443}", text, math.MaxUint16)
 	}
 	return int32(port), nil
+}
+
+// unusedPorts only warns, since a program may have a port that its YAML does not mention.
+func unusedPorts(ports map[string]map[int32]int32, objects []manifest.Object) (warnings []string) {
+	mentioned := sets.New[string]()
+	for _, obj := range objects {
+		if obj.GetKind() != "CustomResourceDefinition" {
+			mentioned.Insert(strings.FieldsFunc(fmt.Sprint(obj.Object), func(r rune) bool { return !unicode.IsDigit(r) })...)
+		}
+	}
+	for _, moved := range ports {
+		for port := range moved {
+			if !mentioned.Has(fmt.Sprint(port)) {
+				warnings = append(warnings, fmt.Sprintf("ports: the YAML has no port %d; write the container's first, as in {9443: 19443}", port))
+			}
+		}
+	}
+	slices.Sort(warnings)
+	return warnings
 }

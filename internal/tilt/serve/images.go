@@ -151,7 +151,12 @@ func (r *run) reporter(ctx context.Context, before, builds map[string]build) fun
 		running[pod.UID] = pod
 	}
 	checked := false
-	announce := before != nil
+	announce := false
+	for selector, earlier := range before {
+		// A reference that is named by its content tells a build which has changed nothing.
+		latest := builds[selector]
+		announce = announce || latest.ref != earlier.ref || latest != earlier && !namedByContent.MatchString(latest.ref)
+	}
 	return func(state row.State) {
 		if !checked && state.Settled() && state.Applied {
 			checked = true

@@ -78,6 +78,8 @@ func (s *supervisor) start(ctx context.Context, c *connection, from beginning) (
 	if err != nil {
 		return nil, err
 	}
+	// A status from an earlier run says nothing of today's code, and `tilt ci` would end on it.
+	from.recreate = from.recreate || s.tilt.Session.CI && s.record == nil && len(declaration.RecreateOn) > 0
 	r := &run{beginning: from, declaration: declaration, tilt: s.tilt, cluster: shared.client, display: s.display, client: c, state: row.Starting(), objects: row.Starting()}
 	r.declared = declaration.Outline(spec).Inventory(s.tilt.Session)
 	if err := cleanup.Cancel(ctx, s.tilt, r.declared); err != nil {

@@ -20,6 +20,7 @@ spec:
       containers:
         - name: manager
           image: controller:latest
+          command: [/manager]
           args: [--leader-elect, "--health-probe-bind-address=:8081", --webhook-port=9443]
           env:
             - name: POD_NAMESPACE

@@ -4,5 +4,5 @@ metadata:
   name: shop
 spec:
   host: shop.example.com
-  image: nginx
+  image: example.com/site-server
   replicas: 2

@@ -5,4 +5,4 @@ metadata:
   name: blog
 spec:
   domain: blog.example.com
-  server: nginx
+  server: example.com/site-server

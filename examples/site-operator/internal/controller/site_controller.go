@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -78,7 +79,10 @@ func (r *SiteReconciler) shape(servers *appsv1.Deployment, site *webv1.Site) err
 	servers.Spec.Template.Labels = labels
 	pod := &servers.Spec.Template.Spec
 	if len(pod.Containers) == 0 {
-		pod.Containers = []corev1.Container{{Name: "server"}}
+		pod.Containers = []corev1.Container{{
+			Name:           "server",
+			ReadinessProbe: &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt(8080)}}, PeriodSeconds: 1},
+		}}
 	}
 	pod.Containers[0].Image = site.Spec.Image
 	pod.Containers[0].Env = []corev1.EnvVar{{Name: "SITE_HOST", Value: site.Spec.Host}}

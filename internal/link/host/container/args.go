@@ -18,27 +18,35 @@ func flagName(word string) string {
 }
 
 // WithoutFlags returns args, less each flag that is among words. The words before a "--" are a debugger's own.
-func WithoutFlags(args, words []string) []string {
-	given := sets.New[string]()
-	for _, word := range words {
+func WithoutFlags(args, words []string) (kept, dropped []string) {
+	// takesValue has a key for each flag that is given.
+	takesValue := map[string]bool{}
+	for i, word := range words {
 		if word == "--" {
-			given.Clear()
+			clear(takesValue)
 		} else if name := flagName(word); name != "" {
-			given.Insert(name)
+			takesValue[name] = strings.Contains(word, "=") || isValue(words, i+1)
 		}
 	}
-	var kept []string
 	for i := 0; i < len(args); i++ {
+		hasValue, given := takesValue[flagName(args[i])]
 		switch {
 		case args[i] == "--":
-			return append(kept, args[i:]...)
-		case !given.Has(flagName(args[i])):
+			return append(kept, args[i:]...), dropped
+		case !given:
 			kept = append(kept, args[i])
-		case !strings.Contains(args[i], "=") && i+1 < len(args) && args[i+1] != "--" && flagName(args[i+1]) == "":
-			i++ // its value
+		case hasValue && !strings.Contains(args[i], "=") && isValue(args, i+1):
+			dropped = append(dropped, args[i], args[i+1])
+			i++
+		default:
+			dropped = append(dropped, args[i])
 		}
 	}
-	return kept
+	return kept, dropped
+}
+
+func isValue(words []string, i int) bool {
+	return i < len(words) && words[i] != "--" && flagName(words[i]) == ""
 }
 
 var leaderElectionFlags = sets.New("leader-elect", "enable-leader-election", "leader-election", "leader-election-enabled", "enable-leader-elect")

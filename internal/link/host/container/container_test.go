@@ -23,9 +23,12 @@ func TestTheCommandsOwnFlagsReplaceTheContainers(t *testing.T) {
 		{"m --a=1", "--a=2 serve --a=3", "serve"},
 		{"m --a=1", "--ab=2 -- --a=3", "--ab=2 -- --a=3"},
 		{"dlv exec --log --listen=:2345 m -- --a", "--log --listen=:80 --a", "--log --listen=:80"},
+		{"m --verbose", "--verbose serve", "serve"},
 		{"m", "serve -", "serve -"},
 	} {
-		assert.Equal(t, c.want, strings.Join(WithoutFlags(strings.Fields(c.args), strings.Fields(c.command)), " "), c)
+		kept, dropped := WithoutFlags(strings.Fields(c.args), strings.Fields(c.command))
+		assert.Equal(t, c.want, strings.Join(kept, " "), c)
+		assert.ElementsMatch(t, strings.Fields(c.args), append(kept, dropped...))
 	}
 }
 

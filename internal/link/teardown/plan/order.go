@@ -22,6 +22,8 @@ const (
 	CustomResources Step = iota
 	// Finalized are built-in objects that carry an operator's finalizer.
 	Finalized
+	// Certificates are cert-manager's objects. A webhook needs its own for as long as any custom resource may need the webhook.
+	Certificates
 	// Interceptors would refuse the deletions that follow, once their workloads were gone.
 	Interceptors
 	// CRDs go before their operators, since deleting one may call a conversion webhook.
@@ -42,6 +44,8 @@ type Round struct {
 
 func stepOf(object Object) Step {
 	switch kind := object.Ref.GroupKind(); {
+	case object.IsCertificate():
+		return Certificates
 	case !manifest.BuiltIn(kind.Group):
 		return CustomResources
 	case kind == manifest.CRDKind:
@@ -58,6 +62,11 @@ func stepOf(object Object) Step {
 		return AggregatedRoles
 	}
 	return Rest
+}
+
+// IsCertificate holds for those of cert-manager's objects that can go without it.
+func (o Object) IsCertificate() bool {
+	return o.Ref.Group == "cert-manager.io" && !NeedsOperator(o.Meta.Finalizers)
 }
 
 // Order divides objects into rounds.
@@ -79,7 +88,7 @@ func Order(objects []Object) []Round {
 		layered := [][]Object{placed[at]}
 		switch at.step {
 		case CustomResources, Finalized:
-			layered = layers(placed[at], func(first, second Object) bool { return owns(first, second) || mayNeedCertificate(first, second) })
+			layered = layers(placed[at], owns)
 		case AggregatedRoles:
 			layered = layers(placed[at], aggregates)
 		}
@@ -92,12 +101,6 @@ func Order(objects []Object) []Round {
 
 // owns puts an owner first, since its finalizer may need its parts.
 func owns(owner, part Object) bool { return slices.Contains(part.Ancestors, owner.Meta.UID) }
-
-// mayNeedCertificate keeps a webhook's certificate for as long as a custom resource beside it may need that webhook.
-func mayNeedCertificate(object, certificate Object) bool {
-	const group = "cert-manager.io"
-	return certificate.Ref.Group == group && object.Ref.Group != group && !owns(certificate, object)
-}
 
 func aggregates(whole, part Object) bool {
 	return slices.ContainsFunc(whole.Aggregates, func(written metav1.LabelSelector) bool {
