@@ -14,6 +14,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -170,6 +172,14 @@ func testAnArchiveIsLoaded(p *realProject) {
 	for _, policy := range []string{"Never", "Always"} {
 		p.runServer(strings.ToLower(policy), tag.String(), "imagePullPolicy: "+policy, "")
 	}
+
+	folder, err := layout.Write(filepath.Join(p.dir, "oci"), empty.Index)
+	require.NoError(p.t, err)
+	require.NoError(p.t, folder.AppendImage(serverImage(p.t, "oci"), layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "short:3"})))
+	testenv.Start(p.t, exec.Command("tar", "-cf", archive, "-C", string(folder), ".")).Succeeds()
+	assert.Contains(p.t, load(archive).Succeeds().Output(), "loaded docker.io/library/short:3")
+	p.runServer("oci", "short:3", "imagePullPolicy: Never", "")
+
 	assert.Contains(p.t, load(filepath.Join(p.dir, "crd.yaml")).Fails().Output(), "crd.yaml: it is no OCI or Docker archive")
 }
 

@@ -13,6 +13,8 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/name"
+
 	"github.com/crdlink/crdlink/internal/sandbox/node/layout"
 	"github.com/crdlink/crdlink/internal/sandbox/registry"
 )
@@ -52,8 +54,8 @@ func OpenLoader(kubeconfig string) (*Loader, error) {
 	return l, json.Unmarshal(text, l)
 }
 
-// unnamed is the name that containerd is to give an image which has only a tag.
-const unnamed = "unnamed.invalid/image"
+// unnamed starts the name that containerd makes up for an image which has only a tag.
+var unnamed = regexp.MustCompile(`^import-\d{4}-`)
 
 // imported finds the names in what ctr prints.
 var imported = regexp.MustCompile(`(?m)^unpacking (\S+) \(sha256:`)
@@ -64,20 +66,19 @@ func (l *Loader) Load(ctx context.Context, archive io.Reader) (names []string, _
 	if err != nil {
 		return nil, err
 	}
-	output, err := l.ctr(ctx, archive, "import", "--local", "--snapshotter="+string(snapshotter), "--base-name="+unnamed, "-")
+	output, err := l.ctr(ctx, archive, "import", "--local", "--snapshotter="+string(snapshotter), "-")
 	if err != nil {
-		return nil, fmt.Errorf("it is no OCI or Docker archive for this machine's architecture: %w", err)
+		return nil, fmt.Errorf("it is no OCI or Docker archive for this machine's architecture, or it is compressed: %w", err)
 	}
 	for _, match := range imported.FindAllStringSubmatch(output, -1) {
-		name := match[1]
-		if strings.HasPrefix(name, unnamed) {
+		if unnamed.MatchString(match[1]) {
 			continue
 		}
-		copyName := fmt.Sprintf("127.0.0.1:%d/%s", l.RegistryPort, registry.LoadedName(name))
-		if _, err := l.ctr(ctx, nil, "push", "--local", "--plain-http", "--platform=linux/"+runtime.GOARCH, copyName, name); err != nil {
-			return names, fmt.Errorf("copying %s to the registry: %w", name, err)
+		whole, err := l.publish(ctx, match[1])
+		if err != nil {
+			return names, fmt.Errorf("%s: %w", match[1], err)
 		}
-		names = append(names, name)
+		names = append(names, whole)
 	}
 	if len(names) == 0 {
 		return nil, errors.New("its images have no names; save it with one, as in oci-archive:FILE:example.com/app:1")
@@ -85,10 +86,28 @@ func (l *Loader) Load(ctx context.Context, archive io.Reader) (names []string, _
 	return names, nil
 }
 
+// publish gives an image the whole name that the kubelet asks for, which an OCI archive may lack.
+func (l *Loader) publish(ctx context.Context, written string) (string, error) {
+	reference, err := name.ParseReference(written)
+	if err != nil {
+		return "", err
+	}
+	whole := strings.Replace(reference.Name(), name.DefaultRegistry+"/", "docker.io/", 1)
+	if whole != written {
+		if _, err := l.ctr(ctx, nil, "tag", "--local", "--force", written, whole); err != nil {
+			return "", err
+		}
+	}
+	copyName := fmt.Sprintf("127.0.0.1:%d/%s", l.RegistryPort, registry.LoadedName(whole))
+	_, err = l.ctr(ctx, nil, "push", "--local", "--plain-http", "--platform=linux/"+runtime.GOARCH, copyName, whole)
+	return whole, err
+}
+
 func (l *Loader) ctr(ctx context.Context, input io.Reader, args ...string) (string, error) {
 	// The socket's whole path may be too long for its address.
 	cmd := exec.CommandContext(ctx, l.Ctr, append([]string{"--address=/proc/self/cwd/" + layout.ContainerdSocket, "--namespace=k8s.io", "images"}, args...)...)
 	cmd.Dir = l.shared
+	cmd.Env = []string{"CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1"}
 	cmd.Stdin = input
 	var complaint strings.Builder
 	cmd.Stderr = &complaint
