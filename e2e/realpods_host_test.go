@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -37,19 +39,48 @@ func hostState(t *testing.T) map[string]string {
 			state[path] = string(content)
 		}
 	}
-	for _, pattern := range []string{"/run/*", "/var/lib/*", "/var/log/*", "/opt/*", "/etc/*", "/sys/fs/cgroup/*", "/sys/fs/cgroup/*/*"} {
+	for _, pattern := range []string{"/run/*", "/var/lib/*", "/var/log/*", "/opt/*", "/etc/*", "/sys/fs/cgroup/*"} {
 		paths, _ := filepath.Glob(pattern)
 		state[pattern] = strings.Join(paths, "\n")
 	}
+	state["cgroups"] = cgroupsBelowOurs(t)
 	interfaces, err := net.Interfaces()
 	require.NoError(t, err)
 	rules, err := netlink.RuleList(netlink.FAMILY_ALL)
 	require.NoError(t, err)
 	state["interfaces"], state["rules"] = fmt.Sprint(interfaces), fmt.Sprint(rules)
 	// An ordinary user can neither read nor change the firewall.
-	firewall, _ := exec.Command("/usr/sbin/nft", "--stateless", "list", "ruleset").CombinedOutput()
-	state["firewall"] = string(firewall)
+	if firewall, err := exec.Command("/usr/sbin/nft", "--stateless", "list", "ruleset").CombinedOutput(); os.Getuid() == 0 && !errors.Is(err, fs.ErrNotExist) {
+		require.NoError(t, err, "%s", firewall)
+		state["firewall"] = string(firewall)
+	}
 	return state
+}
+
+func cgroupsBelowOurs(t *testing.T) string {
+	own, err := os.ReadFile("/proc/self/cgroup")
+	require.NoError(t, err)
+	var found []string
+	for line := range strings.Lines(string(own)) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		below, _ := filepath.Glob(filepath.Join("/sys/fs/cgroup", fields[1], fields[2], "*", "cgroup.procs"))
+		found = append(found, below...)
+	}
+	return strings.Join(found, "\n")
+}
+
+// killAndAwaitEnd ends a sandbox, and waits for all that it has started to go.
+func (p *realProject) killAndAwaitEnd(signal syscall.Signal, programs ...string) {
+	processes := descendants(fmt.Sprint(p.sandbox.PID()))
+	for _, program := range append(programs, "kubelet", "containerd-shim", "podprogram") {
+		require.Contains(p.t, fmt.Sprint(processes), program)
+	}
+	require.NoError(p.t, syscall.Kill(p.sandbox.PID(), signal))
+	for pid, command := range processes {
+		testenv.Until(p.t, command+" has ended", func() bool { now, _ := os.ReadFile("/proc/" + pid + "/cmdline"); return len(now) == 0 })
+	}
+	testenv.Until(p.t, "the folder is gone", func() bool { _, err := os.Stat(p.sandbox.Cluster.Dir); return os.IsNotExist(err) })
+	assert.Empty(p.t, testenv.Processes(p.t, p.account.Home))
 }
 
 // descendants returns the command lines of a process and of all that it has started, by pid. A node's orphans stay below its first process.
@@ -74,22 +105,15 @@ func TestRealPodsLeaveTheHostAsItWas(t *testing.T) {
 			before := hostState(t)
 			p := realProjectOf(t, account, "one-row", "--offline")
 			p.runServer("privileged", p.sandbox.Push("server:one", serverImage(t, "one")),
-				"ports: [{containerPort: 8080, hostPort: 18080}], securityContext: {privileged: true, runAsUser: 0}, volumeMounts: [{name: node, mountPath: /node}]",
-				"volumes: [{name: node, hostPath: {path: /var/lib/made-by-a-pod, type: DirectoryOrCreate}}]")
+				"ports: [{containerPort: 8080, hostPort: 18080}], securityContext: {privileged: true, runAsUser: 0}, volumeMounts: [{name: node, mountPath: /node}, {name: usr, mountPath: /host-usr}]",
+				"volumes: [{name: node, hostPath: {path: /var/lib/made-by-a-pod, type: DirectoryOrCreate}}, {name: usr, hostPath: {path: /usr}}]")
+			assert.Regexp(t, ` /host-usr \S+ ro,`, p.exec("privileged", "cat", "/proc/mounts").Succeeds().Output())
 			p.runServer("ordinary", p.sandbox.Registry+"/server:one", "", "")
 			p.exec("privileged", "cp", "-R", "/bin", "/node/").Succeeds()
 			p.exec("ordinary", "cp", "-R", "/bin", "/tmp/").Succeeds()
 			assert.Equal(t, before, hostState(t), "while it runs")
 
-			processes := descendants(fmt.Sprint(p.sandbox.PID()))
-			for _, program := range []string{"kubelet", "containerd-shim", "podprogram"} {
-				require.Contains(t, fmt.Sprint(processes), program)
-			}
-			require.NoError(t, syscall.Kill(p.sandbox.PID(), signal))
-			for pid, command := range processes {
-				testenv.Until(t, command+" has ended", func() bool { now, _ := os.ReadFile("/proc/" + pid + "/cmdline"); return len(now) == 0 })
-			}
-			testenv.Until(t, "the folder is gone", func() bool { _, err := os.Stat(p.sandbox.Cluster.Dir); return os.IsNotExist(err) })
+			p.killAndAwaitEnd(signal)
 			assert.Equal(t, before, hostState(t), "after %s", signal)
 		}
 	})
@@ -100,10 +124,10 @@ func TestRealPodsInTheBackground(t *testing.T) {
 	asEachUser(t, func(t *testing.T, account *testenv.Account) {
 		up := account.Start("up", "--pods=real", "--offline")
 		t.Cleanup(func() { account.Start("down").Wait() })
-		if up.Wait() != 0 {
+		if up.Wait() != 0 && strings.Contains(up.Output(), "cannot run real pods") {
 			testenv.SkipRealPods(t, up.Output())
 		}
-		assert.Contains(t, up.Output(), "localhost:")
+		assert.Contains(t, up.Succeeds().Output(), "localhost:")
 		account.Start("down").Succeeds()
 		require.NoError(t, filepath.WalkDir(account.Home, func(path string, _ fs.DirEntry, err error) error {
 			assert.NotContains(t, path, "node")
@@ -154,21 +178,28 @@ func TestRealPodsPullThroughTheUplinkAndThenFromTheCache(t *testing.T) {
 	}
 	listener, err := net.Listen("tcp", ":5000")
 	require.NoError(t, err)
-	upstream := &httptest.Server{Listener: listener, Config: &http.Server{Handler: ggcr.New()}} //nolint:gosec // it is in the test's own network
+	var requests atomic.Int32
+	images := ggcr.New()
+	counted := func(w http.ResponseWriter, r *http.Request) { requests.Add(1); images.ServeHTTP(w, r) }
+	upstream := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(counted)}}
 	upstream.Start()
 	defer upstream.Close()
 	const image = outside + ":5000/team/server:one"
 	require.NoError(t, registry.Push(t.Context(), image, serverImage(t, "one")))
 
 	account := testenv.NewAccount(t, "")
+	before := hostState(t)
 	online := realProjectOf(t, account, "one-row")
 	online.runServer("server", image, "", "")
 	online.awaitInPod("server", "team/server", "podprogram", "get", "http://outside.test:5000/v2/_catalog")
 	// slirp4netns has the host's loopback at this address, unless that is turned off.
 	online.exec("server", "podprogram", "get", "http://10.0.2.2:5000/v2/_catalog").Fails()
-	online.sandbox.Stop()
+	online.killAndAwaitEnd(syscall.SIGKILL, "slirp4netns")
+	assert.Equal(t, before, hostState(t))
 
+	asked := requests.Load()
 	offline := realProjectOf(t, account, "one-row", "--offline")
 	offline.runServer("server", image, "", "")
 	offline.exec("server", "podprogram", "get", "http://"+outside+":5000/v2/_catalog").Fails()
+	assert.Equal(t, asked, requests.Load())
 }

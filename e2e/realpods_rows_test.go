@@ -92,3 +92,13 @@ func TestRealPodsServeTheDemo(t *testing.T) {
 	assert.NotContains(t, tilt.Output(), "Kafka")
 	p.down(args...).Succeeds()
 }
+
+func TestRealPodsThatCrashAfterAMomentNeverPass(t *testing.T) {
+	p := newRealProject(t, "one-row")
+	image := p.sandbox.Push("shell:one", testenv.Image(t, []string{"sh", "-c", "sleep 0.5; exit 3"}))
+	p.write("pod.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: late}, spec: {containers: [{name: main, image: '"+image+"'}]}}")
+	p.tiltfile("k8s_link('late', 'pod.yaml', grace_period='3s')")
+	tilt := p.ci()
+	assert.Contains(t, tilt.failsWith("late", 9), "exit code 3")
+	assert.NotContains(t, tilt.Output(), "late │ Ready: ")
+}

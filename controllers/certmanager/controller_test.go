@@ -1,7 +1,6 @@
 package certmanager_test
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -14,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/crdlink/crdlink/controllers/certmanager"
 	"github.com/crdlink/crdlink/internal/sandbox"
@@ -66,7 +64,7 @@ func TestTheStandIn(t *testing.T) {
 		roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: stand-in}]}`,
 		object("ClusterIssuer", "self", "selfSigned: {}"), object("Issuer", "root", "ca: {secretName: root}"),
 		object("Certificate", "leaf", "secretName: leaf, dnsNames: [a.svc], issuerRef: {name: middle}"))
-	controller := &testenv.Controller{World: w, User: "stand-in", Scheme: scheme.Scheme, Setup: func(ctx context.Context, mgr manager.Manager) error { return certmanager.Setup(ctx, mgr) }}
+	controller := &testenv.Controller{World: w, User: "stand-in", Scheme: scheme.Scheme, Setup: certmanager.Setup}
 	controller.Start()
 	defer controller.Stop()
 

@@ -40,13 +40,13 @@ func (p *pass) authorityOf(ctx context.Context, i *issuer) (*authority, outcome,
 	ready := because(reasonReady, "played by crdlink's stand-in for cert-manager")
 	switch {
 	case i.malformed != nil || len(i.spec) != 1:
-		return nil, because(reasonInvalid, "its spec needs exactly one type of issuer, such as selfSigned: {}"), nil
+		return nil, because(reasonInvalid, "its spec needs exactly one type of issuer, such as selfSigned: {}"), nil //nolint:nilerr // it is told in the status
 	case i.spec["selfSigned"] != nil:
 		return nil, ready, nil
 	case i.spec["ca"] == nil:
 		return nil, notSimulated(strings.Join(slices.Collect(maps.Keys(i.spec)), "") + " issuers"), nil
 	case json.Unmarshal(i.spec["ca"], &ca) != nil || ca.SecretName == "":
-		return nil, because(reasonInvalid, "spec.ca needs a secretName"), nil
+		return nil, because(reasonInvalid, "spec.ca needs a secretName"), nil //nolint:nilerr // it is told in the status
 	}
 	name := types.NamespacedName{Namespace: cmp.Or(i.Metadata.Namespace, clusterNamespace), Name: ca.SecretName}
 	secret, err := p.secret(ctx, name)

@@ -20,7 +20,7 @@ const GuardName = "crdlink-sandbox-guard"
 
 // guardScript waits for its input to close, which happens however this process ends, SIGKILL included. It then
 // removes the folder, with this program's help if a real node has left files of other users, and kills its own group.
-const guardScript = `trap '' HUP INT TERM; read -r _; rm -rf -- "$1" || [ ! -d "$1/` + layout.RootFolder + `" ] || "$PROGRAM" ` + RemoveCommand + ` "$1"; kill -s KILL 0`
+const guardScript = `trap '' HUP INT TERM; read -r _; if [ -d "$1/` + layout.RootFolder + `" ]; then "$PROGRAM" ` + RemoveCommand + ` "$1"; else rm -rf -- "$1"; fi; kill -s KILL 0`
 
 // RemoveCommand is the hidden one that calls RemoveFolder.
 const RemoveCommand = "remove-folder"

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// Label marks the ConfigMaps, and NamePrefix starts their names.
-	Label      = "crdlink.dev/host-route"
+	// Label marks the ConfigMaps.
+	Label = "crdlink.dev/host-route"
+	// NamePrefix starts their names.
 	NamePrefix = "crdlink-host-"
 
 	format = "1"

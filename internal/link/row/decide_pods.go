@@ -49,6 +49,7 @@ func (d *decision) decidePods(m *memory, seen snapshot) {
 	if m.green || !objectsReady || d.state.Verdict() != readiness.Ready {
 		return
 	}
+	d.decideSteadiness(seen.now)
 	// An operator's Ready can overtake the pod that it created, or the workload that it changed, just before.
 	newest := Item{Subject: "newest pods"}
 	switch {
@@ -58,6 +59,17 @@ func (d *decision) decidePods(m *memory, seen snapshot) {
 	case m.pods.catchUpErr != nil:
 		d.add(newest.unreadable(m.pods.catchUpErr))
 		d.wake(seen.now.Add(time.Second))
+	}
+}
+
+// decideSteadiness keeps a row from turning green in the moment between a container's start and its crash.
+func (d *decision) decideSteadiness(now time.Time) {
+	for _, pod := range d.state.Pods {
+		if pod.Active() && now.Before(pod.SteadyAt) {
+			d.add(Item{Subject: "new containers"}.briefly("those without a readiness probe have yet to run for a moment"))
+			d.wake(pod.SteadyAt)
+			return
+		}
 	}
 }
 

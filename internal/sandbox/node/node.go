@@ -43,6 +43,9 @@ type Node struct {
 
 // Start returns once the namespaces exist. Nothing in them reaches the API server until StartKubelet.
 func Start(opts Options) (_ *Node, err error) {
+	if err := checkPaths(opts); err != nil {
+		return nil, err
+	}
 	n := &Node{}
 	n.ids, err = idsOfUser()
 	if err != nil {

@@ -17,20 +17,23 @@ const removeAttempts, removePause = 50, 100 * time.Millisecond
 
 // RemoveFolder removes a sandbox's. If it has had a real node, program, which is crdlink-sandbox, removes the files of subordinate users from a user namespace.
 func RemoveFolder(program, dir string) error {
-	root := filepath.Join(dir, layout.RootFolder)
+	// The rest goes last, since a later sweep knows the folder by its lock file.
+	if err := removeRoot(program, filepath.Join(dir, layout.RootFolder)); err != nil {
+		return err
+	}
+	return os.RemoveAll(dir)
+}
+
+func removeRoot(program, root string) error {
 	for attempt := 1; ; attempt++ {
-		err := os.RemoveAll(dir)
-		if _, missing := os.Lstat(root); err == nil || missing != nil || attempt == removeAttempts {
+		err := os.RemoveAll(root)
+		if errors.Is(err, os.ErrPermission) {
+			err = removeAsNode(program, root)
+		}
+		if err == nil || attempt == removeAttempts {
 			return err
 		}
-		if attempt > 1 {
-			time.Sleep(removePause)
-		}
-		if errors.Is(err, os.ErrPermission) {
-			if err := removeAsNode(program, root); err != nil && attempt == removeAttempts-1 {
-				return err
-			}
-		}
+		time.Sleep(removePause)
 	}
 }
 

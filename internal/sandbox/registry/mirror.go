@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,8 +75,8 @@ func (m mirror) serveManifest(w http.ResponseWriter, request *http.Request, refe
 	found, err := m.cache.manifest(reference)
 	// A tag may have moved.
 	if !m.offline && (err != nil || !isDigest) {
-		fetched, fetchErr := m.fetchManifest(request.Context(), reference)
-		if _, wasAnswered := errors.AsType[*transport.Error](fetchErr); fetchErr == nil || wasAnswered || err != nil {
+		fetched, fetchErr := m.fetchManifest(request.Context(), reference, found)
+		if fetchErr == nil || isRefusal(fetchErr) || err != nil {
 			found, err = fetched, fetchErr
 		}
 	}
@@ -91,9 +92,21 @@ func (m mirror) serveManifest(w http.ResponseWriter, request *http.Request, refe
 	return nil
 }
 
-func (m mirror) fetchManifest(ctx context.Context, reference name.Reference) (manifest, error) {
+// isRefusal is false for a registry that is merely busy or broken.
+func isRefusal(err error) bool {
+	answer, answered := errors.AsType[*transport.Error](err)
+	return answered && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, answer.StatusCode)
+}
+
+func (m mirror) fetchManifest(ctx context.Context, reference name.Reference, cached manifest) (manifest, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
+	// Registries count a GET against a quota of pulls, and a HEAD not.
+	if cached.Digest != "" {
+		if head, err := remote.Head(reference, remote.WithContext(ctx)); err == nil && head.Digest.String() == cached.Digest {
+			return cached, nil
+		}
+	}
 	fetched, err := remote.Get(reference, remote.WithContext(ctx))
 	if err != nil {
 		return manifest{}, err

@@ -156,7 +156,9 @@ func chooseSnapshotter() string {
 		_ = os.MkdirAll(filepath.Join(trial, folder), 0o700) // the mount fails without it
 	}
 	options := fmt.Sprintf("lowerdir=%[1]s/lower,upperdir=%[1]s/upper,workdir=%[1]s/work,userxattr", trial)
-	if unix.Mount("overlay", trial+"/merged", "overlay", 0, options) != nil || unix.Unmount(trial+"/merged", 0) != nil {
+	// An overlay mounts without these attributes, but cannot unpack every layer.
+	hasAttributes := unix.Setxattr(trial+"/upper", "user.trial", nil, 0) == nil
+	if !hasAttributes || unix.Mount("overlay", trial+"/merged", "overlay", 0, options) != nil || unix.Unmount(trial+"/merged", 0) != nil {
 		return "native"
 	}
 	return "overlayfs"
