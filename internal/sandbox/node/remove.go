@@ -25,6 +25,9 @@ func RemoveFolder(program, dir string) error {
 }
 
 func removeRoot(program, root string) error {
+	if _, err := os.Lstat(root); err != nil {
+		return nil //nolint:nilerr // it has had no real node
+	}
 	for attempt := 1; ; attempt++ {
 		err := os.RemoveAll(root)
 		if errors.Is(err, os.ErrPermission) {
