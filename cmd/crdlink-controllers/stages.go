@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/crdlink/crdlink/cmd/internal/hostaccess"
 	"github.com/crdlink/crdlink/controllers/stages"
 )
 
@@ -24,6 +25,7 @@ type stagesController struct {
 	cidr         string
 	leaseSeconds uint
 	kubelet      kubeletFlags
+	access       hostaccess.Flags
 	options      stages.Options
 }
 
@@ -44,11 +46,18 @@ func (s *stagesController) addFlags(flags *pflag.FlagSet) {
 	flags.Uint16Var(&o.NodePort, "node-port", 0, "the kubelet `port` that nodes advertise; with --client-ca-file it is served on loopback")
 	flags.StringVar(&s.cidr, "cidr", "10.0.0.0/24", "the `range` of pod addresses on nodes that have no podCIDR")
 	flags.UintVar(&s.leaseSeconds, "node-lease-duration-seconds", 0, "keep a Lease of this many `seconds` for each node (40 is usual)")
+	flags.StringSlice("enable-crds", nil, "accepted for kwok's sake; objects of these `kinds` always count")
+	s.access.Register(flags)
 	s.kubelet.addFlags(flags)
 }
 
 func (s *stagesController) prepare(log logr.Logger) (err error) {
 	o := &s.options
+	if err := s.access.Check(); err != nil {
+		return err
+	}
+	o.AllowHostFiles = s.access.Folders
+	o.AllowHostDial = s.access.Addresses
 	if o.Stages, err = stages.Load(s.files...); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/crdlink/crdlink/config/crd"
+	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
@@ -38,4 +40,28 @@ func TestOnlyFilesReadTheEnvironmentWithoutTheFlag(t *testing.T) {
 
 	playOwnNodes(t, w, "--allow-stage-host-functions")
 	w.Await("ConfigMap", "object", hasValue)
+}
+
+func TestStagesFromAFileRunWithOnlyTheRightsOfKwoksChart(t *testing.T) {
+	t.Parallel()
+	w := testenv.NewWorld(t, testenv.Sandbox(t, sandbox.Options{Bare: true}))
+	w.Apply(string(crd.Stages), `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: kwok}, rules: [
+		{apiGroups: [""], resources: [nodes, pods, nodes/status, pods/status, events], verbs: [get, list, watch, create, patch, delete]},
+		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}]}`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: kwok}, roleRef: {kind: ClusterRole, name: kwok}, subjects: [{kind: User, name: kwok}]}`,
+		`{apiVersion: v1, kind: Node, metadata: {name: fake}}`,
+		`{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {nodeName: fake, containers: [{name: main, image: app}]}}`)
+	w.Await("CRD", "stages.kwok.x-k8s.io", testenv.HasCondition("Established", "True"))
+	file := writeFile(t, `{apiVersion: kwok.x-k8s.io/v1alpha1, kind: Stage, metadata: {name: run}, spec: {resourceRef: {kind: Pod}, selector: {}, next: {statusTemplate: 'phase: Running'}}}
+---
+{apiVersion: kwok.x-k8s.io/v1alpha1, kind: Stage, metadata: {name: other}, spec: {resourceRef: {kind: ConfigMap}, selector: {}, next: {delete: true}}}`)
+	p := testenv.Start(t, exec.Command(testenv.Binary(t, "crdlink-controllers"), "--controllers=stages", "--kubeconfig="+w.KubeconfigOf("kwok"),
+		"--manage-all-nodes", "--node-lease-duration-seconds=40", "--enable-crds=Stage,Metric", "--stages="+file))
+
+	w.Await("Pod", "web", func(pod *unstructured.Unstructured) bool { return field(pod, "status", "phase") == "Running" })
+	w.Await("Node", "fake", testenv.HasCondition("Ready", "True"))
+	for _, resource := range []string{"customresourcedefinitions.apiextensions.k8s.io", "configmaps"} {
+		testenv.Until(t, "the right to "+resource+" is named", func() bool { return p.Printed("Going on without", resource+" is forbidden") })
+		assert.Equal(t, 1, strings.Count(p.Output(), resource+" is forbidden"))
+	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/crdlink/crdlink/cmd/internal/hostaccess"
 	"github.com/crdlink/crdlink/internal/sandbox"
 )
 
@@ -16,6 +17,7 @@ type clusterFlags struct {
 	stages []string
 	nodes  int
 	binDir string
+	access hostaccess.Flags
 
 	hostFunctions, offline bool
 	pods                   string
@@ -30,6 +32,7 @@ func (f *clusterFlags) register(cmd *cobra.Command) {
 	cmd.Flags().IntVar(&f.nodes, "nodes", 1, "start with `N` simulated nodes; with --pods=real the default is none")
 	f.nodesGiven = func() bool { return cmd.Flags().Changed("nodes") }
 	cmd.Flags().BoolVar(&f.offline, "offline", false, "give real pods no way out of the sandbox")
+	f.access.Register(cmd.Flags())
 	f.registerParts(cmd)
 }
 
@@ -51,19 +54,21 @@ func (f *clusterFlags) options() (sandbox.Options, error) {
 	}
 	opts := sandbox.Options{
 		StageFiles: f.stages, AllowStageHostFunctions: f.hostFunctions, Nodes: cmp.Or(f.nodes, sandbox.NoNodes), BinDir: f.binDir,
-		RealPods: f.pods == realPods, Offline: f.offline,
+		RealPods: f.pods == realPods, Offline: f.offline, AllowHostFiles: f.access.Folders, AllowHostDial: f.access.Addresses,
 	}
 	if opts.RealPods && (f.nodesGiven == nil || !f.nodesGiven()) {
 		opts.Nodes = sandbox.NoNodes
 	}
-	return opts, nil
+	return opts, f.access.Check()
 }
 
 // given returns the flags that the user set, as arguments for another command.
 func (f *clusterFlags) given(cmd *cobra.Command) []string {
 	var args []string
-	for _, file := range f.stages {
-		args = append(args, "--stages="+file)
+	for name, values := range map[string][]string{"stages": f.stages, "allow-host-files": f.access.Folders, "allow-host-dial": f.access.Addresses} {
+		for _, value := range values {
+			args = append(args, "--"+name+"="+value)
+		}
 	}
 	for _, name := range []string{"nodes", "bin-dir", "allow-stage-host-functions", "pods", "offline"} {
 		if flag := cmd.Flag(name); flag.Changed {

@@ -1,9 +1,9 @@
 // Package crd embeds the generated CustomResourceDefinitions of the API groups under apis/.
 package crd
 
-import _ "embed"
+import "embed"
 
-//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 crd paths=../../apis/kwok/... output:crd:dir=.
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 crd:allowDangerousTypes=true paths=../../apis/kwok/... output:crd:dir=.
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 crd paths=../../apis/readiness/... output:crd:dir=.
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 crd paths=../../apis/workloads/... output:crd:dir=.
 
@@ -14,3 +14,8 @@ import _ "embed"
 //
 //go:embed kwok.x-k8s.io_stages.yaml
 var Stages []byte
+
+// Kwok holds the definitions of every kind of kwok.x-k8s.io, a file for each.
+//
+//go:embed kwok.x-k8s.io_*.yaml
+var Kwok embed.FS

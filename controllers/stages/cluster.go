@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,27 +22,34 @@ import (
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 )
 
-// clusterStages follows the Stage objects of a cluster, which need not have their CRD. Only runSchedulers uses it.
-type clusterStages struct {
+const stageKind = "Stage"
+
+// clusterObjects follows a cluster's Stages, or its rules of one kind. It need not have their CRD. Only runSchedulers uses it.
+type clusterObjects struct {
+	kind     string
 	resource objects.Resource
-	watch    *stageWatch
+	watch    *objectWatch
 	cancel   context.CancelFunc
+	// statusRefused is set once that missing right has been named.
+	statusRefused bool
 }
 
-// clusterStage is a Stage object with the outcome of compiling it: either stage or problem.
-type clusterStage struct {
+// clusterObject is one with the outcome of compiling it: stage, rule or problem.
+type clusterObject struct {
 	meta    metav1.ObjectMeta
 	status  v1alpha1.StageStatus
 	stage   *language.Stage
+	rule    *rules.Rule
 	problem error
 }
 
-// follow starts or stops the watch as the Stage CRD comes and goes.
-func (s *clusterStages) follow(ctx context.Context, c *controller) error {
-	resource, err := objects.Resolve(ctx, c.catalog, v1alpha1.GroupVersion.WithKind("Stage"))
+// follow starts or stops the watch as the CRD comes and goes.
+func (s *clusterObjects) follow(ctx context.Context, c *controller) error {
+	resource, err := objects.Resolve(ctx, c.catalog, v1alpha1.GroupVersion.WithKind(s.kind))
 	if err != nil && !kinds.Absent(err) {
 		return err
 	}
@@ -50,9 +59,9 @@ func (s *clusterStages) follow(ctx context.Context, c *controller) error {
 	if s.cancel != nil {
 		s.cancel()
 	}
-	*s = clusterStages{resource: resource}
+	*s = clusterObjects{kind: s.kind, resource: resource}
 	if resource != (objects.Resource{}) {
-		watch := &stageWatch{controller: c, entries: map[types.UID]*clusterStage{}}
+		watch := &objectWatch{controller: c, entries: map[types.UID]*clusterObject{}}
 		s.watch = watch
 		ctx, s.cancel = context.WithCancel(ctx)
 		c.tasks.Go(func() { c.client.Watch(ctx, resource, watch) })
@@ -60,17 +69,21 @@ func (s *clusterStages) follow(ctx context.Context, c *controller) error {
 	return nil
 }
 
-func (s *clusterStages) snapshot() []*clusterStage {
+func (s *clusterObjects) snapshot() []*clusterObject {
 	if s.watch == nil {
 		return nil
 	}
 	s.watch.mu.Lock()
 	defer s.watch.mu.Unlock()
-	return slices.SortedFunc(maps.Values(s.watch.entries), func(a, b *clusterStage) int { return cmp.Compare(a.meta.Name, b.meta.Name) })
+	return slices.SortedFunc(maps.Values(s.watch.entries), func(a, b *clusterObject) int {
+		return cmp.Or(cmp.Compare(a.meta.Name, b.meta.Name), cmp.Compare(a.meta.Namespace, b.meta.Namespace))
+	})
 }
 
-// publish says on a Stage whether it is in force.
-func (s *clusterStages) publish(ctx context.Context, client objects.Client, entry *clusterStage, served bool) error {
+func (s *clusterObjects) isListed() bool { return s.watch == nil || s.watch.listed.Load() }
+
+// publish says on an object whether it is in force.
+func (s *clusterObjects) publish(ctx context.Context, client objects.Client, entry *clusterObject, served bool) error {
 	status := entry.wantedStatus(served)
 	if equality.Semantic.DeepEqual(status, entry.status) {
 		return nil
@@ -79,17 +92,21 @@ func (s *clusterStages) publish(ctx context.Context, client objects.Client, entr
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		_, err = client.Patch(ctx, objects.Target{Resource: s.resource, Name: entry.meta.Name, Subresource: "status"}, types.MergePatchType, body)
+		_, err = client.Patch(ctx, objects.Target{Resource: s.resource, Namespace: entry.meta.Namespace, Name: entry.meta.Name, Subresource: "status"}, types.MergePatchType, body)
 	}
-	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("writing the status of Stage %q: %w", entry.meta.Name, err)
+	switch {
+	case apierrors.IsForbidden(err) && !s.statusRefused:
+		s.statusRefused = true
+		logr.FromContextOrDiscard(ctx).Error(err, "Going on without writing the status of a kind", "kind", s.kind)
+	case err != nil && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
+		return fmt.Errorf("writing the status of %s %q: %w", s.kind, entry.meta.Name, err)
 	}
 	// The watch replaces this entry; until then, another pass need not write again.
 	entry.status = status
 	return nil
 }
 
-func (e *clusterStage) wantedStatus(served bool) v1alpha1.StageStatus {
+func (e *clusterObject) wantedStatus(served bool) v1alpha1.StageStatus {
 	status := *e.status.DeepCopy()
 	status.ObservedGeneration = e.meta.Generation
 	set := func(kind string, value metav1.ConditionStatus, reason, message string) {
@@ -111,25 +128,36 @@ func (e *clusterStage) wantedStatus(served bool) v1alpha1.StageStatus {
 		}
 	}
 	if problem != nil {
-		set(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonInvalid, problem.Error())
-		set(v1alpha1.ConditionStalled, metav1.ConditionTrue, v1alpha1.ReasonInvalid, problem.Error())
+		reason = v1alpha1.ReasonInvalid
+		if errors.As(problem, new(*rules.DeniedError)) {
+			reason = v1alpha1.ReasonHostAccessDenied
+		}
+		set(v1alpha1.ConditionReady, metav1.ConditionFalse, reason, problem.Error())
+		set(v1alpha1.ConditionStalled, metav1.ConditionTrue, reason, problem.Error())
 		return status
 	}
-	set(v1alpha1.ConditionReady, ready, reason, strings.Join(append([]string{message}, e.stage.Warnings...), "; "))
+	set(v1alpha1.ConditionReady, ready, reason, strings.Join(append([]string{message}, e.warnings()...), "; "))
 	meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionStalled)
 	return status
 }
 
-// stageWatch compiles each generation of a Stage object once.
-type stageWatch struct {
+func (e *clusterObject) warnings() []string {
+	if e.rule != nil {
+		return e.rule.Warnings
+	}
+	return e.stage.Warnings
+}
+
+// objectWatch compiles each generation of an object once.
+type objectWatch struct {
 	controller *controller
 
 	mu      sync.Mutex
-	entries map[types.UID]*clusterStage
+	entries map[types.UID]*clusterObject
 	listed  atomic.Bool
 }
 
-func (w *stageWatch) Changed(packed *objects.Packed) {
+func (w *objectWatch) Changed(packed *objects.Packed) {
 	object := packed.Unpack()
 	var head struct {
 		Metadata metav1.ObjectMeta    `json:"metadata"`
@@ -139,33 +167,47 @@ func (w *stageWatch) Changed(packed *objects.Packed) {
 	if err == nil {
 		err = json.Unmarshal(data, &head)
 	}
-	entry := &clusterStage{meta: head.Metadata, status: head.Status, problem: err}
+	entry := &clusterObject{meta: head.Metadata, status: head.Status, problem: err}
 
 	defer w.controller.notify()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if old := w.entries[object.GetUID()]; old != nil && old.meta.Generation == entry.meta.Generation {
-		entry.stage, entry.problem = old.stage, old.problem
+		entry.stage, entry.rule, entry.problem = old.stage, old.rule, old.problem
 	} else if err == nil {
-		entry.stage, entry.problem = compile(object.Object, w.controller.objectOptions)
-		if entry.problem != nil {
-			w.controller.log.Error(entry.problem, "Refused a Stage", "stage", object.GetName())
-			w.controller.warn(object.GetName(), "refused: "+abridge(entry.problem.Error()))
-		} else if warnings := entry.stage.Warnings; len(warnings) > 0 {
-			w.controller.warn(object.GetName(), abridge(strings.Join(warnings, "; ")))
-		}
+		w.compile(entry, object)
 	}
 	w.entries[object.GetUID()] = entry
 }
 
-func (w *stageWatch) Deleted(uid types.UID) {
+func (w *objectWatch) compile(entry *clusterObject, object *objects.Object) {
+	c := w.controller
+	name := object.GetName()
+	if object.GetKind() == stageKind {
+		entry.stage, entry.problem = compile(object.Object, c.objectOptions)
+	} else {
+		name = describe(object)
+		entry.rule, entry.problem = compileRule(object, c.objectAccess)
+	}
+	if entry.problem != nil {
+		c.log.Error(entry.problem, "Refused a "+object.GetKind(), strings.ToLower(object.GetKind()), object.GetName())
+		c.warn(name, "refused: "+abridge(entry.problem.Error()))
+	} else if warnings := entry.warnings(); len(warnings) > 0 {
+		c.warn(name, abridge(strings.Join(warnings, "; ")))
+	}
+}
+
+// Forbidden lets all else go on. The watch keeps trying, so the objects count once the right is granted.
+func (w *objectWatch) Forbidden() { w.Listed() }
+
+func (w *objectWatch) Deleted(uid types.UID) {
 	defer w.controller.notify()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.entries, uid)
 }
 
-func (w *stageWatch) Listed() {
+func (w *objectWatch) Listed() {
 	w.listed.Store(true)
 	w.controller.notify()
 }

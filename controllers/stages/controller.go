@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -22,9 +23,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 
-	"github.com/crdlink/crdlink/controllers/stages/internal/kubelet"
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
 	"github.com/crdlink/crdlink/internal/kube/printable"
 )
@@ -37,8 +38,8 @@ import (
 // +kubebuilder:rbac:groups="",resources=nodes/status;pods/status,verbs=patch
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create;update
-// +kubebuilder:rbac:groups=kwok.x-k8s.io,resources=stages,verbs=list;watch
-// +kubebuilder:rbac:groups=kwok.x-k8s.io,resources=stages/status,verbs=patch
+// +kubebuilder:rbac:groups=kwok.x-k8s.io,resources=stages;clusterlogs;clusterportforwards;clusterresourceusages;logs;metrics;portforwards;resourceusages,verbs=list;watch
+// +kubebuilder:rbac:groups=kwok.x-k8s.io,resources=stages/status;clusterlogs/status;clusterportforwards/status;clusterresourceusages/status;logs/status;metrics/status;portforwards/status;resourceusages/status,verbs=patch
 
 // Options configure Run.
 type Options struct {
@@ -56,11 +57,20 @@ type Options struct {
 	PodRange netip.Prefix
 	// LeaseDuration is that of the nodes' Leases. With zero there are none, and nodes rely on a heartbeat Stage.
 	LeaseDuration time.Duration
-	// Kubelet, if set, serves the logs of simulated containers.
+	// Kubelet, if set, serves the logs, forwards and Metrics of simulated containers.
 	Kubelet *KubeletEndpoint
+	// MetricsAPI, if set, serves metrics.k8s.io. Its ClientCAs must verify the API server's certificate as a proxy.
+	MetricsAPI *KubeletEndpoint
+	// AllowHostFiles holds the folders that Logs objects may read from, and AllowHostDial the HOST:PORTs that PortForward
+	// objects may lead to. The rules in Stages need neither.
+	AllowHostFiles, AllowHostDial []string
+	// HostProcess, if set, returns nil unless pods with these labels stand for a process on this machine. Its result gives
+	// the address for one of their ports, or none.
+	HostProcess func(ctx context.Context, namespace string, labels map[string]string) func(port int32) string
 	// Ready, if set, is called once the cluster's Stages, nodes and pods have been listed and are being played.
 	Ready func()
-	// Warn, if set, hears of what a Stage's author should see and the log alone might hide. Calls may be concurrent.
+	// Warn, if set, hears of what a Stage's author should see and the log alone might hide. A rule is named with its
+	// kind, as in "Logs default/web". Calls may be concurrent.
 	Warn func(stage, message string)
 }
 
@@ -98,10 +108,12 @@ type controller struct {
 	// before, or a restart would let a built-in Stage win over them.
 	stagesLoaded chan struct{}
 
-	fixed   []*language.Stage
-	cluster clusterStages
-	// objectOptions are for compiling Stage objects.
+	fixed        []*language.Stage
+	cluster      clusterObjects
+	clusterRules []*clusterObjects
+	// objectOptions and objectAccess are for compiling the cluster's objects.
 	objectOptions language.Options
+	objectAccess  rules.Access
 	// schedulers holds one entry for each kind that has Stages. It is nil while the kind is not served.
 	schedulers map[schema.GroupVersionKind]*scheduler
 	// aliases leads from a resource's singular name to its kind, so that Stages share a scheduler whichever they use.
@@ -111,7 +123,10 @@ type controller struct {
 // Run plays the selected nodes, their pods, and the other kinds that Stages name, until ctx ends. It logs to the
 // logger in ctx.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
-	if endpoint := options.Kubelet; endpoint != nil {
+	for _, endpoint := range []*KubeletEndpoint{options.Kubelet, options.MetricsAPI} {
+		if endpoint == nil {
+			continue
+		}
 		defer endpoint.Listener.Close()
 		if endpoint.ClientCAs == nil {
 			return errors.New("the kubelet endpoint needs the authority of the API server's client certificate")
@@ -152,6 +167,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		schedulers:   map[schema.GroupVersionKind]*scheduler{},
 
 		objectOptions: language.Options{HostFunctions: options.AllowHostFunctions},
+		objectAccess:  rules.Access{Folders: options.AllowHostFiles, Addresses: options.AllowHostDial},
+		cluster:       clusterObjects{kind: stageKind},
+	}
+	for _, kind := range rules.Kinds {
+		c.clusterRules = append(c.clusterRules, &clusterObjects{kind: kind})
 	}
 	c.catalog = kinds.NewCatalog(ctx, client.Cluster, c.notify)
 	c.simulation = newSimulation(ctx, c, options, clientset)
@@ -169,16 +189,21 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		})
 	}
 
-	if endpoint := options.Kubelet; endpoint != nil {
-		server := kubelet.Server{History: &c.simulation.history, Rules: options.Stages.logRules, Pod: c.readPod}
-		err = server.Serve(ctx, endpoint.Listener, endpoint.Certificate, endpoint.ClientCAs)
-		if err != nil {
-			err = fmt.Errorf("serving the kubelet endpoint: %w", err)
-			cancel()
-		}
+	c.tasks.Go(func() { c.checkRightToCRDs(ctx) })
+
+	if err = c.serveEndpoints(ctx, options); err != nil {
+		cancel()
 	}
 	c.tasks.Wait()
 	return err
+}
+
+// checkRightToCRDs only names it if it is missing. Kinds are then found by discovery.
+func (c *controller) checkRightToCRDs(ctx context.Context) {
+	err := c.client.REST.Get().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").Param("limit", "1").Do(ctx).Error()
+	if apierrors.IsForbidden(err) {
+		c.log.Error(err, "Going on without watching CRDs, so one that comes later may count only after a restart")
+	}
 }
 
 func (c *controller) notify() {
@@ -192,12 +217,4 @@ func (c *controller) warn(stage, message string) {
 	if c.onWarn != nil {
 		c.onWarn(stage, printable.Text(message))
 	}
-}
-
-func (c *controller) readPod(ctx context.Context, namespace, name string) (*objects.Object, error) {
-	response, err := c.client.Get(ctx, objects.Target{Resource: objects.Pods, Namespace: namespace, Name: name})
-	if err != nil {
-		return nil, err
-	}
-	return objects.Decode(response)
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
+	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
 )
 
 // compile decodes a Stage strictly and compiles it.
@@ -20,6 +22,10 @@ func compile(fields map[string]any, options language.Options) (*language.Stage, 
 		return nil, err
 	}
 	return language.Compile(&stage, options)
+}
+
+func compileRule(document *objects.Object, access rules.Access) (*rules.Rule, error) {
+	return rules.Compile(document.GetKind(), func(into any) error { return decodeStrictly(document.Object, into) }, access)
 }
 
 // decodeStrictly names any field that is unknown or of the wrong type.
@@ -47,7 +53,9 @@ func describeType(t reflect.Type) string {
 		return "a string (put it in quotes)"
 	case reflect.Bool:
 		return "true or false"
-	case reflect.Int, reflect.Int64:
+	case reflect.Float64:
+		return "a number"
+	case reflect.Int, reflect.Int32, reflect.Int64:
 		return "a whole number"
 	case reflect.Uint:
 		return "a whole number that is not negative"

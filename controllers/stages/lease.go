@@ -32,13 +32,18 @@ type leaseKeeper struct {
 func (k *leaseKeeper) run(ctx context.Context, tell func(held bool)) {
 	const firstRetry = 100 * time.Millisecond
 	interval, retry := k.duration/4, firstRetry
+	failure := ""
 	for {
 		pause := wait.Jitter(interval, 0.04)
 		if held, err := k.renew(ctx); err == nil {
 			tell(held)
 			retry = firstRetry
+			failure = ""
 		} else if ctx.Err() == nil {
-			logr.FromContextOrDiscard(ctx).Error(err, "Could not renew a Lease; trying again", "node", k.node)
+			if err.Error() != failure {
+				logr.FromContextOrDiscard(ctx).Error(err, "Could not renew a Lease; trying again", "node", k.node)
+			}
+			failure = err.Error()
 			pause = retry
 			retry = min(2*retry, interval)
 		}

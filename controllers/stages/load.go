@@ -1,8 +1,6 @@
 package stages
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,12 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
-	"github.com/crdlink/crdlink/controllers/stages/internal/kubelet"
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/kube/printable"
 )
@@ -27,15 +23,15 @@ type Set struct {
 	// Configuration holds the options of the KwokConfiguration documents.
 	Configuration Configuration
 
-	stages   []*language.Stage
-	logRules []kubelet.LogRule
+	stages []*language.Stage
+	rules  rules.Set
 	// understood counts the documents that were not skipped.
 	understood int
 	// storage adds the built-in Stages for claims and volumes.
 	storage bool
 }
 
-// Load reads Stage, Logs, ClusterLogs and KwokConfiguration documents, including those inside the values of a
+// Load reads Stages, the rules of kwok's kubelet, and KwokConfigurations, including those inside the values of a
 // ConfigMap. A path is a file, a folder of files, a kustomize folder, or "-" for standard input. The error names the
 // file, line, Stage and field of every fault.
 func Load(paths ...string) (Set, error) {
@@ -76,12 +72,12 @@ func (s *Set) add(documents []manifest.Object) error {
 	return errors.Join(problems...)
 }
 
-// versions holds the apiVersion of each kind that is read.
-var versions = map[string]string{
-	"Stage":             v1alpha1.GroupVersion.String(),
-	"Logs":              v1alpha1.GroupVersion.String(),
-	"ClusterLogs":       v1alpha1.GroupVersion.String(),
-	"KwokConfiguration": "config." + v1alpha1.GroupVersion.String(),
+// versionOf returns the apiVersion of a kind that is read.
+func versionOf(kind string) (version string, known bool) {
+	if kind == "KwokConfiguration" {
+		return "config." + v1alpha1.GroupVersion.String(), true
+	}
+	return v1alpha1.GroupVersion.String(), kind == stageKind || slices.Contains(rules.Kinds, kind)
 }
 
 func (s *Set) addDocument(document manifest.Object) error {
@@ -90,7 +86,7 @@ func (s *Set) addDocument(document manifest.Object) error {
 	if name := document.GetName(); name != "" {
 		where += fmt.Sprintf(" %q", name)
 	}
-	version, known := versions[kind.Kind]
+	version, known := versionOf(kind.Kind)
 	// Other projects have kinds called Stage, but none with a resourceRef.
 	meantForUs := strings.Contains(kind.Group, "kwok") || objects.Field(document.Object, "spec", "resourceRef") != nil && known
 	var warnings []string
@@ -100,12 +96,15 @@ func (s *Set) addDocument(document manifest.Object) error {
 		return s.addConfigMap(where, document)
 	case !known && meantForUs && objects.Field(document.Object, "spec", "resourceRef") != nil:
 		err = errors.New("kind: the document has the fields of a Stage; write kind: Stage")
+	case meantForUs && slices.Contains([]string{"Exec", "Attach"}, strings.TrimPrefix(kind.Kind, "Cluster")):
+		s.Warnings = append(s.Warnings, where+": skipped, because "+rules.NoShell)
+		return nil
 	case !known || !meantForUs:
-		s.Warnings = append(s.Warnings, where+": skipped, because it is not one of kwok's Stage, Logs, ClusterLogs and KwokConfiguration")
+		s.Warnings = append(s.Warnings, where+": skipped, because it is not one of kwok's Stage, "+strings.Join(rules.Kinds, ", ")+" and KwokConfiguration")
 		return nil
 	case document.GetAPIVersion() != version:
 		err = fmt.Errorf("apiVersion: %q is not supported; use %s", document.GetAPIVersion(), version)
-	case kind.Kind == "Stage":
+	case kind.Kind == stageKind:
 		warnings, err = s.addStage(document)
 	case kind.Kind == "KwokConfiguration":
 		warnings, err = s.Configuration.merge(document.Object)
@@ -113,7 +112,7 @@ func (s *Set) addDocument(document manifest.Object) error {
 			warnings = []string{strings.Join(warnings, ", ") + ": no effect on this controller"}
 		}
 	default:
-		err = s.addLogRule(document)
+		warnings, err = s.addRule(document)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", where, err)
@@ -134,37 +133,16 @@ func (s *Set) addStage(document manifest.Object) (warnings []string, err error) 
 	return stage.Warnings, nil
 }
 
-func (s *Set) addLogRule(document manifest.Object) error {
-	var decoded struct {
-		metav1.TypeMeta `json:",inline"`
-
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Spec     v1alpha1.LogsSpec `json:"spec"`
-		Status   json.RawMessage   `json:"status"`
+func (s *Set) addRule(document manifest.Object) (warnings []string, err error) {
+	rule, err := compileRule(document.Unstructured, rules.Access{Trusted: true})
+	if err != nil {
+		return nil, err
 	}
-	if err := decodeStrictly(document.Object, &decoded); err != nil {
-		return err
-	}
-	rule := kubelet.LogRule{Name: document.GetName(), Spec: decoded.Spec}
-	if decoded.Kind == "Logs" {
-		rule.Namespace = cmp.Or(document.GetNamespace(), metav1.NamespaceDefault)
-		if rule.Name == "" {
-			return errors.New("metadata.name: the name of the pod is required")
-		}
-		if rule.Spec.Selector != nil {
-			return errors.New("spec.selector: Logs is for the pod of its own name; use ClusterLogs to select pods")
-		}
-	}
-	for i, entry := range rule.Spec.Logs {
-		if entry.LogsFile == "" && entry.PreviousLogsFile == "" {
-			return fmt.Errorf("spec.logs[%d].logsFile: the path of a file is required", i)
-		}
-	}
-	s.logRules = append(s.logRules, rule)
-	return nil
+	s.rules = append(s.rules, rule)
+	return rule.Warnings, nil
 }
 
-var declaresKnownKind = regexp.MustCompile(`\bkind["']?\s*:\s*["']?(Stage|Logs|ClusterLogs|KwokConfiguration)\b`)
+var declaresKnownKind = regexp.MustCompile(`\bkind["']?\s*:\s*["']?(Stage|KwokConfiguration|` + strings.Join(rules.Kinds, "|") + `)\b`)
 
 func (s *Set) addConfigMap(where string, configMap manifest.Object) error {
 	data := objects.Map(configMap.Object, "data")

@@ -100,3 +100,18 @@ func TestJQKeyWithAHyphenGetsAHint(t *testing.T) {
 	_, err := loadText(t, podStage+"  selector: {matchExpressions: [{key: .metadata.labels.my-app, operator: Exists}]}")
 	assert.ErrorContains(t, err, `needs quotes, as in .metadata.labels["my-app"]`)
 }
+
+func TestWarningsAboutWhatWouldSurprise(t *testing.T) {
+	for document, want := range map[string]string{
+		"delay: {durationMilliseconds: 500, jitterDurationMilliseconds: 0}":                                          "the delay is 0s and not 500ms",
+		"\n---\n{apiVersion: kwok.x-k8s.io/v1alpha1, kind: ClusterExec, metadata: {name: all}}":                      "--pods=real",
+		"\n---\n{apiVersion: kwok.x-k8s.io/v1alpha1, kind: ClusterPortForward, spec: {forwards: [{command: [nc]}]}}": "command: the entry is left out",
+	} {
+		file := filepath.Join(t.TempDir(), "stages.yaml")
+		require.NoError(t, os.WriteFile(file, []byte(goodStage+"  "+document+"\n"), 0o600))
+		set, err := Load(file)
+		require.NoError(t, err)
+		require.Len(t, set.Warnings, 1)
+		assert.Contains(t, set.Warnings[0], want)
+	}
+}

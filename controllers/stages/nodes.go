@@ -31,6 +31,11 @@ func (h nodeHandler) Changed(packed *objects.Packed) {
 	n.ranges = podRanges(object)
 	h.nodes[name] = n
 	h.mu.Unlock()
+	if selected {
+		h.meter.SetNode(name, packed)
+	} else {
+		h.meter.SetNode(name, nil)
+	}
 	if h.keepLease == nil || !selected {
 		h.setManaged(name, uid, selected)
 	}
@@ -52,6 +57,7 @@ func (h nodeHandler) Deleted(uid types.UID) {
 		}
 	}
 	h.mu.Unlock()
+	h.meter.SetNode(gone, nil)
 	h.requeuePods(gone)
 	h.forgetDeleted()
 }

@@ -19,6 +19,9 @@ func (h podHandler) Changed(pod *objects.Packed) {
 	if h.options.Kubelet != nil {
 		h.history.Record(pod.Unpack(), time.Now())
 	}
+	if h.options.Kubelet != nil || h.options.MetricsAPI != nil {
+		h.meter.SetPod(pod)
+	}
 	if pod.Get("spec.hostNetwork").Bool() {
 		return
 	}
@@ -32,6 +35,7 @@ func (h podHandler) Changed(pod *objects.Packed) {
 func (h podHandler) Deleted(uid types.UID) {
 	h.addresses.Release(uid)
 	h.history.Forget(uid)
+	h.meter.DeletePod(uid)
 }
 
 func (podHandler) Listed() {}

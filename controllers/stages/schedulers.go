@@ -36,7 +36,7 @@ func (c *controller) runSchedulers(ctx context.Context) {
 
 func (c *controller) syncSchedulers(ctx context.Context) error {
 	problems := []error{c.cluster.follow(ctx, c)}
-	complete := problems[0] == nil && (c.cluster.watch == nil || c.cluster.watch.listed.Load())
+	complete := problems[0] == nil && c.cluster.isListed()
 	loaded := c.cluster.snapshot()
 	stages := slices.Clone(c.fixed)
 	for _, entry := range loaded {
@@ -80,7 +80,7 @@ func (c *controller) syncSchedulers(ctx context.Context) error {
 		}
 		problems = append(problems, c.cluster.publish(ctx, c.client, entry, served))
 	}
-	return errors.Join(problems...)
+	return errors.Join(append(problems, c.syncRules(ctx))...)
 }
 
 // kindOf returns the key of a Stage's scheduler.

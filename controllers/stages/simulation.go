@@ -15,6 +15,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/addresses"
 	"github.com/crdlink/crdlink/controllers/stages/internal/kubelet"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/controllers/stages/internal/usage"
 )
 
 var defaultRange = netip.MustParsePrefix("10.0.0.0/24")
@@ -26,6 +27,7 @@ type simulation struct {
 	nodeScheduler, podScheduler *scheduler
 	addresses                   addresses.Allocator
 	history                     kubelet.History
+	meter                       *usage.Meter
 	// keepLease starts renewing a node's Lease. It is nil when there are no leases.
 	keepLease func(name string, uid types.UID) context.CancelFunc
 
@@ -47,6 +49,8 @@ type node struct {
 
 func newSimulation(ctx context.Context, c *controller, options Options, clientset kubernetes.Interface) *simulation {
 	s := &simulation{options: options, scope: c.scope, nodes: map[string]node{}, deletedAt: map[string]time.Time{}}
+	s.meter = usage.NewMeter(c.reportUsageFailure)
+	s.meter.SetRules(options.Stages.rules)
 	s.nodeScheduler = newScheduler(c, objects.Nodes, nodeHandler{s})
 	s.podScheduler = newScheduler(c, objects.Pods, podHandler{s})
 	s.addresses.Overflowed = func(exhausted netip.Prefix) {

@@ -23,7 +23,12 @@ func (c *Cluster) applyAddOns(ctx context.Context) error {
 		"NODE_IP", layout.NodeIP.String(), "DNS_IP", layout.DNSServiceIP.String(), "API_PORT", strconv.Itoa(layout.APIPort), "REGISTRY", c.registry,
 		"API_SERVER_USER", apiServer, "ADD_ONS_USER", addOnsUser, "STORAGE_CLASS", layout.StorageClass, "PROVISIONER", layout.Provisioner,
 	).Replace(addOns)
-	objects, err := manifest.Read("addons.yaml", []byte(text))
+	return c.createMissing(ctx, text)
+}
+
+// createMissing takes YAML of our own, and leaves the objects that exist as they are.
+func (c *Cluster) createMissing(ctx context.Context, text string) error {
+	objects, err := manifest.Read("the sandbox's objects", []byte(text))
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/crdlink/crdlink/internal/sandbox/egress"
 	"github.com/crdlink/crdlink/internal/sandbox/node/layout"
 )
 
@@ -50,6 +51,8 @@ type credentials struct {
 	etcdTLS          *tls.Config
 	kubeletServing   tls.Certificate
 	kubeletClientCAs *x509.CertPool
+	// proxyClientCAs verifies the API server when it calls an APIService.
+	proxyClientCAs *x509.CertPool
 	// clusterCA and backendCA issue those of a real node.
 	clusterCA, backendCA keyPair
 }
@@ -66,7 +69,7 @@ func writeCredentials(dir string, port int, context string) (*credentials, error
 	backendCA := issue.authority("crdlink-sandbox-backend")
 	backendClient := issue.client(backendCA, apiServer)
 	etcd := issue.server(backendCA, "etcd")
-	kubelet := issue.server(backendCA, "kubelet")
+	kubelet := issue.server(backendCA, "kubelet", egress.KubeletIP)
 	// The server behind an APIService believes the API server, by this certificate, about who is asking.
 	proxyCA := issue.authority("crdlink-sandbox-front-proxy")
 	proxyClient := issue.client(proxyCA, apiServer)
@@ -111,6 +114,7 @@ func writeCredentials(dir string, port int, context string) (*credentials, error
 		},
 		kubeletServing:   kubelet.forTLS(),
 		kubeletClientCAs: backendCA.pool(),
+		proxyClientCAs:   proxyCA.pool(),
 	}, nil
 }
 

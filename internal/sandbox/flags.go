@@ -41,7 +41,7 @@ func apiServerFlags(dir string, port int, etcdURL string, extra []string) []stri
 		"--etcd-certfile=" + filepath.Join(dir, backendKeyFile),
 		"--etcd-keyfile=" + filepath.Join(dir, backendKeyFile),
 
-		"--kubelet-preferred-address-types=InternalIP",
+		"--kubelet-preferred-address-types=" + kubeletAddressType + ",InternalIP",
 		"--kubelet-certificate-authority=" + filepath.Join(dir, backendCAFile),
 		"--kubelet-client-certificate=" + filepath.Join(dir, backendKeyFile),
 		"--kubelet-client-key=" + filepath.Join(dir, backendKeyFile),

@@ -20,6 +20,7 @@ import (
 // startNetwork starts the egress router and what it leads to. They come before the API server, and outlast its restarts.
 func (c *Cluster) startNetwork(opts Options) error {
 	router := &egress.Router{Client: c.client}
+	c.router = router
 	var err error
 	if !opts.Bare {
 		c.kubelet, err = c.listen("the kubelet endpoint")
@@ -37,6 +38,11 @@ func (c *Cluster) startNetwork(opts Options) error {
 			return err
 		}
 		router.Backend = c.skipper.Backend
+		c.metrics, err = c.listen("metrics.k8s.io")
+		if err != nil {
+			return err
+		}
+		router.Metrics = c.metrics.Addr().String()
 	}
 	listener, err := egress.Listen(c.Dir)
 	if err != nil {

@@ -25,6 +25,7 @@ import (
 	"github.com/crdlink/crdlink/config/crd"
 	"github.com/crdlink/crdlink/controllers/stages"
 	"github.com/crdlink/crdlink/internal/kube/interruptible"
+	"github.com/crdlink/crdlink/internal/sandbox/egress"
 )
 
 const (
@@ -49,10 +50,14 @@ type nodeSetup struct {
 	// listener is the kubelet endpoint's.
 	listener net.Listener
 	// servingCert is what the API server expects of the kubelet endpoint. It is
-	// valid for 127.0.0.1, and the API server dials a node's InternalIP.
+	// valid for 127.0.0.1 and egress.KubeletIP.
 	servingCert tls.Certificate
 	// clientCAs verifies the API server's client certificate, and no other.
 	clientCAs *x509.CertPool
+	// metrics, unless nil, is the listener of metrics.k8s.io, whose client proxyCAs verifies.
+	metrics  net.Listener
+	proxyCAs *x509.CertPool
+	router   *egress.Router
 }
 
 // loadStages reads and checks the Stage files, before any process starts.
@@ -88,6 +93,10 @@ func startNodes(ctx context.Context, setup nodeSetup) (ended func() error, err e
 		return nil, err
 	}
 	endpoint := &stages.KubeletEndpoint{Listener: setup.listener, Certificate: setup.servingCert, ClientCAs: setup.clientCAs}
+	var metrics *stages.KubeletEndpoint
+	if setup.metrics != nil {
+		metrics = &stages.KubeletEndpoint{Listener: setup.metrics, Certificate: setup.servingCert, ClientCAs: setup.proxyCAs}
+	}
 
 	ctx, cancel := context.WithCancel(logr.NewContext(ctx, setup.log))
 	result := make(chan error, 1)
@@ -95,7 +104,8 @@ func startNodes(ctx context.Context, setup nodeSetup) (ended func() error, err e
 		defer cancel()
 		result <- stages.Run(ctx, setup.config, stages.Options{
 			Stages: setup.stages, Manage: setup.options.simulatedNodes(),
-			NodeIP: loopback, NodeName: "localhost", LeaseDuration: nodeLeaseDuration, Kubelet: endpoint,
+			NodeIP: loopback, NodeName: "localhost", LeaseDuration: nodeLeaseDuration, Kubelet: endpoint, MetricsAPI: metrics,
+			AllowHostFiles: setup.options.AllowHostFiles, AllowHostDial: setup.options.AllowHostDial, HostProcess: setup.router.ProcessOfPod,
 			Warn: stageWarner(setup.options.StageWarnings), AllowHostFunctions: setup.options.AllowStageHostFunctions,
 		})
 	}()
@@ -105,6 +115,9 @@ func startNodes(ctx context.Context, setup nodeSetup) (ended func() error, err e
 	}
 	return func() error { return <-result }, nil
 }
+
+// kubeletAddressType is the one that the API server prefers. No other client knows it.
+const kubeletAddressType = "crdlink.dev/kubelet"
 
 const simulatedLabel = "crdlink.dev/simulated"
 
@@ -116,13 +129,17 @@ func (o Options) simulatedNodes() stages.Selection {
 	return stages.Selection{AllNodes: true}
 }
 
-// populate installs the Stage CRD and the nodes, and waits until both can be used.
+// populate installs kwok's CRDs and the nodes, and waits until both can be used.
 func populate(ctx context.Context, client kubernetes.Interface, opts Options, kubeletPort int) error {
 	count := opts.Nodes
 	api := client.CoreV1().RESTClient()
-	if err := api.Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").
-		SetHeader("Content-Type", "application/yaml").Body(crd.Stages).Do(ctx).Error(); err != nil {
-		return fmt.Errorf("installing the Stage CRD: %w", err)
+	definitions, _ := crd.Kwok.ReadDir(".") // it is embedded
+	for _, file := range definitions {
+		definition, _ := crd.Kwok.ReadFile(file.Name())
+		if err := api.Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").
+			SetHeader("Content-Type", "application/yaml").Body(definition).Do(ctx).Error(); err != nil {
+			return fmt.Errorf("installing %s: %w", file.Name(), err)
+		}
 	}
 	for i := range count {
 		simulated := newNode(i, kubeletPort)
@@ -146,9 +163,12 @@ func populate(ctx context.Context, client kubernetes.Interface, opts Options, ku
 		}
 	}
 	if err := until(func(ctx context.Context) (bool, error) {
-		return api.Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).Do(ctx).Error() == nil, nil
+		var served metav1.APIResourceList
+		err := api.Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).Do(ctx).Into(&served)
+		// Each kind has its status too.
+		return err == nil && len(served.APIResources) == 2*len(definitions), nil
 	}); err != nil {
-		return fmt.Errorf("waiting for the Stage CRD to be served: %w", err)
+		return fmt.Errorf("waiting for kwok's kinds to be served: %w", err)
 	}
 	return nil
 }
@@ -186,7 +206,7 @@ func newNode(index, kubeletPort int) *corev1.Node {
 		Status: corev1.NodeStatus{
 			Capacity:        capacity,
 			Allocatable:     capacity,
-			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: loopback}, {Type: corev1.NodeHostName, Address: name}},
+			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: loopback}, {Type: corev1.NodeHostName, Address: name}, {Type: kubeletAddressType, Address: egress.KubeletIP}},
 			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(kubeletPort)}},
 			NodeInfo:        corev1.NodeSystemInfo{OperatingSystem: "linux", Architecture: runtime.GOARCH},
 		},

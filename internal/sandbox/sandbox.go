@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/crdlink/crdlink/internal/sandbox/egress"
 	"github.com/crdlink/crdlink/internal/sandbox/node"
 	"github.com/crdlink/crdlink/internal/sandbox/skip"
 )
@@ -44,6 +45,8 @@ type Options struct {
 	StageFiles []string
 	// AllowStageHostFunctions lets Stage objects call env, expandenv and getHostByName.
 	AllowStageHostFunctions bool
+	// AllowHostFiles and AllowHostDial say what the cluster's Logs and PortForward objects may reach on this machine.
+	AllowHostFiles, AllowHostDial []string
 	// StageWarnings, if set, gets the first few failures and warnings of each Stage while the sandbox runs.
 	StageWarnings io.Writer
 	// Bare makes a plain control plane: no nodes, no Stage controller and no Stage CRD.
@@ -72,6 +75,9 @@ type Cluster struct {
 	// A bare sandbox has neither the kubelet endpoint's port, nor simulated pods whose webhooks need skipping.
 	kubelet net.Listener
 	skipper *skip.Controller
+	router  *egress.Router
+	// metrics is the port of metrics.k8s.io, which is served only if all pods are simulated.
+	metrics net.Listener
 	// node and registry are set if pods are real. The second is an address.
 	node     *node.Node
 	registry string

@@ -104,6 +104,9 @@ func (c *Cluster) startClients(opts Options, binaries map[string]string, stages 
 	}
 	c.onStop(managing.kill)
 
+	if c.metrics != nil {
+		c.supervise(func() error { return c.keepMetricsAPI(c.life) })
+	}
 	if !opts.Bare {
 		if err := c.playNodes(opts, stages, creds); err != nil {
 			return err
@@ -121,6 +124,11 @@ func (c *Cluster) startClients(opts Options, binaries map[string]string, stages 
 	}
 	if opts.RealPods {
 		if err := c.joinRealNode(c.life); err != nil {
+			return err
+		}
+	}
+	if c.metrics != nil {
+		if err := c.await(c.life, apiServer, c.checkMetricsAPI); err != nil {
 			return err
 		}
 	}
@@ -154,6 +162,9 @@ func (c *Cluster) playNodes(opts Options, stages stageSet, creds *credentials) e
 		listener:    c.kubelet,
 		servingCert: creds.kubeletServing,
 		clientCAs:   creds.kubeletClientCAs,
+		metrics:     c.metrics,
+		proxyCAs:    creds.proxyClientCAs,
+		router:      c.router,
 	})
 	if err != nil {
 		return fmt.Errorf("starting the simulated nodes: %w", cmp.Or(context.Cause(c.life), err))

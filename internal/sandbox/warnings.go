@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 )
 
@@ -31,6 +32,10 @@ func stageWarner(out io.Writer) func(stage, message string) {
 		case shown[stage] == warningsPerStage:
 			message += " (no more are shown for this Stage; see `kubectl get events -A`)"
 		}
-		fmt.Fprintf(out, "warning: Stage %q: %s\n", stage, message)
+		// A rule comes with its kind.
+		if !strings.Contains(stage, " ") {
+			stage = fmt.Sprintf("Stage %q", stage)
+		}
+		fmt.Fprintf(out, "warning: %s: %s\n", stage, message)
 	}
 }

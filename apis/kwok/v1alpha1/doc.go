@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the Stage API, which is wire-compatible with that of kwok v0.8.0.
+// Package v1alpha1 holds Stages and the rules of a simulated kubelet, which are wire-compatible with those of kwok v0.8.0.
 //
 // +kubebuilder:object:generate=true
 // +groupName=kwok.x-k8s.io

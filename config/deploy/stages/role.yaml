@@ -48,6 +48,13 @@ rules:
 - apiGroups:
   - kwok.x-k8s.io
   resources:
+  - clusterlogs
+  - clusterportforwards
+  - clusterresourceusages
+  - logs
+  - metrics
+  - portforwards
+  - resourceusages
   - stages
   verbs:
   - list
@@ -55,6 +62,13 @@ rules:
 - apiGroups:
   - kwok.x-k8s.io
   resources:
+  - clusterlogs/status
+  - clusterportforwards/status
+  - clusterresourceusages/status
+  - logs/status
+  - metrics/status
+  - portforwards/status
+  - resourceusages/status
   - stages/status
   verbs:
   - patch

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
@@ -19,7 +20,7 @@ func (c *Catalog) ResolveInVersion(ctx context.Context, gvk schema.GroupVersionK
 	version := gvk.GroupVersion()
 	candidates, err := c.customKinds(ctx, version)
 	// Discovery lags behind CRDs in both directions, so it is asked only about the other versions.
-	if err == nil && !c.everCustom(version) {
+	if apierrors.IsForbidden(err) || err == nil && !c.everCustom(version) {
 		candidates, err = c.discoveredKinds(ctx, version)
 	}
 	if err != nil {

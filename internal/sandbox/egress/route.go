@@ -17,12 +17,21 @@ import (
 // Rows know a refusal that time cannot cure by these words.
 const refused = "the sandbox does not connect to "
 
+// KubeletIP leads to Router.Kubelet too, since the API server will not proxy to a node on loopback. It is from a range for documentation.
+const KubeletIP = "192.0.2.1"
+
+// MetricsHost is the ExternalName by which the API server asks for Router.Metrics.
+const MetricsHost = "metrics.crdlink.invalid"
+
 const useURL = "a webhook that runs on this machine can be given a `url` on 127.0.0.1"
 
 // route returns what to dial in place of the address asked for. That is on loopback, or in the real node's network.
 func (r *Router) route(ctx context.Context, address string) (target, error) {
-	if r.Kubelet != "" && address == r.Kubelet {
+	if _, port, _ := net.SplitHostPort(r.Kubelet); port != "" && (address == r.Kubelet || address == KubeletIP+":"+port) {
 		return target{address: r.Kubelet}, nil
+	}
+	if r.Metrics != "" && address == MetricsHost+":443" {
+		return target{address: r.Metrics}, nil
 	}
 	host, portText, err := net.SplitHostPort(address)
 	if err != nil {

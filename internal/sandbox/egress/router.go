@@ -51,6 +51,8 @@ type Router struct {
 	Client kubernetes.Interface
 	// Kubelet is the address of the sandbox's kubelet endpoint, if it has one.
 	Kubelet string
+	// Metrics is the address of its metrics.k8s.io, if it has one.
+	Metrics string
 	// Backend, if set, gives the address that answers for a port of a Service whose pods are simulated, or says why none does.
 	Backend func(service *corev1.Service, port int32) (string, error)
 	// Node is nil unless pods are real.

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/controllers/stages/internal/usage"
 )
 
 const (
@@ -33,6 +34,7 @@ var epoch = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 // live takes a pod through container states, one a second, and returns its server and the container's IDs.
 func live(t *testing.T, states ...string) (server Server, ids []string) {
 	server.History = &History{}
+	server.Meter = usage.NewMeter(nil)
 	pod := &objects.Object{Object: map[string]any{"metadata": map[string]any{"uid": "u"}}}
 	for i, state := range states {
 		next, err := objects.Decode(fmt.Appendf(nil, `{"metadata": {"uid": "u", "resourceVersion": "%d"}, "status": {"containerStatuses": [{"name": "c", %s}]}}`, i+1, state))
@@ -83,7 +85,7 @@ func TestLogQueries(t *testing.T) {
 	} {
 		server, _ := live(t, test.states...)
 		response := httptest.NewRecorder()
-		server.routes().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/containerLogs/ns/p/c?"+test.query, nil))
+		server.Routes().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/containerLogs/ns/p/c?"+test.query, nil))
 		assert.Equal(t, test.want, strings.ReplaceAll(response.Body.String(), "[simulated] pod ns/p: container c ", ""), test.query)
 	}
 }
@@ -119,7 +121,7 @@ func TestOnlyTheAPIServerIsLetIn(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	ended := make(chan error, 1)
-	go func() { ended <- Server{}.Serve(t.Context(), listener, serving, clientCA) }()
+	go func() { ended <- Serve(t.Context(), Server{}.Routes(), listener, serving, clientCA) }()
 	t.Cleanup(func() { assert.NoError(t, <-ended) })
 
 	admitted := func(scheme string, certificates ...tls.Certificate) bool {

@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
 )
 
 const (
@@ -94,12 +96,8 @@ func (f *logFile) count(finished bool) (lines int, err error) {
 	}
 }
 
-func openLogFile(path string) (*logFile, error) {
-	// Opening a pipe would block, and a device may never end.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := os.Open(path)
+func openLogFile(source rules.File) (*logFile, error) {
+	file, err := source.Open()
 	if err != nil {
 		return nil, err
 	}
@@ -107,9 +105,9 @@ func openLogFile(path string) (*logFile, error) {
 }
 
 // serveFile answers with a Logs rule's file. Following ends with the container.
-func (s Server) serveFile(w http.ResponseWriter, r *http.Request, path string, pod types.UID, options logOptions) {
+func (s Server) serveFile(w http.ResponseWriter, r *http.Request, source rules.File, pod types.UID, options logOptions) {
 	follow := options.follow && !options.previous
-	file, err := openLogFile(path)
+	file, err := openLogFile(source)
 	skip := 0
 	if err == nil {
 		defer file.file.Close()

@@ -12,32 +12,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
 )
-
-func TestWhichRuleApplies(t *testing.T) {
-	entry := func(file string, containers ...string) v1alpha1.Log {
-		return v1alpha1.Log{LogsFile: file, Containers: containers}
-	}
-	rules := []LogRule{
-		{Spec: v1alpha1.LogsSpec{Selector: &v1alpha1.PodSelector{MatchNamespaces: []string{"a"}, MatchNames: []string{"p"}}, Logs: []v1alpha1.Log{entry("selected", "c")}}},
-		{Spec: v1alpha1.LogsSpec{Logs: []v1alpha1.Log{entry("any"), entry("listed", "c")}}},
-		{Namespace: "a", Name: "own", Spec: v1alpha1.LogsSpec{Logs: []v1alpha1.Log{entry("own", "c")}}},
-	}
-	for at, want := range map[[3]string]string{
-		{"a", "p", "c"}: "selected", {"a", "p", "d"}: "any", {"b", "p", "c"}: "listed", {"a", "q", "c"}: "listed",
-		{"a", "own", "c"}: "own", {"b", "own", "c"}: "listed",
-	} {
-		assert.Equal(t, want, findLog(rules, at[0], at[1], at[2]).LogsFile, at)
-	}
-	assert.Nil(t, findLog(rules, "a", "own", "d"))
-}
 
 func serverWithFile(t *testing.T, text string) (Server, string) {
 	path := filepath.Join(t.TempDir(), "log")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	server, _ := live(t, ready)
-	server.Rules = []LogRule{{Spec: v1alpha1.LogsSpec{Logs: []v1alpha1.Log{{LogsFile: path, PreviousLogsFile: path + ".old"}}}}}
+	server.Meter.SetRules(rules.Set{{Kind: rules.Logs, Entries: []rules.Entry{{Log: rules.File{Path: path}, PreviousLog: rules.File{Path: path + ".old"}}}}})
 	return server, path
 }
 
@@ -56,14 +38,14 @@ func TestLogFileQueries(t *testing.T) {
 		"previous=true":                  "reading the file of a Logs rule: " + path + ".old:1: not a CRI log line; write it as \"2030-01-01T00:00:00Z stdout F text\"\n",
 	} {
 		response := httptest.NewRecorder()
-		server.routes().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/containerLogs/ns/p/c?"+query, nil))
+		server.Routes().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/containerLogs/ns/p/c?"+query, nil))
 		assert.Equal(t, want, response.Body.String(), query)
 	}
 }
 
 func TestLogFileIsFollowedUntilThePodGoes(t *testing.T) {
 	server, path := serverWithFile(t, "2020-01-01T00:00:00Z stdout F one\n2020-01-01T00:00:01Z std")
-	endpoint := httptest.NewServer(server.routes())
+	endpoint := httptest.NewServer(server.Routes())
 	defer endpoint.Close()
 	response, err := http.Get(endpoint.URL + "/containerLogs/ns/p/c?follow=true")
 	require.NoError(t, err)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
 )
 
 // timestampFormat is a kubelet's, of fixed width.
@@ -77,13 +78,14 @@ func (s Server) logs(w http.ResponseWriter, r *http.Request) {
 	}
 	current := s.caughtUp(r.Context(), pod, container)
 	run := current.run
-	if entry := findLog(s.Rules, namespace, name, container); entry != nil {
-		path := entry.LogsFile
+	hasStarted := len(current.lines) > 0 && (!current.waiting || current.ended || run > 0)
+	if entry := s.Meter.Rules().Find(rules.Logs, namespace, name, container); entry != nil && hasStarted {
+		file := entry.Log
 		if options.previous {
-			path = entry.PreviousLogsFile
+			file = entry.PreviousLog
 		}
-		if path != "" {
-			s.serveFile(w, r, path, pod.GetUID(), options)
+		if file.Path != "" {
+			s.serveFile(w, r, file, pod.GetUID(), options)
 			return
 		}
 	}

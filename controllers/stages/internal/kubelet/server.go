@@ -16,21 +16,25 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/controllers/stages/internal/usage"
 )
 
 // Server answers the API server's requests to a kubelet.
 type Server struct {
 	History *History
-	// Rules name the files that some containers have for logs. The others have their History entries.
-	Rules []LogRule
+	// Meter also has the rules that are in force.
+	Meter *usage.Meter
+	// Process, if set, gives the address of one on this machine that answers for a port of a pod.
+	Process func(ctx context.Context, pod *objects.Object) (address func(port int32) string)
 	// Pod reads a pod from the API server.
 	Pod func(ctx context.Context, namespace, name string) (*objects.Object, error)
 }
 
 // Serve answers over TLS, to clients with a certificate from clientCAs only, until ctx ends.
-func (s Server) Serve(ctx context.Context, listener net.Listener, certificate tls.Certificate, clientCAs *x509.CertPool) error {
+func Serve(ctx context.Context, handler http.Handler, listener net.Listener, certificate tls.Certificate, clientCAs *x509.CertPool) error {
 	server := &http.Server{
-		Handler:           s.routes(),
+		Handler:           handler,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 30 * time.Second,
 		ErrorLog:          slog.NewLogLogger(logr.ToSlogHandler(logr.FromContextOrDiscard(ctx)), slog.LevelInfo),
 		TLSConfig: &tls.Config{
@@ -47,13 +51,19 @@ func (s Server) Serve(ctx context.Context, listener net.Listener, certificate tl
 	return nil
 }
 
-func (s Server) routes() http.Handler {
+// Routes returns those of a kubelet.
+func (s Server) Routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", s.logs)
 	for _, path := range []string{"/healthz", "/readyz", "/livez"} {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") })
 	}
-	for _, path := range []string{"/exec/", "/attach/", "/portForward/"} {
+	mux.HandleFunc("/portForward/{namespace}/{pod}", s.portForward)
+	mux.HandleFunc("/portForward/{namespace}/{pod}/{uid}", s.portForward)
+	mux.HandleFunc("GET /metrics", s.Meter.ServeMetric)
+	mux.HandleFunc("GET /metrics/", s.Meter.ServeMetric)
+	mux.HandleFunc("GET /discovery/prometheus", s.Meter.ServeDiscovery)
+	for _, path := range []string{"/exec/", "/attach/"} {
 		mux.HandleFunc(path, refuseStream)
 	}
 	mux.HandleFunc("/logs/", func(w http.ResponseWriter, _ *http.Request) {
@@ -62,9 +72,13 @@ func (s Server) routes() http.Handler {
 	return mux
 }
 
-// refuseStream answers with a Status, the only form whose message the API server passes on to kubectl.
 func refuseStream(w http.ResponseWriter, _ *http.Request) {
-	status := apierrors.NewBadRequest("this pod is simulated: it runs no container to exec in, attach to or forward a port to").Status()
+	refuse(w, "this pod is simulated: it runs no container to exec in, attach to or forward a port to")
+}
+
+// refuse answers with a Status, the only form whose message the API server passes on to kubectl.
+func refuse(w http.ResponseWriter, message string) {
+	status := apierrors.NewBadRequest(message).Status()
 	status.APIVersion, status.Kind = "v1", "Status"
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(int(status.Code))

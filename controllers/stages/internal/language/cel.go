@@ -75,6 +75,10 @@ func (e *celExpression) compile(text string, want *cel.Type) error {
 	if err != nil {
 		return err
 	}
+	return e.compileIn(env, text, want)
+}
+
+func (e *celExpression) compileIn(env *cel.Env, text string, want *cel.Type) (err error) {
 	checked, issues := env.Compile(text)
 	if problems := issues.Errors(); len(problems) > 0 {
 		first := problems[0]
@@ -97,10 +101,14 @@ func (e *celExpression) failed(format string, args ...any) error {
 }
 
 func (e *celExpression) run(object *objects.Object) (ref.Val, error) {
+	return e.runWith(map[string]any{"self": celValue(object.Object, e.self)})
+}
+
+func (e *celExpression) runWith(variables map[string]any) (ref.Val, error) {
 	limit := e.timeout.limit()
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	result, _, err := e.code.ContextEval(ctx, map[string]any{"self": celValue(object.Object, e.self)})
+	result, _, err := e.code.ContextEval(ctx, variables)
 	var cancelled interpreter.EvalCancelledError
 	switch {
 	case err == nil:
@@ -140,7 +148,7 @@ func number(value ref.Val) (float64, bool) {
 	case types.Duration:
 		return float64(typed.Duration), true
 	case quantity:
-		return typed.amount.AsApproximateFloat64(), true
+		return Float(typed.amount), true
 	}
 	return 0, false
 }

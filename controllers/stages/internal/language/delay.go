@@ -31,8 +31,8 @@ func (c *compiler) delay(spec *v1alpha1.Delay) delay {
 	lower := c.bound("spec.delay.duration", spec.DurationMilliseconds, spec.DurationFrom)
 	upper := c.bound("spec.delay.jitterDuration", spec.JitterDurationMilliseconds, spec.JitterDurationFrom)
 	lower.set = true
-	if upper.static != 0 && upper.static < lower.static {
-		c.warn("spec.delay.jitterDurationMilliseconds", "the jitter is an upper bound, not an addition, so the delay is %s and not %s", upper.static, lower.static)
+	if upper.set && upper.static < lower.static && lower.static > 0 {
+		c.warn("spec.delay.jitterDurationMilliseconds", "the jitter is an upper bound, not an addition, so the delay is %s and not %s", max(upper.static, 0), lower.static)
 	}
 	return delay{lower, upper}
 }

@@ -32,6 +32,12 @@ func parseQuantity(text string) ref.Val {
 	return types.NewErr("%q is not a quantity such as 500m or 2Gi", text)
 }
 
+// Float is the nearest one. The quantity's own conversion makes 4000.0000000000005 of 4k.
+func Float(amount resource.Quantity) float64 {
+	nearest, _ := strconv.ParseFloat(amount.AsDec().String(), 64) // one that is too large is infinite
+	return nearest
+}
+
 func quantityOf(amount float64) ref.Val {
 	return parseQuantity(strconv.FormatFloat(amount, 'f', 9, 64))
 }
@@ -61,7 +67,7 @@ func (q quantity) Negate() ref.Val {
 
 func (q quantity) Multiply(other ref.Val) ref.Val {
 	if factor, ok := number(other); ok {
-		return quantityOf(q.amount.AsApproximateFloat64() * factor)
+		return quantityOf(Float(q.amount) * factor)
 	}
 	return types.MaybeNoSuchOverloadErr(other)
 }
@@ -74,7 +80,7 @@ func (q quantity) Divide(other ref.Val) ref.Val {
 	if divisor == 0 {
 		return types.NewErr("division by zero")
 	}
-	return quantityOf(q.amount.AsApproximateFloat64() / divisor)
+	return quantityOf(Float(q.amount) / divisor)
 }
 
 func (q quantity) Compare(other ref.Val) ref.Val {
@@ -82,7 +88,7 @@ func (q quantity) Compare(other ref.Val) ref.Val {
 		return types.Int(q.amount.Cmp(exact.amount))
 	}
 	if plain, ok := number(other); ok && !math.IsNaN(plain) {
-		return types.Int(cmp.Compare(q.amount.AsApproximateFloat64(), plain))
+		return types.Int(cmp.Compare(Float(q.amount), plain))
 	}
 	return types.MaybeNoSuchOverloadErr(other)
 }
@@ -92,7 +98,7 @@ func (q quantity) Equal(other ref.Val) ref.Val { return types.Bool(q.Compare(oth
 func (q quantity) ConvertToType(t ref.Type) ref.Val {
 	switch t {
 	case types.DoubleType:
-		return types.Double(q.amount.AsApproximateFloat64())
+		return types.Double(Float(q.amount))
 	case types.IntType:
 		return types.Int(q.amount.Value())
 	case types.StringType:

@@ -6,13 +6,14 @@ import (
 	"sync"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
 // Handler receives what a watch sees, one call at a time. Objects are told apart by UID, so one that is replaced
-// under the same name is deleted and then changed.
+// under the same name is deleted and then changed. One with the method Forbidden hears when the watch is refused.
 type Handler interface {
 	Changed(object *Packed)
 	Deleted(uid types.UID)
@@ -69,6 +70,9 @@ func (d *dispatcher) onEvent(item cluster.Item) {
 	}
 }
 
+// forbidden stands for every refusal, whose words differ between a list and a watch.
+const forbidden = "forbidden"
+
 func (d *dispatcher) onRestart() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -78,7 +82,13 @@ func (d *dispatcher) onRestart() {
 	case err == nil:
 		d.failure = ""
 		d.replace(current)
-	case err.Error() != d.failure:
+	case apierrors.IsForbidden(err) && d.failure != forbidden:
+		d.failure = forbidden
+		d.log.Error(err, "Going on without a kind, until the right to list and watch it is granted")
+		if optional, ok := d.handler.(interface{ Forbidden() }); ok {
+			optional.Forbidden()
+		}
+	case !apierrors.IsForbidden(err) && err.Error() != d.failure:
 		d.failure = err.Error()
 		d.log.Error(err, "Failed to watch; trying again")
 	}
