@@ -47,7 +47,7 @@ func TestShellCompletion(t *testing.T) {
 		"crdlink-sandbox kube":                              "kubeconfig",
 		"crdlink-sandbox down --name ":                      "blue",
 		"crdlink-controllers --context ":                    "dev kind",
-		"crdlink-controllers --controllers stages,runners,": "stages,runners,nodereadiness stages,runners,rolegroups",
+		"crdlink-controllers --controllers stages,runners,": "stages,runners,cert-manager-stand-in stages,runners,nodereadiness stages,runners,rolegroups",
 		"fake-github status --output ":                      "text json",
 	} {
 		words := strings.Split(typed, " ")

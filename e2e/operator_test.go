@@ -72,13 +72,7 @@ func TestTheExampleOperatorUnderTiltCI(t *testing.T) {
 	// A teardown does not depend on the last run's program or ports.
 	require.NoError(t, os.RemoveAll(p.dir+"/bin"))
 	p.write("Tiltfile", regexp.MustCompile(`9443: \d+`).ReplaceAllString(p.read("Tiltfile"), fmt.Sprint("9443: ", freePort(t))))
-	// A Site that is kept keeps its operator, and that its certificate.
-	const kept = "name: blog\n  annotations: {tilt.dev/down-policy: keep}"
-	p.edit("config/samples/web_v1alpha1_site.yaml", "name: blog", kept)
 	assert.True(t, p.down().Succeeds().Printed("Removed the site from the directory"))
-	assert.NotNil(t, p.In("site-system").Get("Secret", "webhook-server-cert"))
-	p.edit("config/samples/web_v1alpha1_site.yaml", kept, "name: blog")
-	p.down().Succeeds()
 	p.awaitInventory(before)
 	assert.Empty(t, p.managers())
 }

@@ -64,4 +64,10 @@ func TestStagesFromAFileRunWithOnlyTheRightsOfKwoksChart(t *testing.T) {
 		testenv.Until(t, "the right to "+resource+" is named", func() bool { return p.Printed("Going on without", resource+" is forbidden") })
 		assert.Equal(t, 1, strings.Count(p.Output(), resource+" is forbidden"))
 	}
+
+	w.Apply(`{apiVersion: kwok.x-k8s.io/v1alpha1, kind: Stage, metadata: {name: object}, spec: {resourceRef: {kind: ConfigMap}}}`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: stages}, rules: [{apiGroups: [kwok.x-k8s.io], resources: ["*"], verbs: ["*"]}]}`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: stages}, roleRef: {kind: ClusterRole, name: stages}, subjects: [{kind: User, name: kwok}]}`)
+	unplayed := w.Await("kwok.x-k8s.io/v1alpha1/Stage", "object", testenv.HasCondition("Ready", "False"))
+	assert.Contains(t, fmt.Sprint(unplayed.Object["status"]), "may list and watch configmap")
 }

@@ -45,6 +45,10 @@ type clusterObject struct {
 	stage   *language.Stage
 	rule    *rules.Rule
 	problem error
+	// forbidden is set for a Stage whose kind the controller may not list.
+	forbidden bool
+	// shadowed is set for a rule that another comes before.
+	shadowed bool
 }
 
 // follow starts or stops the watch as the CRD comes and goes.
@@ -117,6 +121,14 @@ func (e *clusterObject) wantedStatus(served bool) v1alpha1.StageStatus {
 	problem := e.problem
 	ready := metav1.ConditionTrue
 	reason, message := v1alpha1.ReasonLoaded, "in force"
+	if e.shadowed {
+		problem = errors.New("a rule from --stages, or an object with an earlier name, is for the same pod or path; remove one")
+	}
+	if e.forbidden {
+		ready = metav1.ConditionFalse
+		reason = v1alpha1.ReasonAwaitingKind
+		message = "not in force until the controller may list and watch " + e.stage.Kind.Kind + "; grant that to its ServiceAccount"
+	}
 	if problem == nil && !served {
 		kind := e.stage.Kind
 		ready = metav1.ConditionFalse

@@ -190,6 +190,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 
 	c.tasks.Go(func() { c.checkRightToCRDs(ctx) })
+	c.tasks.Go(func() { c.simulation.meter.Run(ctx) })
 
 	if err = c.serveEndpoints(ctx, options); err != nil {
 		cancel()

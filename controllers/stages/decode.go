@@ -25,6 +25,14 @@ func compile(fields map[string]any, options language.Options) (*language.Stage, 
 }
 
 func compileRule(document *objects.Object, access rules.Access) (*rules.Rule, error) {
+	// Decoding alone would parse these.
+	for i, entry := range objects.List(document.Object, "spec", "usages") {
+		for resource, amount := range objects.Map(entry, "usage") {
+			if language.IsHugeQuantity(fmt.Sprint(objects.Field(amount, "value"))) {
+				return nil, fmt.Errorf("spec.usages[%d].usage.%s.value: its exponent is too large; write a quantity such as 500m or 2Gi", i, resource)
+			}
+		}
+	}
 	return rules.Compile(document.GetKind(), func(into any) error { return decodeStrictly(document.Object, into) }, access)
 }
 

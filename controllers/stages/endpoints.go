@@ -22,6 +22,12 @@ func (c *controller) serveEndpoints(ctx context.Context, options Options) error 
 			return options.HostProcess(ctx, pod.GetNamespace(), pod.GetLabels())
 		}
 	}
+	// Requests queue until the rules that were there at the start are in force.
+	select {
+	case <-c.stagesLoaded:
+	case <-ctx.Done():
+		return nil
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	serve := func(what string, endpoint *KubeletEndpoint, handler http.Handler) {
 		if endpoint == nil {
@@ -48,15 +54,19 @@ func (c *controller) readPod(ctx context.Context, namespace, name string) (*obje
 }
 
 // syncRules puts those from files before the cluster's objects, and then says so on each of these.
-func (c *controller) syncRules(ctx context.Context) error {
+func (c *controller) syncRules(ctx context.Context) (allListed bool, _ error) {
+	allListed = true
 	var problems []error
 	set := slices.Clone(c.simulation.options.Stages.rules)
 	snapshots := make([][]*clusterObject, len(c.clusterRules))
 	for i, kind := range c.clusterRules {
-		problems = append(problems, kind.follow(ctx, c))
+		err := kind.follow(ctx, c)
+		problems = append(problems, err)
+		allListed = allListed && err == nil && kind.isListed()
 		snapshots[i] = kind.snapshot()
 		for _, entry := range snapshots[i] {
-			if entry.rule != nil {
+			entry.shadowed = entry.rule != nil && set.Shadows(entry.rule)
+			if entry.rule != nil && !entry.shadowed {
 				set = append(set, entry.rule)
 			}
 		}
@@ -69,7 +79,7 @@ func (c *controller) syncRules(ctx context.Context) error {
 			problems = append(problems, kind.publish(ctx, c.client, entry, true))
 		}
 	}
-	return errors.Join(problems...)
+	return allListed, errors.Join(problems...)
 }
 
 func (c *controller) reportUsageFailure(pod *objects.Object, cause error) {

@@ -94,6 +94,12 @@ func TestObjectsReachOnlyWhatTheFlagsAllow(t *testing.T) {
 	assert.Equal(t, "from a file\n", w.kubectl("logs", "web"))
 	assert.Equal(t, "HELLO", w.forward("web", "hello"))
 
+	for _, name := range []string{"first", "second"} {
+		w.applyRule("Metric", name, "{path: /metrics-same, metrics: []}")
+	}
+	w.awaitOutput("is for the same pod or path", "get", "metric/second")
+	w.awaitOutput(`only while there is a node called "first"`, "get", "metric/first")
+
 	route := hostroute.Route{Workload: "Deployment hosted", PodLabels: map[string]string{"app": "hosted"}, Moved: map[int32]int32{80: int32(target.Port)}}
 	_, err := w.client.CoreV1().ConfigMaps(w.namespace).Create(t.Context(), route.ConfigMap(w.namespace), metav1.CreateOptions{})
 	require.NoError(t, err)

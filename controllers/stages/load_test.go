@@ -54,12 +54,13 @@ func TestLoadNamesFileLineStageAndField(t *testing.T) {
 
 func TestLoadRefusesWhatItWouldNotHonour(t *testing.T) {
 	for text, want := range map[string]string{
-		strings.Replace(goodStage, "kind: Stage", "kind: Stages", 1):                                         "write kind: Stage",
-		"{apiVersion: kwok.x-k8s.io/v1alpha1, kind: ClusterLogs, metadata: {name: all}, spec: {logs: [{}]}}": `stages.yaml:1: ClusterLogs "all": spec.logs[0].logsFile`,
-		"{apiVersion: kwok.x-k8s.io/v1alpha1, kind: Logs, metadata: {name: web}, spec: {selector: {}}}":      "use ClusterLogs",
-		configurationHead + "options: {nodeIp: 10.0.0.1}":                                                    `KwokConfiguration: unknown field "options.nodeIp"`,
-		configurationHead + "options: {nodePort: http}":                                                      "options.nodePort: expected a whole number",
-		"{apiVersion: v1, kind: Service, metadata: {name: web}}":                                             "stages.yaml: no Stage found",
+		strings.Replace(goodStage, "kind: Stage", "kind: Stages", 1):                                                                  "write kind: Stage",
+		"{apiVersion: kwok.x-k8s.io/v1alpha1, kind: ClusterLogs, metadata: {name: all}, spec: {logs: [{}]}}":                          `stages.yaml:1: ClusterLogs "all": spec.logs[0].logsFile`,
+		"{apiVersion: kwok.x-k8s.io/v1alpha1, kind: ClusterResourceUsage, spec: {usages: [{usage: {cpu: {value: '1e-999999999'}}}]}}": "exponent is too large",
+		"{apiVersion: kwok.x-k8s.io/v1alpha1, kind: Logs, metadata: {name: web}, spec: {selector: {}}}":                               "use ClusterLogs",
+		configurationHead + "options: {nodeIp: 10.0.0.1}":                                                                             `KwokConfiguration: unknown field "options.nodeIp"`,
+		configurationHead + "options: {nodePort: http}":                                                                               "options.nodePort: expected a whole number",
+		"{apiVersion: v1, kind: Service, metadata: {name: web}}":                                                                      "stages.yaml: no Stage found",
 	} {
 		_, err := loadText(t, text)
 		assert.ErrorContains(t, err, want)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
@@ -39,6 +40,8 @@ type scheduler struct {
 	// listed is closed after the first listing, so that the handler knows every object before any is played.
 	listed     chan struct{}
 	markListed func()
+	// forbidden is set while its kind may not be listed.
+	forbidden atomic.Bool
 
 	mu     sync.Mutex
 	stages []*language.Stage
@@ -163,4 +166,13 @@ func (s *scheduler) Deleted(uid types.UID) {
 func (s *scheduler) Listed() {
 	s.handler.Listed()
 	s.markListed()
+	if s.forbidden.Swap(false) {
+		s.notify()
+	}
+}
+
+// Forbidden has the kind's Stages say so.
+func (s *scheduler) Forbidden() {
+	s.forbidden.Store(true)
+	s.notify()
 }

@@ -35,8 +35,9 @@ func (c *controller) runSchedulers(ctx context.Context) {
 }
 
 func (c *controller) syncSchedulers(ctx context.Context) error {
-	problems := []error{c.cluster.follow(ctx, c)}
-	complete := problems[0] == nil && c.cluster.isListed()
+	rulesListed, rulesErr := c.syncRules(ctx)
+	problems := []error{c.cluster.follow(ctx, c), rulesErr}
+	complete := problems[0] == nil && c.cluster.isListed() && rulesListed
 	loaded := c.cluster.snapshot()
 	stages := slices.Clone(c.fixed)
 	for _, entry := range loaded {
@@ -77,10 +78,11 @@ func (c *controller) syncSchedulers(ctx context.Context) error {
 				continue
 			}
 			served = s != nil
+			entry.forbidden = served && s.forbidden.Load()
 		}
 		problems = append(problems, c.cluster.publish(ctx, c.client, entry, served))
 	}
-	return errors.Join(append(problems, c.syncRules(ctx))...)
+	return errors.Join(problems...)
 }
 
 // kindOf returns the key of a Stage's scheduler.

@@ -13,6 +13,7 @@ kind: ClusterRole
 metadata:
   name: crdlink-sandbox-metrics-reader
   labels:
+    kubernetes.io/bootstrapping: crdlink-sandbox
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"

@@ -129,7 +129,7 @@ func (o Options) simulatedNodes() stages.Selection {
 	return stages.Selection{AllNodes: true}
 }
 
-// populate installs kwok's CRDs and the nodes, and waits until both can be used.
+// populate installs kwok's CRDs and the nodes, and waits until those are Ready.
 func populate(ctx context.Context, client kubernetes.Interface, opts Options, kubeletPort int) error {
 	count := opts.Nodes
 	api := client.CoreV1().RESTClient()
@@ -162,15 +162,18 @@ func populate(ctx context.Context, client kubernetes.Interface, opts Options, ku
 			return fmt.Errorf("waiting for node %s to be Ready (Node Stages in a file replace the built-in ones, so one of them must set that): %w", nodeName(i), err)
 		}
 	}
-	if err := until(func(ctx context.Context) (bool, error) {
-		var served metav1.APIResourceList
-		err := api.Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).Do(ctx).Into(&served)
-		// Each kind has its status too.
-		return err == nil && len(served.APIResources) == 2*len(definitions), nil
-	}); err != nil {
-		return fmt.Errorf("waiting for kwok's kinds to be served: %w", err)
-	}
 	return nil
+}
+
+func (c *Cluster) checkKwokKinds(ctx context.Context) error {
+	definitions, _ := crd.Kwok.ReadDir(".") // it is embedded
+	var served metav1.APIResourceList
+	err := c.client.CoreV1().RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).Do(ctx).Into(&served)
+	// Each kind has its status too.
+	if err == nil && len(served.APIResources) < 2*len(definitions) {
+		return errors.New("it does not serve all of kwok's kinds")
+	}
+	return err
 }
 
 func isReady(node *corev1.Node) bool {

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/crdlink/crdlink/internal/sandbox/egress"
 	"github.com/crdlink/crdlink/internal/sandbox/node/layout"
 )
 
@@ -98,7 +99,7 @@ func (g *processGroup) start(binary string, flags []string, input io.Reader, log
 
 func componentEnv() []string {
 	// With an HTTP proxy, the egress router would be asked for that proxy, and not for a Service or a pod.
-	noProxy := "NO_PROXY=.svc,10.0.0.0/8," + cmp.Or(os.Getenv("NO_PROXY"), os.Getenv("no_proxy"))
+	noProxy := "NO_PROXY=" + strings.Join([]string{".svc", "10.0.0.0/8", egress.MetricsHost, egress.KubeletIP, cmp.Or(os.Getenv("NO_PROXY"), os.Getenv("no_proxy"))}, ",")
 	// Inside a pod, these would make the components look for that pod's cluster.
 	return append(os.Environ(), noProxy, "KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT=")
 }

@@ -127,6 +127,11 @@ func (c *Cluster) startClients(opts Options, binaries map[string]string, stages 
 			return err
 		}
 	}
+	if !opts.Bare {
+		if err := c.await(c.life, apiServer, c.checkKwokKinds); err != nil {
+			return err
+		}
+	}
 	if c.metrics != nil {
 		if err := c.await(c.life, apiServer, c.checkMetricsAPI); err != nil {
 			return err

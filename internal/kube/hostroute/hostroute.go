@@ -30,6 +30,8 @@ type Route struct {
 	PodLabels labels.Set `json:"podLabels"`
 	// Names holds the named ports of its containers.
 	Names map[string]int32 `json:"names,omitempty"`
+	// Served holds the ports that the containers which run declare.
+	Served []int32 `json:"served,omitempty"`
 	// Moved holds the ports for which a process listens on another.
 	Moved map[int32]int32 `json:"moved,omitempty"`
 	// Unserved holds the ports of the containers that do not run.

@@ -181,7 +181,9 @@ func (w *hosted) route() hostroute.Route {
 			if port.Name != "" {
 				route.Names[port.Name] = port.ContainerPort
 			}
-			if !w.runs(c.Name) {
+			if w.runs(c.Name) {
+				route.Served = append(route.Served, port.ContainerPort)
+			} else {
 				route.Unserved = append(route.Unserved, port.ContainerPort)
 			}
 		}

@@ -37,7 +37,7 @@ func (r *Router) ProcessOfPod(ctx context.Context, namespace string, podLabels m
 			continue
 		}
 		return func(port int32) string {
-			if slices.Contains(route.Unserved, port) {
+			if route.Moved[port] == 0 && !slices.Contains(route.Served, port) {
 				return ""
 			}
 			return fmt.Sprint("127.0.0.1:", cmp.Or(route.Moved[port], port))

@@ -44,7 +44,7 @@ func TestASimulatedAPIServiceBlocksNothing(t *testing.T) {
 			})
 		})
 	}
-	assert.NotContains(t, w.run("", "kubectl", "api-resources"), "metrics")
+	assert.NotContains(t, w.run("", "kubectl", "api-resources"), "metrics."+w.Group)
 	err := w.client.CoreV1().RESTClient().Get().AbsPath("/apis", "metrics."+w.Group, "v2/nodes").Do(t.Context()).Error()
 	assert.ErrorContains(t, err, "skipped because its pods are simulated")
 

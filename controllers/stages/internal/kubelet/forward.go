@@ -30,7 +30,7 @@ func (s Server) portForward(w http.ResponseWriter, r *http.Request) {
 		f.process = s.Process(r.Context(), pod)
 	}
 	if f.process == nil && len(s.Meter.Rules().For(rules.PortForward, f.namespace, pod.GetName())) == 0 {
-		refuseStream(w, r)
+		refuse(w, "this pod is simulated, and no PortForward or ClusterPortForward that is in force says where its ports lead")
 		return
 	}
 	portforward.ServePortForward(w, r, f, pod.GetName(), string(pod.GetUID()), options, streamIdleTimeout, streamCreationTimeout, portforward.SupportedProtocols)
@@ -81,6 +81,8 @@ func (f forwarder) PortForward(_ context.Context, name, uid string, port int32, 
 		_, _ = io.Copy(target, stream)
 		// A server may answer only once the request has ended.
 		_ = target.(*net.TCPConn).CloseWrite()
+		// What a server has not wanted would otherwise hold up the request's other connections.
+		_, _ = io.Copy(io.Discard, stream)
 	}()
 	// A connection that either side breaks is no reason to end the others.
 	_, _ = io.Copy(stream, target)

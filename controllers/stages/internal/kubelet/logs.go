@@ -77,18 +77,18 @@ func (s Server) logs(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	current := s.caughtUp(r.Context(), pod, container)
-	run := current.run
-	hasStarted := len(current.lines) > 0 && (!current.waiting || current.ended || run > 0)
-	if entry := s.Meter.Rules().Find(rules.Logs, namespace, name, container); entry != nil && hasStarted {
-		file := entry.Log
-		if options.previous {
-			file = entry.PreviousLog
+	if file := s.fileOf(namespace, name, container, options.previous); file.Path != "" {
+		// Not every set of Stages writes the containers' statuses.
+		runsUnseen := len(current.lines) == 0 && objects.String(pod.Object, "status", "phase") != "Pending"
+		if options.follow && !runsUnseen {
+			current = s.awaitStart(r.Context(), pod, container, current)
 		}
-		if file.Path != "" {
+		if runsUnseen || current.hasStarted() {
 			s.serveFile(w, r, file, pod.GetUID(), options)
 			return
 		}
 	}
+	run := current.run
 	// While a container backs off, the run that crashed is both its present and its previous one.
 	if options.previous && (!current.ended || !current.waiting) {
 		run--
@@ -124,6 +124,31 @@ func (s Server) logs(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
+}
+
+func (s Server) fileOf(namespace, pod, container string, previous bool) rules.File {
+	switch entry := s.Meter.Rules().Find(rules.Logs, namespace, pod, container); {
+	case entry == nil:
+		return rules.File{}
+	case previous:
+		return entry.PreviousLog
+	default:
+		return entry.Log
+	}
+}
+
+func (v view) hasStarted() bool { return len(v.lines) > 0 && (!v.waiting || v.ended || v.run > 0) }
+
+// awaitStart also returns if the pod or the reader goes.
+func (s Server) awaitStart(ctx context.Context, pod *objects.Object, container string, current view) view {
+	for !current.hasStarted() && current.version != "" && ctx.Err() == nil {
+		select {
+		case <-current.changed:
+			current = s.History.view(pod.GetUID(), container)
+		case <-ctx.Done():
+		}
+	}
+	return current
 }
 
 // caughtUp gives the watch a moment to deliver the pod as it is now, so that whoever saw it become ready also finds

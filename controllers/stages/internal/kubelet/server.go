@@ -60,8 +60,7 @@ func (s Server) Routes() http.Handler {
 	}
 	mux.HandleFunc("/portForward/{namespace}/{pod}", s.portForward)
 	mux.HandleFunc("/portForward/{namespace}/{pod}/{uid}", s.portForward)
-	mux.HandleFunc("GET /metrics", s.Meter.ServeMetric)
-	mux.HandleFunc("GET /metrics/", s.Meter.ServeMetric)
+	mux.HandleFunc("/", s.Meter.ServeMetric)
 	mux.HandleFunc("GET /discovery/prometheus", s.Meter.ServeDiscovery)
 	for _, path := range []string{"/exec/", "/attach/"} {
 		mux.HandleFunc(path, refuseStream)
@@ -73,7 +72,7 @@ func (s Server) Routes() http.Handler {
 }
 
 func refuseStream(w http.ResponseWriter, _ *http.Request) {
-	refuse(w, "this pod is simulated: it runs no container to exec in, attach to or forward a port to")
+	refuse(w, "this pod is simulated: it runs no container to exec in or attach to")
 }
 
 // refuse answers with a Status, the only form whose message the API server passes on to kubectl.

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -75,17 +76,21 @@ func (e *celExpression) compile(text string, want *cel.Type) error {
 	if err != nil {
 		return err
 	}
+	if want == nil {
+		return e.compileIn(env, text)
+	}
 	return e.compileIn(env, text, want)
 }
 
-func (e *celExpression) compileIn(env *cel.Env, text string, want *cel.Type) (err error) {
+// compileIn refuses a result that is certain to be of none of the wanted types, if there are any.
+func (e *celExpression) compileIn(env *cel.Env, text string, want ...*cel.Type) (err error) {
 	checked, issues := env.Compile(text)
 	if problems := issues.Errors(); len(problems) > 0 {
 		first := problems[0]
 		return fmt.Errorf("%d:%d: %s", first.Location.Line(), first.Location.Column()+1, first.Message)
 	}
-	if got := checked.OutputType(); want != nil && !got.IsAssignableType(want) {
-		return fmt.Errorf("it gives a %s, not a %s", got, want)
+	if got := checked.OutputType(); len(want) > 0 && !slices.ContainsFunc(want, got.IsAssignableType) {
+		return fmt.Errorf("it gives a %s, not a %s", got, want[0])
 	}
 	e.code, err = env.Program(checked, cel.CostLimit(maxCost), cel.InterruptCheckFrequency(16), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
 	return err

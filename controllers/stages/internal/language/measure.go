@@ -51,15 +51,22 @@ type Measure struct{ celExpression }
 
 // CompileUsage leaves out a Meter's functions, since a usage that asked for one would never end.
 func CompileUsage(field, text string) (*Measure, error) {
-	return compileMeasure(field, text, OfContainer, nil)
+	return compileMeasure(field, text, OfContainer, nil, numberTypes)
 }
 
-// CompileMetric is for a metric's value or label.
+// CompileMetric is for a metric's value.
 func CompileMetric(field, text string, dimension Dimension) (*Measure, error) {
-	return compileMeasure(field, text, dimension, meterFunctions())
+	return compileMeasure(field, text, dimension, meterFunctions(), numberTypes)
 }
 
-func compileMeasure(field, text string, dimension Dimension, functions []cel.EnvOption) (*Measure, error) {
+// CompileLabel is for the value of a metric's label.
+func CompileLabel(field, text string, dimension Dimension) (*Measure, error) {
+	return compileMeasure(field, text, dimension, meterFunctions(), []*cel.Type{cel.StringType})
+}
+
+var numberTypes = []*cel.Type{cel.DoubleType, cel.IntType, cel.UintType, cel.BoolType, cel.DurationType}
+
+func compileMeasure(field, text string, dimension Dimension, functions []cel.EnvOption, want []*cel.Type) (*Measure, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, fmt.Errorf("%s: a CEL expression is required", field)
 	}
@@ -72,7 +79,7 @@ func compileMeasure(field, text string, dimension Dimension, functions []cel.Env
 		env, err = env.Extend(append(functions, variables[:dimension+1]...)...)
 	}
 	if err == nil {
-		err = m.compileIn(env, text, nil)
+		err = m.compileIn(env, text, want...)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: bad CEL expression %q: %w", field, text, err)

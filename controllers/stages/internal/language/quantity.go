@@ -23,6 +23,9 @@ type quantity struct{ amount resource.Quantity }
 // hugeExponent finds quantities whose arithmetic would take minutes.
 var hugeExponent = regexp.MustCompile(`[eE][+-]?\d{4}`)
 
+// IsHugeQuantity reports whether text must not be parsed as one.
+func IsHugeQuantity(text string) bool { return hugeExponent.MatchString(text) }
+
 func parseQuantity(text string) ref.Val {
 	if !hugeExponent.MatchString(text) {
 		if amount, err := resource.ParseQuantity(text); err == nil {

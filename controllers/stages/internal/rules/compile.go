@@ -122,6 +122,9 @@ func (c *compiler) usages(document v1alpha1.ResourceUsage) {
 	for i, written := range document.Spec.Usages {
 		entry := Entry{Keys: written.Containers, Usage: map[string]Amount{}}
 		for _, resource := range slices.Sorted(maps.Keys(written.Usage)) {
+			if resource != "cpu" && resource != "memory" && !strings.Contains(resource, "/") {
+				c.rule.Warnings = append(c.rule.Warnings, fmt.Sprintf("spec.usages[%d].usage.%s: kubectl top and autoscalers read only cpu and memory", i, resource))
+			}
 			switch amount := written.Usage[resource]; {
 			case amount.Value != nil:
 				entry.Usage[resource] = Amount{Value: language.Float(*amount.Value)}

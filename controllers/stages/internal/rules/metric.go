@@ -77,8 +77,11 @@ func (c *compiler) metric(document v1alpha1.Metric) {
 	c.scope(document.ObjectMeta, nil)
 	page := &c.rule.Page
 	page.Path = document.Spec.Path
-	if page.Path != "/metrics" && !strings.HasPrefix(page.Path, "/metrics/") || strings.Count(page.Path, NodeName) > 1 {
-		c.refuse("spec.path", "%q has to start with /metrics/, and may have %s once", page.Path, NodeName)
+	if page.Path == "/metrics" || !strings.HasPrefix(page.Path, "/metrics") || strings.Contains(strings.Replace(page.Path, NodeName, "", 1), "{") {
+		c.refuse("spec.path", "%q has to be a longer one that starts with /metrics, and may have %s once", page.Path, NodeName)
+	}
+	if !strings.Contains(page.Path, NodeName) {
+		c.rule.Warnings = append(c.rule.Warnings, fmt.Sprintf("spec.path: it has no %s, so it is served only while there is a node called %q", NodeName, c.rule.Name))
 	}
 	if document.Spec.Metrics == nil {
 		c.refuse("spec.metrics", "a list is required")
@@ -111,7 +114,9 @@ func (c *compiler) item(field string, written v1alpha1.MetricItem) Item {
 		if !labelName.MatchString(label.Name) || slices.ContainsFunc(item.Labels, func(other Label) bool { return other.Name == label.Name }) {
 			c.refuse(fmt.Sprintf("%slabels[%d].name", field, i), "%q is not a name such as pod_name, or is there twice", label.Name)
 		}
-		item.Labels = append(item.Labels, Label{label.Name, expression(fmt.Sprintf("labels[%d].value", i), label.Value)})
+		value, err := language.CompileLabel(fmt.Sprintf("%slabels[%d].value", field, i), label.Value, dimension)
+		c.note(err)
+		item.Labels = append(item.Labels, Label{label.Name, value})
 	}
 	switch written.Kind {
 	case Counter, Gauge:

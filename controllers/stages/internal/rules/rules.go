@@ -79,3 +79,12 @@ func (s Set) For(kind, namespace, pod string) (found Set) {
 	}
 	return found
 }
+
+// Shadows reports whether the set has a rule that would always be found before another.
+func (s Set) Shadows(rule *Rule) bool {
+	return slices.ContainsFunc(s, func(earlier *Rule) bool {
+		samePod := rule.Namespace != "" && earlier.Namespace == rule.Namespace && earlier.Name == rule.Name
+		samePath := rule.Kind == Metric && earlier.Page.Path == rule.Page.Path
+		return earlier.Kind == rule.Kind && (samePod || samePath)
+	})
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
 // Meter is told of pods and nodes, and is safe for concurrent use.
@@ -21,14 +22,14 @@ type Meter struct {
 	failed func(pod *objects.Object, cause error)
 	now    func() time.Time
 
-	// tables is never held during an evaluation, so a slow expression does not hold up the watches.
-	tables sync.Mutex
-	rules  rules.Set
-	nodes  map[string]*node
-	pods   map[types.UID]*pod
-
-	// counting guards the totals.
-	counting sync.Mutex
+	// mu is never held during an evaluation, so a slow expression does not hold up the watches.
+	mu    sync.Mutex
+	rules rules.Set
+	nodes map[string]*node
+	pods  map[types.UID]*pod
+	// stale holds the pods whose totals have the usage from before a change.
+	stale  map[*pod]bool
+	staled cluster.Signal
 }
 
 type node struct {
@@ -42,36 +43,41 @@ type node struct {
 
 type pod struct {
 	latest *objects.Packed
-	totals map[totalKey]*total
+	// changes counts those of the pod and of the rules.
+	changes int
+	totals  map[totalKey]*total
 	// reported holds the expressions that have failed on it.
 	reported map[*language.Measure]bool
 }
 
 // NewMeter returns one that knows nothing yet.
 func NewMeter(failed func(pod *objects.Object, cause error)) *Meter {
-	return &Meter{failed: failed, now: time.Now, nodes: map[string]*node{}, pods: map[types.UID]*pod{}}
+	return &Meter{failed: failed, now: time.Now, staled: cluster.NewSignal(), nodes: map[string]*node{}, pods: map[types.UID]*pod{}}
 }
 
 // Rules returns those that are in force.
 func (m *Meter) Rules() rules.Set {
-	m.tables.Lock()
-	defer m.tables.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	return m.rules
 }
 
-// SetRules replaces them.
+// SetRules replaces them. The totals go with the last Metric, since nothing else can read them.
 func (m *Meter) SetRules(set rules.Set) {
-	m.tables.Lock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.rules = set
-	var counted []*pod
-	for _, p := range m.pods {
-		if p.totals != nil {
-			counted = append(counted, p)
+	hasMetric := slices.ContainsFunc(set, func(rule *rules.Rule) bool { return rule.Kind == rules.Metric })
+	for _, n := range m.nodes {
+		if !hasMetric {
+			n.base = nil
 		}
-	}
-	m.tables.Unlock()
-	for _, p := range counted {
-		m.settle(p)
+		for _, p := range n.pods {
+			if !hasMetric {
+				p.totals = nil
+			}
+			m.settleLocked(p)
+		}
 	}
 }
 
@@ -84,8 +90,8 @@ func (m *Meter) nodeCalled(name string) *node {
 
 // SetNode takes nil for a node that has gone, or is not played.
 func (m *Meter) SetNode(name string, latest *objects.Packed) {
-	m.tables.Lock()
-	defer m.tables.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	n := m.nodeCalled(name)
 	n.latest = latest
 	if latest == nil {
@@ -102,7 +108,8 @@ func (m *Meter) dropIfUnused(name string) {
 
 // SetPod takes one that has a node.
 func (m *Meter) SetPod(latest *objects.Packed) {
-	m.tables.Lock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	n := m.nodeCalled(latest.NodeName)
 	p := m.pods[latest.UID]
 	if p == nil {
@@ -112,19 +119,13 @@ func (m *Meter) SetPod(latest *objects.Packed) {
 		n.started += int(latest.Get("spec.containers.#").Int())
 	}
 	p.latest = latest
-	counted := p.totals != nil || n.base != nil
-	m.tables.Unlock()
-	if counted {
-		m.settle(p)
-	}
+	m.settleLocked(p)
 }
 
 // DeletePod leaves what it has used in its node's totals.
 func (m *Meter) DeletePod(uid types.UID) {
-	m.counting.Lock()
-	defer m.counting.Unlock()
-	m.tables.Lock()
-	defer m.tables.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	p := m.pods[uid]
 	if p == nil {
 		return
@@ -132,10 +133,11 @@ func (m *Meter) DeletePod(uid types.UID) {
 	n := m.nodes[p.latest.NodeName]
 	for key, one := range p.totals {
 		if _, counted := n.base[key.resource]; counted {
-			one.advance(m.now(), 0)
+			one.advance(m.now())
 			n.base[key.resource] += one.sum
 		}
 	}
+	delete(m.stale, p)
 	delete(m.pods, uid)
 	delete(n.pods, uid)
 	m.dropIfUnused(p.latest.NodeName)
@@ -143,8 +145,8 @@ func (m *Meter) DeletePod(uid types.UID) {
 
 // StartedContainers implements language.Meter.
 func (m *Meter) StartedContainers(name string) int {
-	m.tables.Lock()
-	defer m.tables.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if n := m.nodes[name]; n != nil {
 		return n.started
 	}
@@ -183,8 +185,8 @@ func (m *Meter) usageOfContainer(subject language.Subject, resource string) floa
 }
 
 func (m *Meter) isFirstFailure(uid types.UID, expression *language.Measure) bool {
-	m.tables.Lock()
-	defer m.tables.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	p := m.pods[uid]
 	if p == nil || p.reported[expression] {
 		return false

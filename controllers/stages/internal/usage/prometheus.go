@@ -18,7 +18,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
 )
 
-// ServeMetric answers /metrics and all below it. It looks for the Metric at each request, so one that has gone is not served.
+// ServeMetric answers any path that has no other use. It looks for the Metric at each request, so one that has gone is not served.
 func (m *Meter) ServeMetric(w http.ResponseWriter, r *http.Request) {
 	page, name := m.Rules().PageAt(r.URL.Path)
 	nodes := m.playedNodes(name)

@@ -11,8 +11,8 @@ import (
 
 // playedNodes returns them in order of name. With a name, it is that one at most.
 func (m *Meter) playedNodes(only string) (found []*objects.Packed) {
-	m.tables.Lock()
-	defer m.tables.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	names := []string{only}
 	if only == "" {
 		names = slices.Sorted(maps.Keys(m.nodes))
@@ -26,8 +26,8 @@ func (m *Meter) playedNodes(only string) (found []*objects.Packed) {
 }
 
 func (m *Meter) podsOn(name string) (found []*objects.Packed) {
-	m.tables.Lock()
-	defer m.tables.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if n := m.nodes[name]; n != nil {
 		for _, p := range n.pods {
 			found = append(found, p.latest)

@@ -1,9 +1,12 @@
 package usage
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
@@ -17,43 +20,54 @@ type total struct {
 	at        time.Time
 }
 
-func (t *total) advance(now time.Time, rate float64) {
+func (t *total) advance(now time.Time) {
 	t.sum += t.rate * now.Sub(t.at).Seconds()
-	t.rate = rate
 	t.at = now
 }
 
-// CumulativeUsage implements language.Meter. A total starts at its first reading.
-func (m *Meter) CumulativeUsage(subject language.Subject, resource string) float64 {
-	m.counting.Lock()
-	defer m.counting.Unlock()
-	if subject.Pod != nil {
-		m.tables.Lock()
-		p := m.pods[subject.Pod.GetUID()]
-		m.tables.Unlock()
-		return m.read(p, objects.String(subject.Container, "name"), resource)
+// CumulativeUsage implements language.Meter. A total starts at its first reading. The time since the last
+// change is charged at the present usage, which may depend on the time.
+func (m *Meter) CumulativeUsage(subject language.Subject, resource string) (sum float64) {
+	container := objects.String(subject.Container, "name")
+	for _, p := range m.podsOf(subject) {
+		m.updateRates(p, container, resource)
 	}
-
-	m.tables.Lock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range m.podsOfLocked(subject) {
+		for key, one := range p.totals {
+			if key.resource == resource && (container == "" || key.container == container) {
+				one.advance(m.now())
+				sum += one.sum
+			}
+		}
+	}
 	n := m.nodes[subject.Node.GetName()]
-	var pods []*pod
-	if n != nil {
-		pods = slices.Collect(maps.Values(n.pods))
+	if subject.Pod != nil || n == nil {
+		return sum
 	}
-	m.tables.Unlock()
-	if n == nil {
-		return 0
-	}
-	sum := 0.0
-	for _, p := range pods {
-		sum += m.read(p, "", resource)
-	}
-	m.tables.Lock()
-	defer m.tables.Unlock()
 	if _, counted := n.base[resource]; !counted {
 		n.base = withEntry(n.base, resource, -sum)
 	}
 	return n.base[resource] + sum
+}
+
+func (m *Meter) podsOf(subject language.Subject) []*pod {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.podsOfLocked(subject)
+}
+
+func (m *Meter) podsOfLocked(subject language.Subject) []*pod {
+	n := m.nodes[subject.Node.GetName()]
+	switch {
+	case n == nil:
+	case subject.Pod == nil:
+		return slices.Collect(maps.Values(n.pods))
+	case n.pods[subject.Pod.GetUID()] != nil:
+		return []*pod{n.pods[subject.Pod.GetUID()]}
+	}
+	return nil
 }
 
 func withEntry[K comparable, V any](entries map[K]V, key K, value V) map[K]V {
@@ -64,60 +78,69 @@ func withEntry[K comparable, V any](entries map[K]V, key K, value V) map[K]V {
 	return entries
 }
 
-// read returns the total of a container, or of all. It charges the time since the last change at the present usage, which may depend on the time.
-func (m *Meter) read(p *pod, container, resource string) (sum float64) {
-	if p == nil {
-		return 0
+// settleLocked charges the time up to a change at the usage from before it. The new usage is worked out by updateStale.
+func (m *Meter) settleLocked(p *pod) {
+	p.changes++
+	if p.totals == nil && m.nodes[p.latest.NodeName].base == nil {
+		return
 	}
-	m.eachTotal(p, container, resource, func(one *total, rate float64) {
-		one.rate = rate
-		one.advance(m.now(), rate)
-		sum += one.sum
-	})
-	return sum
+	for _, one := range p.totals {
+		one.advance(m.now())
+	}
+	m.stale = withEntry(m.stale, p, true)
+	m.staled.Notify()
 }
 
-// settle charges the time up to a change at the usage from before it.
-func (m *Meter) settle(p *pod) {
-	m.counting.Lock()
-	defer m.counting.Unlock()
-	m.tables.Lock()
-	resources := map[string]bool{}
-	for key := range p.totals {
-		resources[key.resource] = true
+// Run works out new usages, away from the watches, until ctx ends.
+func (m *Meter) Run(ctx context.Context) {
+	for m.staled.Wait(ctx) {
+		m.updateStale()
 	}
-	if n := m.nodes[p.latest.NodeName]; n != nil {
-		for resource := range n.base {
-			resources[resource] = true
+}
+
+func (m *Meter) updateStale() {
+	m.mu.Lock()
+	counted := map[*pod]sets.Set[string]{}
+	for p := range m.stale {
+		counted[p] = sets.KeySet(m.nodes[p.latest.NodeName].base)
+		for key := range p.totals {
+			counted[p].Insert(key.resource)
 		}
 	}
-	m.tables.Unlock()
-	for resource := range resources {
-		m.eachTotal(p, "", resource, func(one *total, rate float64) { one.advance(m.now(), rate) })
+	m.stale = nil
+	m.mu.Unlock()
+	for p, resources := range counted {
+		for resource := range resources {
+			m.updateRates(p, "", resource)
+		}
 	}
 }
 
-// eachTotal starts those that the pod lacks, and gives each with its container's usage now.
-func (m *Meter) eachTotal(p *pod, only, resource string, visit func(one *total, rate float64)) {
-	m.tables.Lock()
-	latest := p.latest
-	m.tables.Unlock()
+// updateRates does so for one container, or for all, and starts the totals that the pod lacks.
+func (m *Meter) updateRates(p *pod, only, resource string) {
+	m.mu.Lock()
+	latest, changes := p.latest, p.changes
+	m.mu.Unlock()
+	rates := map[totalKey]float64{}
 	for _, node := range m.playedNodes(latest.NodeName) {
 		subject := language.Subject{Node: node.Unpack(), Pod: latest.Unpack()}
 		for _, container := range language.Containers(subject.Pod) {
 			subject.Container = objects.Map(container)
-			key := totalKey{objects.String(container, "name"), resource}
-			if only != "" && key.container != only {
-				continue
+			if name := objects.String(container, "name"); only == "" || name == only {
+				rates[totalKey{name, resource}] = m.usageOfContainer(subject, resource)
 			}
-			rate := m.usageOfContainer(subject, resource)
-			if one := p.totals[key]; one != nil {
-				visit(one, rate)
-				continue
-			}
-			m.tables.Lock()
-			p.totals = withEntry(p.totals, key, &total{rate: rate, at: m.now()})
-			m.tables.Unlock()
 		}
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if p.changes != changes {
+		return
+	}
+	for key, rate := range rates {
+		if p.totals[key] == nil {
+			p.totals = withEntry(p.totals, key, &total{at: m.now()})
+		}
+		p.totals[key].rate = rate
 	}
 }

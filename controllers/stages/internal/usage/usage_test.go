@@ -99,7 +99,10 @@ func TestTotalsDoNotDependOnWhenTheyAreRead(t *testing.T) {
 		{name: of_node, kind: counter, value: 'node.CumulativeUsage("cpu")'}`)
 	f.setRules(page)
 	f.setPod("web", "a", "Running", "1")
-	pass := func() { f.clock = f.clock.Add(10 * time.Second) }
+	pass := func() {
+		f.updateStale()
+		f.clock = f.clock.Add(10 * time.Second)
+	}
 	expect := func(pod, node int) {
 		t.Helper()
 		assert.Regexp(t, fmt.Sprintf("(?s)\nof_pod %d\n.*\nof_node %d\n", pod, node), f.page())
@@ -128,7 +131,7 @@ func TestTotalsDoNotDependOnWhenTheyAreRead(t *testing.T) {
 func TestAPage(t *testing.T) {
 	f := newFixture(t)
 	f.setPod("web", "a", "Running", "lots")
-	f.setRules(metric(`{name: broken, kind: gauge, value: '"text"'},
+	f.setRules(metric(`{name: broken, kind: gauge, value: 'node.metadata.name'},
 		{name: sizes, kind: histogram, help: Sizes, buckets: [{le: 5, value: '2.9'}, {le: 1, value: '1'}, {le: 0.5, value: '4', hidden: true}]},
 		{name: cpu, kind: gauge, dimension: container, labels: [{name: c, value: container.name}], value: 'pod.Usage("cpu", container.name)'}`))
 	assert.Equal(t, `# HELP sizes Sizes
