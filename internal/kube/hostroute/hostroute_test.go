@@ -13,7 +13,7 @@ func TestARecordOfFormatOneOpens(t *testing.T) {
 	}}
 	route, known := Read(record)
 	assert.True(t, known)
-	assert.Equal(t, Route{"Deployment ns/op", map[string]string{"app": "op"}, map[string]int32{"hook": 9443}, map[int32]int32{9443: 19443}, []int32{8443}}, route)
+	assert.Equal(t, Route{"Deployment ns/op", map[string]string{"app": "op"}, map[string]int32{"hook": 9443}, nil, map[int32]int32{9443: 19443}, []int32{8443}}, route)
 
 	record.Data["format"] = "2"
 	_, known = Read(record)
