@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/link/inventory"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
@@ -174,7 +175,9 @@ func leftovers(before, after, kept listing) (names []string) {
 
 func missing(wanted, after listing) (names []string) {
 	for ref, obj := range wanted {
-		if after[ref].UID != obj.UID {
+		// The sandbox registers its own anew, once that of metrics-server has gone.
+		registeredAnew := ref.Name == "v1beta1.metrics.k8s.io" && after[ref].UID != "" && after[ref].Annotations[inventory.OwnerAnnotation] == ""
+		if after[ref].UID != obj.UID && !registeredAnew {
 			names = append(names, describeRef(ref))
 		}
 	}
