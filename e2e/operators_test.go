@@ -60,8 +60,12 @@ func TestOperatorsComeUpTwiceAndLeaveNothing(t *testing.T) {
 			require.NoError(t, err)
 
 			assert.NotContains(t, p.ci().Succeeds().Output(), "-delete hook")
-			installed, err := listCluster(t, p.Cluster.Config)
-			require.NoError(t, err)
+			// Discovery follows an APIService's condition with a delay of its own.
+			var installed listing
+			require.EventuallyWithT(t, func(collect *assert.CollectT) {
+				installed, err = listCluster(t, p.Cluster.Config)
+				assert.NoError(collect, err)
+			}, testenv.Timeout, 100*time.Millisecond)
 			kept := keptObjects(t, install, installed)
 			assert.NotRegexp(t, `(pre|post)-\w+ hook`, p.ci().Succeeds().Output())
 			down := p.down().Succeeds()

@@ -26,7 +26,7 @@ func (c *Controller) Serve(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+warnPath+"/{webhook}/{service...}", admitWithWarning)
 	mux.HandleFunc("POST "+probePath, denyProbe)
-	mux.HandleFunc("GET /apis/{group}/{version}", listNoResources)
+	mux.HandleFunc("GET /apis/{group}/{version}", c.listNoResources)
 	mux.HandleFunc("/", notFound)
 	server := &http.Server{
 		Handler:           mux,
@@ -70,7 +70,12 @@ func answerReview(w http.ResponseWriter, r *http.Request, response admissionv1.A
 	})
 }
 
-func listNoResources(w http.ResponseWriter, r *http.Request) {
+func (c *Controller) listNoResources(w http.ResponseWriter, r *http.Request) {
+	// APIServices may share a Service, and none is to be available before it has its own note.
+	if !c.answered.has(objectKey{apiServices, r.PathValue("version") + "." + r.PathValue("group")}) {
+		notFound(w, r)
+		return
+	}
 	respondForAPIService(w, http.StatusOK, metav1.APIResourceList{
 		TypeMeta:     metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"},
 		GroupVersion: r.PathValue("group") + "/" + r.PathValue("version"),

@@ -83,6 +83,12 @@ func (i *serviceIndex) set(key objectKey, ports ...servicePort) {
 	i.ports[key] = ports
 }
 
+func (i *serviceIndex) has(key objectKey) bool {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return len(i.ports[key]) > 0
+}
+
 func (i *serviceIndex) naming(service types.NamespacedName) []objectKey {
 	return i.find(func(ref servicePort) bool { return ref.NamespacedName == service })
 }
