@@ -39,6 +39,7 @@ func newCommand(known map[string]controller) *cobra.Command {
 	var (
 		names   []string
 		options managerOptions
+		logging logOptions
 	)
 	choices := strings.Join(slices.Sorted(maps.Keys(known)), ", ")
 	command := &cobra.Command{
@@ -53,7 +54,10 @@ func newCommand(known map[string]controller) *cobra.Command {
 			if len(names) == 0 {
 				return errors.New("no controller was chosen; pass --controllers with any of: " + choices)
 			}
-			log := newLogger(command.ErrOrStderr())
+			log, err := logging.newLogger(command.ErrOrStderr())
+			if err != nil {
+				return err
+			}
 			chosen := map[string]controller{}
 			for _, name := range names {
 				chosen[name] = known[name]
@@ -76,6 +80,7 @@ func newCommand(known map[string]controller) *cobra.Command {
 	flags.SortFlags = false
 	flags.StringSliceVar(&names, "controllers", nil, "the controllers to run: "+choices)
 	options.addFlags(flags)
+	logging.addFlags(flags)
 	completion.ListOf(command, "controllers", slices.Sorted(maps.Keys(known)))
 	completion.Contexts(command)
 	for _, name := range slices.Sorted(maps.Keys(known)) {

@@ -18,6 +18,7 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // a kubeconfig may name an auth-provider
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -29,7 +30,11 @@ type managerOptions struct {
 	kubeconfig, context                         string
 	healthAddress, metricsAddress, pprofAddress string
 	leaderElect                                 bool
-	leaseNamespace, leaseName                   string
+	// electAsARC is leaderElect, with actions-runner-controller's Lease as the default.
+	electAsARC                bool
+	leaseNamespace, leaseName string
+	qps                       float32
+	burst                     int
 }
 
 func (o *managerOptions) addFlags(flags *pflag.FlagSet) {
@@ -41,6 +46,17 @@ func (o *managerOptions) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "work only while holding a Lease, and stand by otherwise")
 	flags.StringVar(&o.leaseNamespace, "leader-election-namespace", "", "the Lease's `namespace` (default: the context's, or the pod's)")
 	flags.StringVar(&o.leaseName, "leader-election-id", "", "the Lease's `name` (default: crdlink and the controllers' names, joined by hyphens)")
+	flags.BoolVar(&o.electAsARC, "enable-leader-election", false, "as --leader-elect, but the Lease's default name is actions-runner-controller")
+	flags.Float32Var(&o.qps, "k8s-client-rate-limiter-qps", 0, "the requests a second to Kubernetes (default: no limit, or 20 if a burst is given)")
+	flags.IntVar(&o.burst, "k8s-client-rate-limiter-burst", 0, "the requests that may exceed that rate (default: 30)")
+	addAlias(flags, "metrics-addr", "metrics-address")
+	addAlias(flags, "health-probe-bind-address", "health-address")
+	addAlias(flags, "pprof-addr", "pprof-address")
+}
+
+// addAlias gives a flag the name that another project has for it.
+func addAlias(flags *pflag.FlagSet, alias, name string) {
+	flags.Var(flags.Lookup(name).Value, alias, "as --"+name)
 }
 
 func (o managerOptions) clientConfig() clientcmd.ClientConfig {
@@ -51,14 +67,18 @@ func (o managerOptions) clientConfig() clientcmd.ClientConfig {
 
 // election returns nil unless one was asked for.
 func (o managerOptions) election(config *rest.Config, log logr.Logger, controllers []string) (*election, error) {
-	if !o.leaderElect {
+	if !o.leaderElect && !o.electAsARC {
 		return nil, nil
 	}
 	namespace, _, err := o.clientConfig().Namespace()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	return newElection(config, log, cmp.Or(o.leaseNamespace, namespace), cmp.Or(o.leaseName, "crdlink-"+strings.Join(controllers, "-")))
+	name := "crdlink-" + strings.Join(controllers, "-")
+	if o.electAsARC {
+		name = "actions-runner-controller"
+	}
+	return newElection(config, log, cmp.Or(o.leaseNamespace, namespace), cmp.Or(o.leaseName, name))
 }
 
 func (o managerOptions) restConfig() (*rest.Config, error) {
@@ -70,6 +90,9 @@ func (o managerOptions) restConfig() (*rest.Config, error) {
 	}
 	// The API server's priority and fairness does the limiting.
 	config.QPS = -1
+	if o.qps > 0 || o.burst > 0 {
+		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(cmp.Or(max(o.qps, 0), 20), cmp.Or(max(o.burst, 0), 30))
+	}
 	config.UserAgent = "crdlink-controllers/" + crdlink.Version()
 	return config, nil
 }

@@ -104,6 +104,9 @@ func printStatus(out io.Writer, status fakegithub.Status) error {
 	}
 	fmt.Fprintf(table, "Jobs: %d queued, %d running, %d finished, %d lost\n",
 		counts[github.Queued], counts[github.InProgress], counts[fakegithub.Completed], status.LostJobs)
+	if waiting := counts[github.Waiting]; waiting > 0 {
+		fmt.Fprintf(table, "Waiting for an approval: %d\n", waiting)
+	}
 	fmt.Fprintf(table, "Requests: %d, of which %d used quota and %d met a rate limit\n", status.Usage.Total(), status.Usage.Quota, status.Usage.Limited)
 	return table.Flush()
 }

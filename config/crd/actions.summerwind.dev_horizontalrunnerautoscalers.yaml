@@ -170,11 +170,11 @@ spec:
               scaleTargetRef:
                 properties:
                   kind:
+                    enum:
+                    - ""
+                    - RunnerDeployment
+                    - RunnerSet
                     type: string
-                    x-kubernetes-validations:
-                    - message: only a RunnerDeployment can be scaled; RunnerSet is
-                        not supported
-                      rule: self in ['', 'RunnerDeployment']
                   name:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$

@@ -550,11 +550,10 @@ spec:
                       automountServiceAccountToken:
                         type: boolean
                       containerMode:
+                        enum:
+                        - ""
+                        - kubernetes
                         type: string
-                        x-kubernetes-validations:
-                        - message: containerMode is not supported; remove it, and
-                            run container jobs with Docker
-                          rule: self == ''
                       containers:
                         items:
                           properties:
@@ -1484,6 +1483,7 @@ spec:
                       enableServiceLinks:
                         type: boolean
                       enterprise:
+                        nullable: true
                         pattern: ^[^/]+$
                         type: string
                       env:
@@ -2341,6 +2341,9 @@ spec:
                           - name
                           type: object
                         type: array
+                      fromRunnerSet:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       githubAPICredentialsFrom:
                         properties:
                           secretRef:
@@ -2352,6 +2355,7 @@ spec:
                             type: object
                         type: object
                       group:
+                        nullable: true
                         type: string
                       hostAliases:
                         items:
@@ -3138,11 +3142,13 @@ spec:
                           type: string
                         type: object
                       organization:
+                        nullable: true
                         pattern: ^[^/]+$
                         type: string
                       priorityClassName:
                         type: string
                       repository:
+                        nullable: true
                         pattern: ^[^/]+/[^/]+$
                         type: string
                       resources:
@@ -5065,10 +5071,6 @@ spec:
                           volumeName:
                             type: string
                         type: object
-                        x-kubernetes-validations:
-                        - message: workVolumeClaimTemplate is not supported; give
-                            a volume named work instead
-                          rule: "false"
                     type: object
                     x-kubernetes-validations:
                     - message: set exactly one of enterprise, organization and repository
@@ -5078,7 +5080,14 @@ spec:
                       message: 'must be above 0 with the Docker sidecar, which shares
                         this volume; or set dockerEnabled: false'
                       rule: '!has(self.volumeSizeLimit) || !self.?dockerEnabled.orValue(true)
-                        || self.?dockerdWithinRunnerContainer.orValue(false) || quantity(string(self.volumeSizeLimit)).isGreaterThan(quantity(''0''))'
+                        || self.?dockerdWithinRunnerContainer.orValue(false) || self.?containerMode.orValue(''none'')
+                        == ''kubernetes'' || quantity(string(self.volumeSizeLimit)).isGreaterThan(quantity(''0''))'
+                    - fieldPath: .workVolumeClaimTemplate
+                      message: containerMode needs it, with storageClassName, accessModes
+                        and resources
+                      rule: self.?containerMode.orValue('none') != 'kubernetes' ||
+                        has(self.workVolumeClaimTemplate) && has(self.workVolumeClaimTemplate.storageClassName)
+                        && has(self.workVolumeClaimTemplate.accessModes) && has(self.workVolumeClaimTemplate.resources)
                 required:
                 - spec
                 type: object

@@ -491,11 +491,10 @@ spec:
               automountServiceAccountToken:
                 type: boolean
               containerMode:
+                enum:
+                - ""
+                - kubernetes
                 type: string
-                x-kubernetes-validations:
-                - message: containerMode is not supported; remove it, and run container
-                    jobs with Docker
-                  rule: self == ''
               containers:
                 items:
                   properties:
@@ -1425,6 +1424,7 @@ spec:
               enableServiceLinks:
                 type: boolean
               enterprise:
+                nullable: true
                 pattern: ^[^/]+$
                 type: string
               env:
@@ -2282,6 +2282,9 @@ spec:
                   - name
                   type: object
                 type: array
+              fromRunnerSet:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               githubAPICredentialsFrom:
                 properties:
                   secretRef:
@@ -2293,6 +2296,7 @@ spec:
                     type: object
                 type: object
               group:
+                nullable: true
                 type: string
               hostAliases:
                 items:
@@ -3079,11 +3083,13 @@ spec:
                   type: string
                 type: object
               organization:
+                nullable: true
                 pattern: ^[^/]+$
                 type: string
               priorityClassName:
                 type: string
               repository:
+                nullable: true
                 pattern: ^[^/]+/[^/]+$
                 type: string
               resources:
@@ -5006,10 +5012,6 @@ spec:
                   volumeName:
                     type: string
                 type: object
-                x-kubernetes-validations:
-                - message: workVolumeClaimTemplate is not supported; give a volume
-                    named work instead
-                  rule: "false"
             type: object
             x-kubernetes-validations:
             - message: set exactly one of enterprise, organization and repository
@@ -5019,7 +5021,14 @@ spec:
               message: 'must be above 0 with the Docker sidecar, which shares this
                 volume; or set dockerEnabled: false'
               rule: '!has(self.volumeSizeLimit) || !self.?dockerEnabled.orValue(true)
-                || self.?dockerdWithinRunnerContainer.orValue(false) || quantity(string(self.volumeSizeLimit)).isGreaterThan(quantity(''0''))'
+                || self.?dockerdWithinRunnerContainer.orValue(false) || self.?containerMode.orValue(''none'')
+                == ''kubernetes'' || quantity(string(self.volumeSizeLimit)).isGreaterThan(quantity(''0''))'
+            - fieldPath: .workVolumeClaimTemplate
+              message: containerMode needs it, with storageClassName, accessModes
+                and resources
+              rule: self.?containerMode.orValue('none') != 'kubernetes' || has(self.workVolumeClaimTemplate)
+                && has(self.workVolumeClaimTemplate.storageClassName) && has(self.workVolumeClaimTemplate.accessModes)
+                && has(self.workVolumeClaimTemplate.resources)
           status:
             properties:
               conditions:
@@ -5087,6 +5096,7 @@ spec:
                   draining:
                     type: boolean
                   enterprise:
+                    nullable: true
                     pattern: ^[^/]+$
                     type: string
                   expiresAt:
@@ -5106,14 +5116,18 @@ spec:
                     format: date-time
                     type: string
                   organization:
+                    nullable: true
                     pattern: ^[^/]+$
                     type: string
+                  ownAccount:
+                    type: boolean
                   podCreated:
                     type: boolean
                   previousID:
                     format: int64
                     type: integer
                   repository:
+                    nullable: true
                     pattern: ^[^/]+/[^/]+$
                     type: string
                   token:

@@ -13,6 +13,7 @@ resources:
   - actions.summerwind.dev_runnerdeployments.yaml
   - actions.summerwind.dev_runnerreplicasets.yaml
   - actions.summerwind.dev_runners.yaml
+  - actions.summerwind.dev_runnersets.yaml
   - readiness.node.x-k8s.io_nodereadinessrules.yaml
   - workloads.x-k8s.io_rolebasedgroups.yaml
   - workloads.x-k8s.io_rolebasedgroupscalingadapters.yaml

@@ -10,7 +10,8 @@ RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache
 
 FROM ubuntu:24.04
 ARG TARGETARCH
-ARG RUNNER_VERSION=2.329.0
+ARG RUNNER_VERSION=2.335.1
+ARG HOOKS_VERSION=0.8.1
 ARG DOCKER_VERSION=28.2.2
 SHELL ["/bin/bash", "-o", "pipefail", "-c"]
 
@@ -34,6 +35,11 @@ RUN case "$TARGETARCH" in \
         | tar -xz --no-same-owner -C /runnertmp \
     && curl -fsSL "https://download.docker.com/linux/static/stable/$docker/docker-$DOCKER_VERSION.tgz" \
         | tar -xz --no-same-owner --strip-components=1 -C /usr/local/bin docker/docker
+
+# containerMode: kubernetes runs these with the runner's own Node.js.
+RUN curl -fsSL -o /tmp/hooks.zip "https://github.com/actions/runner-container-hooks/releases/download/v$HOOKS_VERSION/actions-runner-hooks-k8s-$HOOKS_VERSION.zip" \
+    && unzip -q /tmp/hooks.zip -d /runnertmp/k8s \
+    && rm /tmp/hooks.zip
 
 COPY --from=entrypoint /runner-entrypoint /usr/local/bin/
 ENV HOME=/home/runner RUNNER_TOOL_CACHE=/opt/hostedtoolcache ImageOS=ubuntu24

@@ -72,8 +72,16 @@ func (c *skippingClock) skip(d time.Duration)            { c.ahead.Add(int64(d))
 
 // newRig does not start the controller.
 func newRig(t testing.TB) *rig {
-	r := &rig{World: testenv.NewWorld(t, shared.Cluster(t)), clock: &skippingClock{}}
-	install.Do(func() { r.InstallController("runners", v1alpha1.GroupVersion.Group) })
+	r := newRigIn(testenv.NewWorld(t, shared.Cluster(t)))
+	install.Do(r.install)
+	return r
+}
+
+func (r *rig) install() { r.InstallController("runners", v1alpha1.GroupVersion.Group) }
+
+func newRigIn(w *testenv.World) *rig {
+	t := w.T
+	r := &rig{World: w, clock: &skippingClock{}}
 	r.Await("ConfigMap", "kube-root-ca.crt")
 	scheme := runtime.NewScheme()
 	require.NoError(t, clientgoscheme.AddToScheme(scheme))
@@ -84,8 +92,8 @@ func newRig(t testing.TB) *rig {
 	r.hub, err = fakegithub.Start(fakegithub.Options{Token: accessToken, Clock: r.clock})
 	require.NoError(t, err)
 	r.options = runners.Options{
-		APIURL: r.hub.APIURL(), WebURL: r.hub.WebURL(), Credentials: github.Credentials{Token: accessToken},
-		RunnerImage: "runner", DockerImage: "docker", Namespace: r.Namespace, SyncPeriod: syncPeriod, Clock: r.clock,
+		APIURL: r.hub.APIURL(), Credentials: github.Credentials{Token: accessToken},
+		Pods: runners.PodDefaults{RunnerImage: "runner", DockerImage: "docker", GitHubURL: r.hub.WebURL()}, Namespace: r.Namespace, SyncPeriod: syncPeriod, Clock: r.clock,
 	}
 	r.controller = &testenv.Controller{
 		World: r.World, User: "runners", Scheme: scheme, Wrap: r.observeDeletions,
@@ -154,7 +162,7 @@ func (r *rig) assertUnregisteredFirst() {
 // assertNoSecretShows ends every test. The fake's own tokens start with FAKE.
 func (r *rig) assertNoSecretShows() {
 	text := r.controller.Log()
-	for _, kind := range []string{"Event", runnerKind, setKind, deploymentKind} {
+	for _, kind := range []string{"Event", runnerKind, setKind, deploymentKind, runnerSetKind} {
 		objects, err := json.Marshal(r.List(kind, ""))
 		require.NoError(r.T, err)
 		text += string(objects)

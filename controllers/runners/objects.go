@@ -31,6 +31,23 @@ func (e env) createFor(ctx context.Context, owner, child client.Object, kind str
 	return nil
 }
 
+func (e env) listOwned(ctx context.Context, owner client.Object, list client.ObjectList, options ...client.ListOption) error {
+	owned := client.MatchingFields{reconciling.OwnerIndex: string(owner.GetUID())}
+	return e.client.List(ctx, list, append(options, client.InNamespace(owner.GetNamespace()), owned)...)
+}
+
+// getIfExists returns nil for an object that does not.
+func getIfExists[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, from client.Reader, key client.ObjectKey) (P, error) {
+	object := P(new(T))
+	if err := from.Get(ctx, key, object); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return object, nil
+}
+
 // retryRefused is how soon a creation that the API server refused is tried again.
 const retryRefused = 10 * time.Second
 
@@ -42,10 +59,15 @@ func refusal(err error) plan.Verdict {
 	return plan.Verdict{Reason: "CreateFailed", Message: err.Error()}
 }
 
+const inBackground = client.PropagationPolicy(metav1.DeletePropagationBackground)
+
+func unchanged(object client.Object) client.Preconditions {
+	return client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
+}
+
 // deleteFor deletes a child, unless that has changed since the decision was made.
-func (e env) deleteFor(ctx context.Context, owner, child client.Object, kind string) error {
-	unchanged := client.Preconditions{UID: new(child.GetUID()), ResourceVersion: new(child.GetResourceVersion())}
-	if err := e.client.Delete(ctx, child, unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground)); err != nil {
+func (e env) deleteFor(ctx context.Context, owner, child client.Object, kind string, options ...client.DeleteOption) error {
+	if err := e.client.Delete(ctx, child, append(options, unchanged(child), inBackground)...); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("deleting %s %s: %w", kind, child.GetName(), err))
 	}
 	e.announce(ctx, owner, child, "Deleted", kind+" "+child.GetName())
@@ -70,10 +92,10 @@ func (e env) logAndWarn(ctx context.Context, object client.Object, before, after
 	}
 }
 
-// controlledBy reports whether an object's controller is of a kind.
+// controlledBy reports whether an object's controller is of one of our kinds.
 func controlledBy(object client.Object, kind string) bool {
 	owner := metav1.GetControllerOfNoCopy(object)
-	return owner != nil && owner.Kind == kind
+	return owner != nil && owner.Kind == kind && owner.APIVersion == v1alpha1.GroupVersion.String()
 }
 
 // patchFrom fails with a conflict if the object has changed since before was read.

@@ -22,6 +22,7 @@ import (
 const (
 	runnerKind     = "actions.summerwind.dev/v1alpha1/Runner"
 	setKind        = "actions.summerwind.dev/v1alpha1/RunnerReplicaSet"
+	runnerSetKind  = "actions.summerwind.dev/v1alpha1/RunnerSet"
 	deploymentKind = "actions.summerwind.dev/v1alpha1/RunnerDeployment"
 
 	inApp         = "repository: acme/app"
@@ -38,6 +39,14 @@ func solo(spec string) string { return object("Runner", "solo", spec) }
 // pool is the RunnerDeployment of that name. The annotations are for its simulated pods.
 func pool(replicas int, spec string, annotations ...string) string {
 	return object("RunnerDeployment", "pool", fmt.Sprintf("replicas: %d, template: {metadata: {annotations: {team: ci, %s}}, spec: {%s}}", replicas, strings.Join(annotations, ","), spec))
+}
+
+// runnerSet is the RunnerSet that is called pool.
+func runnerSet(replicas int, spec string) string {
+	if !strings.Contains(spec, "template:") {
+		spec += ", template: {}"
+	}
+	return object("RunnerSet", "pool", fmt.Sprintf("replicas: %d, %s", replicas, spec))
 }
 
 func (r *rig) until(what string, holds func() bool) {
@@ -104,7 +113,12 @@ func (r *rig) awaitReason(kind, name, reason string, parts ...string) (condition
 
 func (r *rig) awaitPool(replicas int) []string {
 	r.T.Helper()
-	r.awaitReason(deploymentKind, "pool", "Available", fmt.Sprintf("%d of %d", replicas, replicas))
+	return r.awaitPoolOf(deploymentKind, replicas)
+}
+
+func (r *rig) awaitPoolOf(kind string, replicas int) []string {
+	r.T.Helper()
+	r.awaitReason(kind, "pool", "Available", fmt.Sprintf("%d of %d", replicas, replicas))
 	return r.awaitCount(runnerKind, replicas)
 }
 

@@ -1,7 +1,9 @@
 package runners_test
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -19,22 +21,33 @@ import (
 type chaos struct {
 	*rig
 	draw               *rapid.T
+	kind               string
 	replicas, template int
 	// jobsOnDelete is how many of the next DELETEs find that a job has just started.
 	jobsOnDelete atomic.Int32
+	// dying says that the controller is to be killed, once it has made writesLeft more writes.
+	dying      atomic.Bool
+	writesLeft atomic.Int64
 }
 
 var templates = []string{inApp, lasting, lasting + ", dockerEnabled: false", "organization: acme"}
 
 func TestNoJobIsLostAndNoRegistrationLeaks(t *testing.T) {
-	testenv.CostlyProperty(t, 4, func(draw *rapid.T) {
-		c := &chaos{rig: newRig(testenv.Case(t, draw)), draw: draw, replicas: 3, template: rapid.IntRange(0, len(templates)-1).Draw(draw, "template")}
+	for name, kind := range map[string]string{"deployment": deploymentKind, "set": runnerSetKind} {
+		t.Run(name, func(t *testing.T) { testChaos(t, kind) })
+	}
+}
+
+func testChaos(t *testing.T, kind string) {
+	testenv.CostlyProperty(t, 3, func(draw *rapid.T) {
+		c := &chaos{rig: newRig(testenv.Case(t, draw)), draw: draw, kind: kind, replicas: 3, template: rapid.IntRange(0, len(templates)-1).Draw(draw, "template")}
+		c.controller.Wrap = func(next http.RoundTripper) http.RoundTripper { return c.cutOff(c.observeDeletions(next)) }
 		c.hub.StartJobOnDelete(func(fakegithub.Runner) bool { return c.jobsOnDelete.Add(-1) >= 0 })
 		c.start().simulate()
 		c.apply()
-		c.awaitPool(c.replicas)
+		c.awaitPoolOf(kind, c.replicas)
 		// Every case has every kind of step, twice, in an order of its own.
-		steps := []func(){c.scale, c.roll, c.queue, c.finishJobs, c.startJobsOnDelete, c.breakGitHub, func() { c.start() }, c.deleteRunner}
+		steps := []func(){c.scale, c.roll, c.queue, c.finishJobs, c.startJobsOnDelete, c.breakGitHub, c.kill, c.deleteRunner}
 		for _, step := range rapid.Permutation(slices.Concat(steps, steps)).Draw(draw, "steps") {
 			step()
 			c.letItAct()
@@ -51,7 +64,34 @@ func TestNoJobIsLostAndNoRegistrationLeaks(t *testing.T) {
 	})
 }
 
-func (c *chaos) apply() { c.Apply(pool(c.replicas, templates[c.template])) }
+func (c *chaos) apply() {
+	if c.kind == runnerSetKind {
+		c.Apply(runnerSet(c.replicas, templates[c.template]+claiming("none", "cache")))
+	} else {
+		c.Apply(pool(c.replicas, templates[c.template]))
+	}
+}
+
+// kill gives the controller work, lets it make a drawn number of writes and no more, and starts a new one.
+func (c *chaos) kill() {
+	c.writesLeft.Store(rapid.Int64Range(0, 40).Draw(c.draw, "writes before the kill"))
+	c.dying.Store(true)
+	rapid.SampledFrom([]func(){c.roll, c.scale, c.deleteRunner}).Draw(c.draw, "work")()
+	began := time.Now()
+	c.until("the controller has been cut off, or has finished", func() bool { return c.writesLeft.Load() < 0 || time.Since(began) > 5*syncPeriod })
+	c.controller.Stop()
+	c.dying.Store(false)
+	c.start()
+}
+
+func (c *chaos) cutOff(next http.RoundTripper) http.RoundTripper {
+	return testenv.RoundTripper(func(request *http.Request) (*http.Response, error) {
+		if c.dying.Load() && request.Method != http.MethodGet && c.writesLeft.Add(-1) < 0 {
+			return nil, errors.New("killed")
+		}
+		return next.RoundTrip(request)
+	})
+}
 
 func (c *chaos) scale() {
 	c.replicas = rapid.IntRange(0, 5).Draw(c.draw, "replicas")
@@ -105,7 +145,7 @@ func (c *chaos) letItAct() {
 	c.until("the controller has acted", func() bool { return c.controller.Writes.Load() >= writes || time.Since(began) > syncPeriod })
 }
 
-// settle ends jobs until the pool is as asked, and Runners, pods and registrations are the same names.
+// settle ends jobs until the pool is as asked, and Runners, pods and registrations are the same names. No claim is left over.
 func (c *chaos) settle() {
 	c.until(fmt.Sprint("there are ", c.replicas, " runners, with a pod and a registration each and no others"), func() bool {
 		c.letJobsRun()
@@ -115,7 +155,11 @@ func (c *chaos) settle() {
 			registered = append(registered, runner.Name)
 		}
 		slices.Sort(registered)
-		return len(registered) == c.replicas && slices.Equal(registered, c.names(runnerKind)) && slices.Equal(registered, c.names("Pod")) && len(c.names(setKind)) == 1
+		claims := 0
+		if c.kind == runnerSetKind {
+			claims = c.replicas
+		}
+		return len(c.names("PersistentVolumeClaim")) == claims && len(registered) == c.replicas && slices.Equal(registered, c.names(runnerKind)) && slices.Equal(registered, c.names("Pod")) && len(c.names(setKind)) == 1
 	})
 }
 

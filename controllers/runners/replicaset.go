@@ -11,10 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
-	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 )
+
+const replicaSetKind = "RunnerReplicaSet"
 
 // createBurst bounds one pass, so that a mistyped replica count can be corrected before it is reached.
 const createBurst = 100
@@ -40,7 +41,7 @@ func (r *setReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	}
 	var runners v1alpha1.RunnerList
 	// Copying every runner on each one's change would be most of a large pool's cost. Nothing here changes them.
-	if err := r.client.List(ctx, &runners, client.InNamespace(set.Namespace), client.MatchingFields{reconciling.OwnerIndex: string(set.UID)}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.listOwned(ctx, set, &runners, client.UnsafeDisableDeepCopy); err != nil {
 		return reconcile.Result{}, err
 	}
 	status, verdict := plan.Tally(plan.Replicas(&set.Spec), runners.Items)
@@ -63,8 +64,10 @@ func (r *setReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	return reconcile.Result{RequeueAfter: wait}, errors.Join(deleteErr, r.report(ctx, set, status, verdict))
 }
 
-// standsAlone reports whether a set has no deployment to check its template and speak for it.
-func standsAlone(set *v1alpha1.RunnerReplicaSet) bool { return !controlledBy(set, "RunnerDeployment") }
+// standsAlone reports whether a set has no pool to check its template and speak for it.
+func standsAlone(set *v1alpha1.RunnerReplicaSet) bool {
+	return !controlledBy(set, plan.DeploymentKind) && !controlledBy(set, plan.RunnerSetKind)
+}
 
 func (r *setReconciler) report(ctx context.Context, set *v1alpha1.RunnerReplicaSet, status v1alpha1.PoolStatus, verdict plan.Verdict) error {
 	var warnings []string

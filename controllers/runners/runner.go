@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 )
@@ -25,9 +27,12 @@ const (
 	registrationTimeout = 10 * time.Minute
 	// staleOnline is how long GitHub may go on showing a dead runner as online.
 	staleOnline = 2 * time.Minute
-	// These three waits are never longer than the sync period.
-	eagerPoll = 10 * time.Second
-	busyRetry = time.Minute
+	// nodeTimeout is how long after its grace period a node may take to confirm a pod's deletion.
+	nodeTimeout = time.Minute
+	// These four waits are never longer than the sync period.
+	cleanUpRetry = 30 * time.Second
+	eagerPoll    = 10 * time.Second
+	busyRetry    = time.Minute
 	// shortestLife paces the replacement of pods that exit with 0 before any listing has shown them.
 	shortestLife = 5 * time.Second
 
@@ -42,9 +47,10 @@ const (
 
 type runnerReconciler struct {
 	env
-	live     client.Reader
 	defaults runnerpod.Defaults
-	failures backoffs
+	// runnerSets opens once that kind, and the kinds that only its runners need, can be read.
+	runnerSets reconciling.Gate
+	failures   backoffs
 }
 
 // pass is one look at one runner. Its steps change the Runner's status, which save writes.
@@ -56,6 +62,8 @@ type pass struct {
 	// pod is nil if the runner has none.
 	pod      *corev1.Pod
 	progress runnerpod.Progress
+	// statefulSet is set if the pod is that of one that actions-runner-controller left.
+	statefulSet *appsv1.StatefulSet
 	// wait is when to look again, if no watch says so first.
 	wait time.Duration
 }
@@ -110,14 +118,28 @@ func (p *pass) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if state := p.runner.Status.State; (state != v1alpha1.RunnerFinished && state != v1alpha1.RunnerFailed) || p.pooled() {
+	if state := p.runner.Status.State; state != v1alpha1.RunnerFinished && state != v1alpha1.RunnerFailed {
+		return nil
+	}
+	p.doubtToken(ctx)
+	if p.pooled() {
 		return nil
 	}
 	return p.renewAfterBackoff(ctx)
 }
 
+// doubtToken is for a runner that has ended. Its exit code tells nothing, as some images exit with 0 when they cannot register.
+func (p *pass) doubtToken(ctx context.Context) {
+	if p.registration.ID != 0 || p.pod == nil || p.progress.Terminating || p.registration.Generation != p.runner.Generation {
+		return
+	}
+	if gitHub, err := p.access.Client(ctx, p.runner.Namespace, p.credentials()); err == nil {
+		gitHub.DoubtRegistrationToken(p.scope(), runnerpod.Token(p.pod))
+	}
+}
+
 // pooled runners are replaced by their set. Any other gets a fresh pod.
-func (p *pass) pooled() bool { return controlledBy(p.runner, "RunnerReplicaSet") }
+func (p *pass) pooled() bool { return controlledBy(p.runner, replicaSetKind) }
 
 // warnings about a pooled runner's spec are its pool's to give.
 func (p *pass) warnings() []string {
@@ -149,8 +171,12 @@ func (p *pass) reportGitHub(state v1alpha1.RunnerState, err error) {
 	p.wait = wait
 }
 
+// save keeps what a stray runner has learnt, which is its ID, on its pod.
 func (p *pass) save(ctx context.Context) error {
-	if p.stray() || equality.Semantic.DeepEqual(p.saved, &p.runner.Status) {
+	if p.stray() {
+		return p.markPod(ctx)
+	}
+	if equality.Semantic.DeepEqual(p.saved, &p.runner.Status) {
 		return nil
 	}
 	if err := p.client.Status().Update(ctx, p.runner); err != nil {

@@ -48,9 +48,9 @@ func (p *pass) observe(ctx context.Context) {
 			return
 		}
 	}
-	unchanged := v1alpha1.RunnerRegistering
+	state := v1alpha1.RunnerRegistering
 	if p.registration.ID != 0 {
-		unchanged = cmp.Or(p.runner.Status.State, v1alpha1.RunnerOffline)
+		state = cmp.Or(p.runner.Status.State, v1alpha1.RunnerOffline)
 	}
 	gitHub, err := p.access.Client(ctx, p.runner.Namespace, p.credentials())
 	var listed github.Runner
@@ -58,7 +58,7 @@ func (p *pass) observe(ctx context.Context) {
 		listed, err = p.lookUp(ctx, gitHub)
 	}
 	if err != nil {
-		p.reportGitHub(unchanged, err)
+		p.reportGitHub(state, err)
 		return
 	}
 	p.report(plan.Judge(plan.ObservedRunner{

@@ -3,10 +3,12 @@ package runners
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -38,7 +40,7 @@ func (p *pass) findPod(ctx context.Context) error {
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading the pod: %w", err)
 	}
-	if apierrors.IsNotFound(err) || !madeForRunner(pod) {
+	if apierrors.IsNotFound(err) || !madeForRunner(pod) || p.abandoned(pod) {
 		p.setPod(nil)
 		return nil
 	}
@@ -53,16 +55,29 @@ func (p *pass) findPod(ctx context.Context) error {
 	return p.markPod(ctx)
 }
 
-// madeForRunner keeps us off a pod that merely has a Runner's name.
-func madeForRunner(pod *corev1.Pod) bool {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return owner.Kind == "Runner" && owner.APIVersion == v1alpha1.GroupVersion.String() && owner.Name == pod.Name
+// madeForRunner keeps us off an object that merely has a Runner's name.
+func madeForRunner(object client.Object) bool {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		return controlledBy(object, "Runner") && owner.Name == object.GetName()
 	}
-	return hasCoOwner(pod)
+	return hasCoOwner(object)
 }
 
-func hasCoOwner(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "ConfigMap" && owner.Name == coOwnerName })
+func hasCoOwner(object client.Object) bool {
+	return slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "ConfigMap" && owner.Name == coOwnerName })
+}
+
+// untilOverdue is the time that a node has left to confirm the deletion of a pod.
+func (e env) untilOverdue(pod *corev1.Pod) time.Duration {
+	return nodeTimeout - e.clock.Since(pod.DeletionTimestamp.Time)
+}
+
+// abandoned reports whether only others' finalizers have been keeping a pod, which then counts as gone.
+func (e env) abandoned(pod *corev1.Pod) bool {
+	ours := func(finalizer string) bool {
+		return finalizer == podFinalizer || finalizer == runnerpod.LinkedFinalizer
+	}
+	return runnerpod.GraceEnded(pod) && e.untilOverdue(pod) <= 0 && !slices.ContainsFunc(pod.Finalizers, ours)
 }
 
 func (p *pass) setPod(pod *corev1.Pod) {
@@ -105,16 +120,34 @@ func (p *pass) markPod(ctx context.Context) error {
 }
 
 // addCoOwner does nothing in a namespace that lacks the ConfigMap as yet.
-func (p *pass) addCoOwner(ctx context.Context, pod *corev1.Pod) error {
-	if hasCoOwner(pod) {
+func (p *pass) addCoOwner(ctx context.Context, object client.Object) error {
+	if hasCoOwner(object) {
 		return nil
 	}
 	var coOwner corev1.ConfigMap
-	if err := p.live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: coOwnerName}, &coOwner); err != nil {
+	if err := p.live.Get(ctx, client.ObjectKey{Namespace: object.GetNamespace(), Name: coOwnerName}, &coOwner); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("reading the pod's second owner: %w", err))
 	}
-	pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: coOwnerName, UID: coOwner.UID})
+	object.SetOwnerReferences(append(object.GetOwnerReferences(), metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: coOwnerName, UID: coOwner.UID}))
 	return nil
+}
+
+func (p *pass) setOwners(ctx context.Context, object client.Object) error {
+	object.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(p.runner, v1alpha1.GroupVersion.WithKind("Runner"))})
+	return p.addCoOwner(ctx, object)
+}
+
+// createPod creates what the pod refers to first.
+func (p *pass) createPod(ctx context.Context, pod *corev1.Pod) error {
+	if runnerpod.NeedsAccount(&p.runner.Spec) {
+		if err := p.createAccount(ctx); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(p.createClaims(ctx), p.setOwners(ctx, pod)); err != nil {
+		return err
+	}
+	return p.createFor(ctx, p.runner, pod, "pod")
 }
 
 // start creates the pod. The registration is recorded first, so that whatever the pod does can be undone.
@@ -136,12 +169,7 @@ func (p *pass) start(ctx context.Context) error {
 		return err
 	}
 	pod := runnerpod.Build(p.runner, token.Value, p.defaults)
-	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(p.runner, v1alpha1.GroupVersion.WithKind("Runner"))}
-	err = p.addCoOwner(ctx, pod)
-	if err == nil {
-		err = p.createFor(ctx, p.runner, pod, "pod")
-	}
-	if err != nil {
+	if err := p.createPod(ctx, pod); err != nil {
 		verdict := refusal(err)
 		// An admission webhook may quote the pod.
 		verdict.Message = strings.ReplaceAll(verdict.Message, token.Value, "[redacted]")
@@ -182,6 +210,7 @@ func (p *pass) prepareRegistration(ctx context.Context) (github.Token, error) {
 	}
 	*p.registration = v1alpha1.Registration{
 		Scope: spec.Scope, Labels: spec.Labels, CredentialsFrom: spec.GitHubAPICredentialsFrom, Generation: p.runner.Generation, PreviousID: previous,
+		OwnAccount: p.registration.OwnAccount || runnerpod.NeedsAccount(spec),
 	}
 	return token, nil
 }

@@ -1,16 +1,14 @@
 package runners
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
@@ -23,8 +21,15 @@ import (
 // podFinalizer is on the pods of older installations. We only ever release it.
 const podFinalizer = "actions.summerwind.dev/runner-pod"
 
+const reasonCleanUpFailed = "CleanUpFailed"
+
 func (p *pass) finalize(ctx context.Context) error {
-	if done, err := p.remove(ctx); !done {
+	done, err := p.remove(ctx)
+	// A registration may outlast the pod by hours, and the volumes need not wait for that.
+	if err == nil && p.pod == nil {
+		err = p.releaseClaims(ctx, p.key())
+	}
+	if !done || err != nil {
 		return err
 	}
 	p.saved = p.runner.Status.DeepCopy() // The Runner is going, so its status no longer matters.
@@ -54,26 +59,11 @@ func (p *pass) renew(ctx context.Context) error {
 	if replaceable {
 		next = v1alpha1.Registration{Scope: p.registration.Scope, CredentialsFrom: p.registration.CredentialsFrom, PreviousID: p.registration.ID}
 	}
+	next.OwnAccount = p.registration.OwnAccount && !done
 	*p.registration = next
 	p.wait = soon
 	p.report(v1alpha1.RunnerPending, plan.Verdict{Reason: plan.ReasonStarting, Message: "creating the pod"})
 	return nil
-}
-
-// removeStray drains a pod that has outlived its Runner, whose finalizer somebody removed.
-func (r *runnerReconciler) removeStray(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
-	pod := &corev1.Pod{}
-	if err := r.client.Get(ctx, key, pod); err != nil || !madeForRunner(pod) {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	if err := r.live.Get(ctx, key, &v1alpha1.Runner{}); !apierrors.IsNotFound(err) {
-		return reconcile.Result{}, err
-	}
-	p := r.newPass(&v1alpha1.Runner{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
-	p.setPod(pod)
-	p.adopt()
-	_, err := p.remove(ctx)
-	return reconcile.Result{RequeueAfter: p.wait}, err
 }
 
 // remove unregisters the runner, then deletes its pod, and reports whether nothing is left to do.
@@ -89,14 +79,30 @@ func (p *pass) remove(ctx context.Context) (done bool, err error) {
 		}
 	}
 	if plan.NeverStarted(p.progress) {
-		return false, p.deleteFor(ctx, p.runner, p.pod, "pod")
+		return false, p.deletePod(ctx)
+	}
+	if p.progress.Terminating && !runnerpod.GraceEnded(p.pod) && p.untilOverdue(p.pod) <= 0 {
+		reconciling.Warn(ctx, p.events, p.runner, "NodeUnreachable", fmt.Sprintf("node %s has not confirmed the deletion of pod %s, which is now forced", p.pod.Spec.NodeName, p.pod.Name))
+		return false, p.deletePod(ctx, force)
+	}
+	var leftBehind error
+	if p.pod == nil || p.progress.Terminating && !plan.MayRun(p.progress) {
+		leftBehind = p.cleanUpJob(ctx)
+	}
+	if apierrors.IsConflict(leftBehind) {
+		return false, leftBehind
 	}
 	answer, cause := p.unregister(ctx)
 	steps := plan.Removal(p.progress, answer)
 	p.registration.Unregistered = steps.Forget && cause == nil
-	p.explain(ctx, answer, cause)
+	if leftBehind != nil {
+		p.report(p.removalState(), plan.Verdict{Reason: reasonCleanUpFailed, Message: leftBehind.Error()})
+		p.wait = min(cleanUpRetry, p.syncPeriod)
+	} else {
+		p.explain(ctx, answer, cause)
+	}
 	if p.pod == nil {
-		return steps.Forget, nil
+		return steps.Forget && leftBehind == nil, nil
 	}
 	// A stray pod is the only record of its registration.
 	if p.stray() && answer == plan.Unavailable {
@@ -105,13 +111,40 @@ func (p *pass) remove(ctx context.Context) (done bool, err error) {
 	if err := p.save(ctx); err != nil {
 		return false, err
 	}
+	return false, p.removePod(ctx, steps)
+}
+
+const force = client.GracePeriodSeconds(0)
+
+func (p *pass) removePod(ctx context.Context, steps plan.Steps) error {
 	if steps.ReleasePod {
-		err = p.setFinalizer(ctx, p.pod, podFinalizer, controllerutil.RemoveFinalizer)
+		if err := p.setFinalizer(ctx, p.pod, podFinalizer, controllerutil.RemoveFinalizer); err != nil {
+			return err
+		}
 	}
-	if err == nil && steps.DeletePod && !p.progress.Terminating {
-		err = p.deleteFor(ctx, p.runner, p.pod, "pod")
+	switch {
+	case steps.Force:
+		return p.deletePod(ctx, force)
+	case p.progress.Terminating:
+		// No watch tells of a node that stays silent.
+		p.wait = cmp.Or(p.wait, p.syncPeriod)
+		if left := p.untilOverdue(p.pod); left > 0 {
+			p.wait = min(p.wait, left)
+		}
+	case steps.DeletePod:
+		return p.deletePod(ctx)
 	}
-	return false, err
+	return nil
+}
+
+func (p *pass) deletePod(ctx context.Context, options ...client.DeleteOption) error {
+	// It would make the pod again.
+	if set := p.statefulSet; set != nil {
+		if err := p.deleteFor(ctx, p.runner, set, "StatefulSet"); err != nil {
+			return err
+		}
+	}
+	return p.deleteFor(ctx, p.runner, p.pod, "pod", options...)
 }
 
 // unregister also returns the error behind an answer, if there is one.
@@ -190,7 +223,7 @@ func (p *pass) explain(ctx context.Context, answer plan.Answer, cause error) {
 	case answer == plan.Awaited:
 		p.reportRemoval("waiting for the runner to register, since it could take a job at any moment")
 	case answer == plan.Busy && plan.MayRun(p.progress):
-		p.reportRemoval("waiting for its job to end")
+		p.reportRemoval(plan.WaitingForJob)
 		p.wait = min(busyRetry, p.syncPeriod)
 	case answer == plan.Busy:
 		verdict := plan.Verdict{Reason: "StillBusy", Message: fmt.Sprintf("the runner has stopped, but %s still has it running a job; cancel that job to free the registration", p.scope())}
@@ -198,6 +231,9 @@ func (p *pass) explain(ctx context.Context, answer plan.Answer, cause error) {
 		p.report(p.removalState(), verdict)
 		p.wait = min(busyRetry, p.syncPeriod)
 	case cause != nil:
+		if answer == plan.Denied && plan.MayRun(p.progress) {
+			cause = fmt.Errorf("%w. It is kept, as it may have a job: give the credentials access again, or let it go with `kubectl delete pod -n %s %s`", cause, p.pod.Namespace, p.pod.Name)
+		}
 		if answer == plan.Denied {
 			warn(access.Reason(cause), fmt.Sprintf("runner %s cannot be unregistered from %s: %v", p.runner.Name, p.scope(), cause))
 		}

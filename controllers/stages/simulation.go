@@ -9,8 +9,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/addresses"
 	"github.com/crdlink/crdlink/controllers/stages/internal/kubelet"
@@ -28,6 +33,7 @@ type simulation struct {
 	addresses                   addresses.Allocator
 	history                     kubelet.History
 	meter                       *usage.Meter
+	storageClass                func(name string) (*storagev1.StorageClass, error)
 	// keepLease starts renewing a node's Lease. It is nil when there are no leases.
 	keepLease func(name string, uid types.UID) context.CancelFunc
 
@@ -49,6 +55,9 @@ type node struct {
 
 func newSimulation(ctx context.Context, c *controller, options Options, clientset kubernetes.Interface) *simulation {
 	s := &simulation{options: options, scope: c.scope, nodes: map[string]node{}, deletedAt: map[string]time.Time{}}
+	s.storageClass = func(name string) (*storagev1.StorageClass, error) {
+		return clientset.StorageV1().StorageClasses().Get(ctx, name, metav1.GetOptions{})
+	}
 	s.meter = usage.NewMeter(c.reportUsageFailure)
 	s.meter.SetRules(options.Stages.rules)
 	s.nodeScheduler = newScheduler(c, objects.Nodes, nodeHandler{s})
@@ -65,6 +74,21 @@ func newSimulation(ctx context.Context, c *controller, options Options, clientse
 		}
 	}
 	return s
+}
+
+// ReclaimPolicy asks the API server, since a class may have been created just before its claim.
+func (s *simulation) ReclaimPolicy(class string) (string, error) {
+	policy := corev1.PersistentVolumeReclaimDelete
+	if len(validation.IsDNS1123Subdomain(class)) > 0 {
+		return string(policy), nil
+	}
+	found, err := s.storageClass(class)
+	if apierrors.IsNotFound(err) {
+		return string(policy), nil
+	} else if err != nil {
+		return "", err
+	}
+	return string(ptr.Deref(found.ReclaimPolicy, policy)), nil
 }
 
 func (s *simulation) node(name string) (node, bool) {

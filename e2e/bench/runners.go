@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/crdlink/crdlink/internal/runners/fakegithub"
@@ -22,25 +24,43 @@ const (
 // poolManifest has an autoscaler that polls the listing too, and whose bounds set the pool's size.
 const poolManifest = `
 apiVersion: actions.summerwind.dev/v1alpha1
-kind: RunnerDeployment
+kind: %[1]s
 metadata: {name: pool}
-spec: {template: {spec: {repository: acme/app}}}
+spec: %[2]s
 ---
 apiVersion: actions.summerwind.dev/v1alpha1
 kind: HorizontalRunnerAutoscaler
 metadata: {name: pool}
-spec: {scaleTargetRef: {name: pool}, minReplicas: %[1]d, maxReplicas: %[1]d, metrics: [{type: PercentageRunnersBusy}]}
+spec: {scaleTargetRef: {kind: %[1]s, name: pool}, minReplicas: %[3]d, maxReplicas: %[3]d, metrics: [{type: PercentageRunnersBusy}]}
 `
+
+var poolSpecs = map[string]string{
+	"RunnerDeployment": "{template: {spec: {repository: acme/app}}}",
+	"RunnerSet":        "{repository: acme/app, template: {}}",
+}
 
 type runnersTrial struct {
 	cluster *auditedCluster
 	hub     *fakegithub.Server
+	kind    string
 }
 
-// benchRunners grows one pool, and at each size counts what the controllers ask of a fake GitHub while nothing changes.
+// benchRunners grows a pool of each kind, and at each size counts what the controllers ask of a fake GitHub while nothing changes.
 // These are counts rather than times, so there is one round.
 func benchRunners(ctx context.Context, s settings) (targets []target, err error) {
-	var t runnersTrial
+	for _, kind := range slices.Sorted(maps.Keys(poolSpecs)) {
+		fmt.Println(kind)
+		ofKind, err := benchPool(ctx, s, kind)
+		if err != nil {
+			return nil, err
+		}
+		targets = append(targets, ofKind...)
+	}
+	return targets, nil
+}
+
+func benchPool(ctx context.Context, s settings, kind string) (targets []target, err error) {
+	t := runnersTrial{kind: kind}
 	t.cluster, err = startCluster(ctx, s, sandbox.Options{})
 	if err != nil {
 		return nil, err
@@ -81,12 +101,12 @@ func benchRunners(ctx context.Context, s settings) (targets []target, err error)
 			syncs, steady.Total(), steady.Requests[fakegithub.ListRunners], steady.Quota)
 		pages := (size + pageSize - 1) / pageSize
 		targets = append(targets, target{
-			fmt.Sprintf("%d runners: GitHub requests a sync are at most %d", size, pages),
+			fmt.Sprintf("%s of %d: GitHub requests a sync are at most %d", kind, size, pages),
 			fmt.Sprintf("%.1f (%d in %d syncs)", float64(steady.Total())/syncs, steady.Total(), syncs),
 			// A controller that has stopped polling would be cheap too.
 			steady.Total() <= pages*syncs && steady.Requests[fakegithub.ListRunners] >= pages*syncs/2,
 		}, target{
-			fmt.Sprintf("%d runners: no quota used while nothing changes", size),
+			fmt.Sprintf("%s of %d: no quota used while nothing changes", kind, size),
 			fmt.Sprintf("%d (%d answers were 304)", steady.Quota, steady.NotModified),
 			steady.Quota == 0,
 		})
@@ -97,11 +117,11 @@ func benchRunners(ctx context.Context, s settings) (targets []target, err error)
 // grow returns once size runners are online, and the controllers know it.
 func (t runnersTrial) grow(ctx context.Context, size int) error {
 	t.hub.ResetUsage()
-	if err := t.cluster.kubectl(ctx, fmt.Sprintf(poolManifest, size), "apply", "--server-side", "-f", "-"); err != nil {
+	if err := t.cluster.kubectl(ctx, fmt.Sprintf(poolManifest, t.kind, poolSpecs[t.kind], size), "apply", "--server-side", "-f", "-"); err != nil {
 		return err
 	}
 	return errors.Join(
-		t.cluster.kubectl(ctx, "", "wait", "--timeout=10m", fmt.Sprint("--for=jsonpath={.status.readyReplicas}=", size), "runnerdeployment/pool"),
+		t.cluster.kubectl(ctx, "", "wait", "--timeout=10m", fmt.Sprint("--for=jsonpath={.status.readyReplicas}=", size), t.kind+"/pool"),
 		t.cluster.kubectl(ctx, "", "wait", "--for=condition=Ready", "horizontalrunnerautoscaler/pool"),
 	)
 }

@@ -29,8 +29,11 @@ def controller_command(function, name, controller, args):
     port = free_port(function, name)
     return [program("crdlink-controllers"), "--controllers=" + controller, "--context=" + k8s_context(), "--health-address=127.0.0.1:%d" % port] + args, port
 
-def run_controller(function, name, controller, group, args = [], env = {}, image = None, image_deps = [], resource_deps = [], labels = [], service_account = False):
-    """Installs a controller's kinds and runs it: in the cluster if there is an image and the cluster can run one, and else on the host."""
+def run_controller(function, name, controller, group, args = [], env = {}, image = None, image_deps = [], resource_deps = [], labels = [], service_account = False, rights = []):
+    """Installs a controller's kinds and runs it: in the cluster if there is an image and the cluster can run one, and else on the host.
+
+    `rights` are files of optional RBAC, which go with its base.
+    """
     args = as_list(args)
     if [arg for arg in args if type(arg) != "string"]:
         refuse(function, name, "args: expected a list of strings")
@@ -40,14 +43,14 @@ def run_controller(function, name, controller, group, args = [], env = {}, image
         refuse(function, name, "service_account: expected True or False")
     shared = {"resource_deps": resource_deps, "labels": labels}
     if image and not pods_are_simulated():
-        declare(function, name, _install(controller, group, image, args), image_deps = image_deps, **shared)
+        declare(function, name, _install(controller, group, image, args) + rights, image_deps = image_deps, **shared)
         return
     if image:
         print("%s: the sandbox runs no containers, so the controller runs on the host" % name)
     command, port = controller_command(function, name, controller, args)
     if service_account:
         run = {"deployment/crdlink-" + controller: command}
-        declare_operator(function, name, _install(controller, group, "crdlink", []), run, deps = command[:1], env = env, ports = {_HEALTH_PORT: port}, **shared)
+        declare_operator(function, name, _install(controller, group, "crdlink", []) + rights, run, deps = command[:1], env = env, ports = {_HEALTH_PORT: port}, **shared)
         return
 
     # The controller waits for its kinds by itself. To depend on their row would keep it from finishing a CRD's deletion.

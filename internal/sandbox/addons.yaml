@@ -37,6 +37,7 @@ metadata:
 rules:
   - {apiGroups: ["", discovery.k8s.io], resources: [namespaces, services, endpoints, endpointslices, pods, persistentvolumeclaims], verbs: [list, watch]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch, create, delete]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

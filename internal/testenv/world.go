@@ -153,7 +153,7 @@ func (w *World) Delete(kind, name string) {
 }
 
 var wellKnown = map[string]string{
-	"ConfigMap": "v1", "Event": "v1", "Namespace": "v1", "Node": "v1", "PersistentVolumeClaim": "v1", "Pod": "v1", "Secret": "v1", "Service": "v1", "ServiceAccount": "v1",
+	"ConfigMap": "v1", "Event": "v1", "Namespace": "v1", "Node": "v1", "PersistentVolume": "v1", "PersistentVolumeClaim": "v1", "Pod": "v1", "Secret": "v1", "Service": "v1", "ServiceAccount": "v1",
 	"DaemonSet": "apps/v1", "Deployment": "apps/v1", "ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "Job": "batch/v1",
 	"ClusterRole": "rbac.authorization.k8s.io/v1", "CustomResourceDefinition": "apiextensions.k8s.io/v1",
 	"APIService": "apiregistration.k8s.io/v1", "ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
@@ -176,7 +176,7 @@ func (w *World) kind(kind string) schema.GroupVersionKind {
 func (w *World) resource(kind schema.GroupVersionKind) dynamic.ResourceInterface {
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
 	switch kind.Kind {
-	case "Namespace", "Node", "Stage", "APIService", "CustomResourceDefinition", "ValidatingWebhookConfiguration":
+	case "Namespace", "Node", "PersistentVolume", "StorageClass", "Stage", "APIService", "CustomResourceDefinition", "ValidatingWebhookConfiguration":
 	default:
 		if !strings.HasPrefix(kind.Kind, "Cluster") {
 			return w.client.Resource(plural).Namespace(w.Namespace)

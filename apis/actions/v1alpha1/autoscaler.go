@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// HorizontalRunnerAutoscaler sets the replicas of a RunnerDeployment from demand.
+// HorizontalRunnerAutoscaler sets the replicas of a RunnerDeployment or a RunnerSet from demand.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=hra
@@ -45,7 +45,7 @@ type AutoscalerSpec struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	MaxReplicas int32 `json:"maxReplicas"`
-	// ScaleDownDelaySecondsAfterScaleOut is how long an increase lasts at least. The default is 600.
+	// ScaleDownDelaySecondsAfterScaleOut is how long an increase lasts at least. The default is the controller's, 600 unless a flag says otherwise.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	ScaleDownDelaySecondsAfterScaleOut *int32 `json:"scaleDownDelaySecondsAfterScaleOut,omitempty"`
@@ -65,9 +65,10 @@ type AutoscalerSpec struct {
 	GitHubAPICredentialsFrom *CredentialsSource `json:"githubAPICredentialsFrom,omitempty"`
 }
 
-// ScaleTargetRef names a RunnerDeployment in the same namespace.
+// ScaleTargetRef names a pool in the same namespace.
 type ScaleTargetRef struct {
-	// +kubebuilder:validation:XValidation:rule="self in ['', 'RunnerDeployment']",message="only a RunnerDeployment can be scaled; RunnerSet is not supported"
+	// Kind defaults to RunnerDeployment.
+	// +kubebuilder:validation:Enum="";RunnerDeployment;RunnerSet
 	Kind string `json:"kind,omitempty"`
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`

@@ -22,6 +22,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Runner{}, &RunnerList{},
 		&RunnerReplicaSet{}, &RunnerReplicaSetList{},
 		&RunnerDeployment{}, &RunnerDeploymentList{},
+		&RunnerSet{}, &RunnerSetList{},
 		&HorizontalRunnerAutoscaler{}, &HorizontalRunnerAutoscalerList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)

@@ -2,9 +2,10 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// The labels on a RunnerDeployment's sets, runners and pods.
+// The labels on a pool's replica sets, runners and pods.
 const (
 	DeploymentNameLabel = "runner-deployment-name"
+	RunnerSetNameLabel  = "runnerset-name"
 	TemplateHashLabel   = "runner-template-hash"
 )
 
@@ -105,7 +106,7 @@ type PoolStatus struct {
 	DrainingReplicas int32 `json:"drainingReplicas,omitempty"`
 }
 
-// RunnerDeploymentStatus sums the statuses of a deployment's sets.
+// RunnerDeploymentStatus sums the statuses of the replica sets of a RunnerDeployment or a RunnerSet.
 type RunnerDeploymentStatus struct {
 	PoolStatus `json:",inline"`
 	// +optional

@@ -36,27 +36,35 @@ type RunnerList struct {
 	Items []Runner `json:"items"`
 }
 
-// Scope is where a runner registers. Exactly one field is set.
+// Scope is where a runner registers. Exactly one field is set. A null, as a template leaves for an empty variable, is not set.
 type Scope struct {
+	// +nullable
 	// +kubebuilder:validation:Pattern=`^[^/]+$`
 	Enterprise string `json:"enterprise,omitempty"`
+	// +nullable
 	// +kubebuilder:validation:Pattern=`^[^/]+$`
 	Organization string `json:"organization,omitempty"`
 	// Repository is owner/name.
+	// +nullable
 	// +kubebuilder:validation:Pattern=`^[^/]+/[^/]+$`
 	Repository string `json:"repository,omitempty"`
 }
 
+// ContainerModeKubernetes is the only container mode.
+const ContainerModeKubernetes = "kubernetes"
+
 // RunnerSpec describes a registration and a pod.
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.enterprise), has(self.organization), has(self.repository)].exists_one(set, set)",message="set exactly one of enterprise, organization and repository"
-// +kubebuilder:validation:XValidation:rule="!has(self.volumeSizeLimit) || !self.?dockerEnabled.orValue(true) || self.?dockerdWithinRunnerContainer.orValue(false) || quantity(string(self.volumeSizeLimit)).isGreaterThan(quantity('0'))",fieldPath=".volumeSizeLimit",message="must be above 0 with the Docker sidecar, which shares this volume; or set dockerEnabled: false"
+// +kubebuilder:validation:XValidation:rule="!has(self.volumeSizeLimit) || !self.?dockerEnabled.orValue(true) || self.?dockerdWithinRunnerContainer.orValue(false) || self.?containerMode.orValue('none') == 'kubernetes' || quantity(string(self.volumeSizeLimit)).isGreaterThan(quantity('0'))",fieldPath=".volumeSizeLimit",message="must be above 0 with the Docker sidecar, which shares this volume; or set dockerEnabled: false"
+// +kubebuilder:validation:XValidation:rule="self.?containerMode.orValue('none') != 'kubernetes' || has(self.workVolumeClaimTemplate) && has(self.workVolumeClaimTemplate.storageClassName) && has(self.workVolumeClaimTemplate.accessModes) && has(self.workVolumeClaimTemplate.resources)",fieldPath=".workVolumeClaimTemplate",message="containerMode needs it, with storageClassName, accessModes and resources"
 type RunnerSpec struct {
 	Scope `json:",inline"`
 	// Labels are registered with GitHub. They are not Kubernetes labels.
 	// +kubebuilder:validation:items:Pattern=`^[^,]+$`
 	Labels []string `json:"labels,omitempty"`
 	// Group is the runner group. A repository's runners have none.
+	// +nullable
 	Group string `json:"group,omitempty"`
 	// Ephemeral runners take one job and exit. The default is true.
 	Ephemeral *bool `json:"ephemeral,omitempty"`
@@ -68,12 +76,17 @@ type RunnerSpec struct {
 	RunnerDocker    `json:",inline"`
 	RunnerPod       `json:",inline"`
 
-	// ContainerMode is not supported, and is refused.
-	// +kubebuilder:validation:XValidation:rule="self == ''",message="containerMode is not supported; remove it, and run container jobs with Docker"
+	// ContainerMode kubernetes runs a job's containers as pods beside the runner, without Docker.
+	// +kubebuilder:validation:Enum="";kubernetes
 	ContainerMode string `json:"containerMode,omitempty"`
-	// WorkVolumeClaimTemplate is not supported, and is refused.
-	// +kubebuilder:validation:XValidation:rule="false",message="workVolumeClaimTemplate is not supported; give a volume named work instead"
+	// WorkVolumeClaimTemplate is the claim that the runner shares with those pods.
 	WorkVolumeClaimTemplate *corev1.PersistentVolumeClaimSpec `json:"workVolumeClaimTemplate,omitempty"`
+
+	// FromRunnerSet is written by the controller, and not for manifests. The RunnerSet's own schema has checked it.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	FromRunnerSet *FromRunnerSet `json:"fromRunnerSet,omitempty"`
 
 	// Unreadable says why the stored spec could not be decoded. No other field is then set.
 	Unreadable string `json:"-"`
@@ -201,4 +214,6 @@ type Registration struct {
 	// Draining says that removal has begun, and Unregistered that no job can arrive any more.
 	Draining     bool `json:"draining,omitempty"`
 	Unregistered bool `json:"unregistered,omitempty"`
+	// OwnAccount says that the pod may have a ServiceAccount, a Role and a RoleBinding of its name.
+	OwnAccount bool `json:"ownAccount,omitempty"`
 }

@@ -15,6 +15,25 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - persistentvolumeclaims
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - persistentvolumes
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - pods
   verbs:
   - create
@@ -34,12 +53,15 @@ rules:
   resources:
   - secrets
   verbs:
+  - delete
   - get
+  - list
 - apiGroups:
   - actions.summerwind.dev
   resources:
   - horizontalrunnerautoscalers
   - runnerdeployments
+  - runnersets
   verbs:
   - get
   - list
@@ -55,6 +77,8 @@ rules:
   - runnerreplicasets/status
   - runners/finalizers
   - runners/status
+  - runnersets/finalizers
+  - runnersets/status
   verbs:
   - update
 - apiGroups:
@@ -75,6 +99,23 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - delete
+  - list
 - apiGroups:
   - events.k8s.io
   resources:

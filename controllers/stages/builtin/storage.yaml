@@ -24,6 +24,7 @@ spec:
     - apply:
         type: create
         template: |
+          {{- $class := dig "annotations" "volume.beta.kubernetes.io/storage-class" .spec.storageClassName .metadata }}
           apiVersion: v1
           kind: PersistentVolume
           metadata:
@@ -40,9 +41,9 @@ spec:
             capacity: {storage: {{ Quote .spec.resources.requests.storage }}}
             accessModes: {{ toJson .spec.accessModes }}
             volumeMode: {{ toJson .spec.volumeMode }}
-            storageClassName: {{ dig "annotations" "volume.beta.kubernetes.io/storage-class" .spec.storageClassName .metadata | toJson }}
+            storageClassName: {{ toJson $class }}
             volumeAttributesClassName: {{ or .spec.volumeAttributesClassName nil | toJson }}
-            persistentVolumeReclaimPolicy: Delete
+            persistentVolumeReclaimPolicy: {{ ReclaimPolicyOf (or $class "") }}
             csi: {driver: simulated.crdlink.dev, volumeHandle: {{ Quote .metadata.uid }}}
 ---
 # Removes a volume that the Stage above made, once its claim is gone.

@@ -160,6 +160,7 @@ func TestTheListenersExitDecides(t *testing.T) {
 	}{
 		"0 stops":                     {"exit 0", time.Hour, 1, ""},
 		"1 is fatal":                  {"exit 1", time.Hour, 1, "fatal error"},
+		"5 is a session conflict":     {"exit 5", time.Hour, 1, "session conflict"},
 		"2 and 3 relaunch":            {`[ "$n" = 3 ] || exit $((n + 1))`, time.Hour, 3, ""},
 		"a crash relaunches":          {`[ "$n" = 2 ] || kill -9 $$`, time.Hour, 2, ""},
 		"failures are limited":        {"exit 2", time.Hour, 10, "10 times in a row, last with exit status 2"},

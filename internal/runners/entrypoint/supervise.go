@@ -11,8 +11,9 @@ import (
 
 // The listener's exit codes. Any other asks for a relaunch.
 const (
-	exitDone  = 0
-	exitFatal = 1
+	exitDone            = 0
+	exitFatal           = 1
+	exitSessionConflict = 5
 )
 
 const maxConsecutiveFailures = 10
@@ -28,6 +29,8 @@ func (r runner) supervise(ctx context.Context) error {
 			return nil
 		case state.ExitCode() == exitFatal:
 			return errors.New("the listener met a fatal error; see the lines above")
+		case state.ExitCode() == exitSessionConflict:
+			return fmt.Errorf("the listener met a session conflict: another process is connected to GitHub as runner %s. Stop that one, or give this runner another name", r.name)
 		case ctx.Err() != nil:
 			return nil //nolint:nilerr // a stop that was asked for is no error
 		case time.Since(started) >= r.healthyAfter:

@@ -78,8 +78,19 @@ func (s *Server) Revoke(credentials github.Credentials) {
 	}
 }
 
+// RevokeRegistrationTokens ends those issued so far, before their time.
+func (s *Server) RevokeRegistrationTokens() {
+	s.mu.Lock()
+	defer s.unlock()
+	maps.DeleteFunc(s.state.Grants, func(_ string, g grant) bool { return g.Installation == 0 })
+	s.record("the registration tokens were revoked")
+}
+
 func (s *Server) identify(r *http.Request) (caller, bool) {
 	token := bearer(r)
+	if _, password, isBasic := r.BasicAuth(); isBasic {
+		token = password
+	}
 	if s.accounts.tokens[digest(token)] {
 		return caller{tokenDigest: digest(token)}, true
 	}

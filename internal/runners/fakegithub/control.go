@@ -57,6 +57,10 @@ func (s *Server) routeControl(mux *http.ServeMux) {
 	handle("GET", "status", func(*http.Request) answer { return reply(http.StatusOK, s.status()) })
 	handle("POST", "runners", given(func(_ *http.Request, runner Runner) answer { return created(s.Register(runner)) }))
 	handle("POST", "runners/offline", given(func(_ *http.Request, in runnerRequest) answer { return done(s.SetOnline(in.Scope, in.Name, false)) }))
+	handle("POST", "registration-tokens/revoke", func(*http.Request) answer {
+		s.RevokeRegistrationTokens()
+		return done(nil)
+	})
 	handle("POST", "groups", given(func(_ *http.Request, group Group) answer { return done(s.SetGroup(group)) }))
 	handle("POST", "apps", given(func(_ *http.Request, in appRequest) answer {
 		return done(s.Accept(github.Credentials{AppID: in.AppID, InstallationID: in.InstallationID, PrivateKey: []byte(in.PrivateKey)}))
@@ -65,6 +69,7 @@ func (s *Server) routeControl(mux *http.ServeMux) {
 		return created(s.QueueCopies(in.Job, cmp.Or(in.Count, 1)))
 	}))
 	handle("POST", "jobs/{id}/start", given(func(r *http.Request, in runnerRequest) answer { return done(s.StartJob(pathID(r), in.Scope, in.Name)) }))
+	handle("POST", "jobs/{id}/approve", func(r *http.Request) answer { return done(s.Approve(pathID(r))) })
 	handle("POST", "jobs/{id}/finish", func(r *http.Request) answer { return done(s.FinishJob(pathID(r))) })
 	handle("POST", "jobs/{id}/deliver", given(func(r *http.Request, in deliveryRequest) answer {
 		for _, job := range s.Jobs() {

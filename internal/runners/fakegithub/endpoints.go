@@ -57,11 +57,13 @@ func (s *Server) runnerByID(scope github.Scope, id int64) *Runner {
 func (s *Server) listRuns(r *http.Request, scope github.Scope) answer {
 	statuses := map[int64]string{}
 	for _, job := range s.jobsOf(scope) {
+		switch status, seen := statuses[job.RunID]; {
+		case !seen, job.Status == github.Waiting:
+			statuses[job.RunID] = job.Status
 		// A run whose jobs differ has begun and has not ended.
-		if status, seen := statuses[job.RunID]; seen && status != job.Status {
-			job.Status = github.InProgress
+		case status != github.Waiting && status != job.Status:
+			statuses[job.RunID] = github.InProgress
 		}
-		statuses[job.RunID] = job.Status
 	}
 	wanted := r.URL.Query().Get("status")
 	maps.DeleteFunc(statuses, func(_ int64, status string) bool { return wanted != "" && status != wanted })

@@ -13,7 +13,7 @@ import (
 )
 
 // Completed is the status after github.Queued and github.InProgress.
-const Completed = "completed"
+const Completed = github.Completed
 
 const (
 	maxActiveJobs = 10_000
@@ -32,6 +32,8 @@ type Job struct {
 	Duration time.Duration `json:"nanoseconds,omitempty"`
 	// RunID is an earlier job's, to join its run as a matrix does. With 0 the job gets a run of its own.
 	RunID int64 `json:"runID"`
+	// NeedsApproval keeps it waiting, and its run too, until Approve.
+	NeedsApproval bool `json:"needsApproval,omitempty"`
 
 	// The server sets the rest.
 
@@ -77,10 +79,28 @@ func (s *Server) queue(like Job) *Job {
 		Repository: like.Repository, Enterprise: like.Enterprise, Labels: slices.Clone(like.Labels), Duration: like.Duration,
 		RunID: cmp.Or(like.RunID, id), ID: id, Status: github.Queued,
 	}
+	if like.NeedsApproval {
+		job.NeedsApproval = true
+		job.Status = github.Waiting
+	}
 	s.state.Jobs = append(s.state.Jobs, job)
-	s.record("job %d queued in %s [%s]", id, job.Repository, strings.Join(job.Labels, ", "))
+	s.record("job %d %s in %s [%s]", id, job.Status, job.Repository, strings.Join(job.Labels, ", "))
 	s.announce(*job)
 	return job
+}
+
+// Approve queues a job that waits.
+func (s *Server) Approve(id int64) error {
+	s.mu.Lock()
+	defer s.unlock()
+	job := s.job(id)
+	if job == nil || job.Status != github.Waiting {
+		return fmt.Errorf("job %d is not waiting for an approval", id)
+	}
+	job.Status = github.Queued
+	s.record("job %d was approved, and is queued", id)
+	s.announce(*job)
+	return nil
 }
 
 // StartJob gives a queued job to an idle runner, whatever their labels.

@@ -24,6 +24,8 @@ func TestNoReleasedRouteVanishes(t *testing.T) {
 		"POST /control/jobs",
 		"POST /control/jobs/1/start",
 		"POST /control/jobs/1/finish",
+		"POST /control/jobs/1/approve",
+		"POST /control/registration-tokens/revoke",
 		"POST /control/jobs/1/deliver",
 	}
 	for _, scope := range []string{"repos/acme/app", "orgs/acme", "enterprises/acme"} {

@@ -16,11 +16,7 @@ func Bases(enterpriseURL, apiURL, webURL string) (api, web string, err error) {
 		if err != nil {
 			return "", "", fmt.Errorf("the GitHub Enterprise URL %w", err)
 		}
-		api = server.String()
-		web = strings.TrimSuffix(server.String(), "api/v3/")
-		if !strings.HasPrefix(server.Host, "api.") && !strings.Contains(server.Host, ".api.") {
-			api = web + "api/v3/"
-		}
+		api, web = enterpriseBases(server)
 	}
 	api, err = baseOr(apiURL, api)
 	if err != nil {
@@ -31,6 +27,19 @@ func Bases(enterpriseURL, apiURL, webURL string) (api, web string, err error) {
 		return "", "", fmt.Errorf("the runners' GitHub URL %w", err)
 	}
 	return api, web, nil
+}
+
+func enterpriseBases(server *url.URL) (api, web string) {
+	// Enterprise Cloud has its API on a subdomain, and a server under a path.
+	if host := strings.TrimPrefix(strings.ToLower(server.Hostname()), "api."); host == "github.com" || strings.HasSuffix(host, ".ghe.com") {
+		site := strings.TrimPrefix(strings.ToLower(server.Host), "api.")
+		return server.Scheme + "://api." + site + "/", server.Scheme + "://" + site + "/"
+	}
+	web = strings.TrimSuffix(server.String(), "api/v3/")
+	if strings.HasPrefix(server.Host, "api.") || strings.Contains(server.Host, ".api.") {
+		return server.String(), web
+	}
+	return web + "api/v3/", web
 }
 
 func baseOr(text, fallback string) (string, error) {

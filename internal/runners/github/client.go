@@ -5,6 +5,7 @@ package github
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	gogithub "github.com/google/go-github/v32/github"
@@ -29,6 +31,7 @@ const (
 type Pool struct {
 	apiURL string
 	clock  clock.PassiveClock
+	rate   atomic.Pointer[Rate]
 
 	mu      sync.Mutex
 	clients map[[sha256.Size]byte]*Client
@@ -39,16 +42,19 @@ func NewPool(apiURL string, clock clock.PassiveClock) *Pool {
 	return &Pool{apiURL: apiURL, clock: clock, clients: map[[sha256.Size]byte]*Client{}}
 }
 
+// Rate is that of the latest answer that gave one, to any credential. It is nil until then.
+func (p *Pool) Rate() *Rate { return p.rate.Load() }
+
 // Client returns the same Client for the same credentials. It makes no request. Malformed credentials are ErrBadCredentials.
 func (p *Pool) Client(credentials Credentials) (*Client, error) {
 	c := credentials.usable()
-	identity := sha256.Sum256(fmt.Appendf(nil, "%q %d %d %s", c.Token, c.AppID, c.InstallationID, c.PrivateKey))
+	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d %d %s", c.Username, c.Password, c.Token, c.AppID, c.InstallationID, c.PrivateKey))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	client, known := p.clients[identity]
 	if !known {
 		var err error
-		client, err = newClient(p.apiURL, c, p.clock)
+		client, err = p.newClient(c)
 		if err != nil {
 			return nil, err
 		}
@@ -63,31 +69,38 @@ func (p *Pool) Client(credentials Credentials) (*Client, error) {
 type Client struct {
 	api   *gogithub.Client
 	clock clock.PassiveClock
+	// scheme is that of the Authorization header.
+	scheme string
 	// token is set, or else app.
 	token string
 	app   *installation
 
 	tokens   shared[Scope, Token]
+	doubts   doubts
 	listings shared[Scope, Listing]
 	// handedOut is guarded by the Pool.
 	handedOut time.Time
 }
 
-func newClient(apiURL string, credentials Credentials, clock clock.PassiveClock) (*Client, error) {
+func (p *Pool) newClient(credentials Credentials) (*Client, error) {
 	key, err := credentials.check()
 	if err != nil {
 		return nil, err
 	}
 	api := gogithub.NewClient(&http.Client{
-		Transport:     newRevalidator(newLimiter(http.DefaultTransport, clock)),
+		Transport:     newRevalidator(newLimiter(http.DefaultTransport, p.clock, &p.rate)),
 		CheckRedirect: checkRedirect,
 	})
 	api.UserAgent = "crdlink"
-	api.BaseURL, err = parseBase(apiURL)
+	api.BaseURL, err = parseBase(p.apiURL)
 	if err != nil {
 		return nil, fmt.Errorf("GitHub's API URL %w", err)
 	}
-	c := &Client{api: api, clock: clock, token: credentials.Token}
+	c := &Client{api: api, clock: p.clock, scheme: "Bearer", token: credentials.Token}
+	if credentials.isBasic() {
+		c.scheme = "Basic"
+		c.token = base64.StdEncoding.EncodeToString([]byte(credentials.Username + ":" + credentials.Password))
+	}
 	if key != nil {
 		c.app = &installation{appID: credentials.AppID, id: credentials.InstallationID, key: key}
 	}
@@ -135,7 +148,7 @@ func (c *Client) send(ctx context.Context, token, method, path string, result an
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Authorization", "Bearer "+token)
+	request.Header.Set("Authorization", c.scheme+" "+token)
 	response, err := c.api.Do(ctx, request, result)
 	if err != nil {
 		return nil, classify(err, response, token)
@@ -151,7 +164,7 @@ type page struct {
 		Name, Status string
 		Busy         bool
 	}
-	Runs   []struct{ ID int64 } `json:"workflow_runs"`
+	Runs   []Run `json:"workflow_runs"`
 	Jobs   []Job
 	Groups []struct{ Name string } `json:"runner_groups"`
 }

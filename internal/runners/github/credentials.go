@@ -15,8 +15,10 @@ import (
 
 const redacted = "[redacted]"
 
-// Credentials are a token or an App's installation. The token takes precedence. Printing or logging them shows no secret.
+// Credentials are a user of a proxy, a token or an App's installation, in that order of precedence. Printing or logging
+// them shows no secret.
 type Credentials struct {
+	Username, Password    string `json:"-"`
 	Token                 string `json:"-"`
 	AppID, InstallationID int64
 	// PrivateKey is the App's, in PEM.
@@ -28,8 +30,10 @@ func (Credentials) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redact
 
 // IsZero reports whether no field is set.
 func (c Credentials) IsZero() bool {
-	return c.Token == "" && c.AppID == 0 && c.InstallationID == 0 && len(c.PrivateKey) == 0
+	return !c.isBasic() && c.Token == "" && c.AppID == 0 && c.InstallationID == 0 && len(c.PrivateKey) == 0
 }
+
+func (c Credentials) isBasic() bool { return c.Username != "" && c.Password != "" }
 
 // CredentialsFromSecret reads github_token, or else github_app_id, github_app_installation_id and
 // github_app_private_key. Its errors are ErrBadCredentials.
@@ -62,6 +66,9 @@ func CredentialsFromSecret(data map[string][]byte) (Credentials, error) {
 
 // usable leaves out what would be ignored, so that equal credentials look equal.
 func (c Credentials) usable() Credentials {
+	if c.isBasic() {
+		return Credentials{Username: c.Username, Password: c.Password}
+	}
 	if token := strings.TrimSpace(c.Token); token != "" {
 		return Credentials{Token: token}
 	}
@@ -69,12 +76,12 @@ func (c Credentials) usable() Credentials {
 	return c
 }
 
-// check returns the App's key, or nil for a token.
+// check returns the App's key, or nil for other credentials.
 func (c Credentials) check() (*rsa.PrivateKey, error) {
 	if strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, fmt.Errorf("%w: the token holds a space, a line break or another character that no token has", ErrBadCredentials)
 	}
-	if c.Token != "" {
+	if c.Token != "" || c.isBasic() {
 		return nil, nil
 	}
 	if c.AppID <= 0 || c.InstallationID <= 0 || len(c.PrivateKey) == 0 {

@@ -133,6 +133,10 @@ func TestBases(t *testing.T) {
 		{"https://git.test:8443/api/v3\n"}:        {"https://git.test:8443/api/v3/", "https://git.test:8443/"},
 		{"https://api.git.test/"}:                 {"https://api.git.test/", "https://api.git.test/"},
 		{"https://eu.api.git.test"}:               {"https://eu.api.git.test/", "https://eu.api.git.test/"},
+		{"https://octo.ghe.com"}:                  {"https://api.octo.ghe.com/", "https://octo.ghe.com/"},
+		{"https://API.octo.ghe.com/api/v3/"}:      {"https://api.octo.ghe.com/", "https://octo.ghe.com/"},
+		{"https://github.com"}:                    {"https://api.github.com/", "https://github.com/"},
+		{"https://notghe.com"}:                    {"https://notghe.com/api/v3/", "https://notghe.com/"},
 		{"", "http://proxy.test/gh"}:              {"http://proxy.test/gh/", "https://github.com/"},
 		{"https://git.test", "", "http://w.test"}: {"https://git.test/api/v3/", "http://w.test/"},
 	} {

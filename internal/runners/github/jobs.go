@@ -8,11 +8,21 @@ import (
 	"slices"
 )
 
-// The statuses of the jobs that need a runner.
+// The statuses of jobs and runs. Only the first two need a runner.
 const (
 	Queued     = "queued"
 	InProgress = "in_progress"
+	// Waiting is for an approval. A run has this status as soon as one of its jobs does.
+	Waiting   = "waiting"
+	Completed = "completed"
 )
+
+// Run is a workflow run.
+type Run struct {
+	ID     int64
+	Status string
+	Jobs   []Job `json:"-"`
+}
 
 // Job is one job of a workflow run.
 type Job struct {
@@ -22,24 +32,25 @@ type Job struct {
 	Labels []string
 }
 
-// Jobs returns the queued and in-progress jobs of a repository (owner/name), in order of ID. GitHub lists at most
-// 1,000 runs of each status.
-func (c *Client) Jobs(ctx context.Context, repository string) ([]Job, error) {
+// Runs returns the runs of a repository (owner/name) that can have a job which needs a runner. Runs and jobs are in
+// order of ID. GitHub lists at most 1,000 runs of each status.
+func (c *Client) Runs(ctx context.Context, repository string) ([]Run, error) {
 	scope := Scope{Repository: repository}
-	runs := map[int64]bool{}
-	// In this order, a run that starts between the two listings is in both rather than in neither.
-	for _, status := range []string{Queued, InProgress} {
+	listed := map[int64]Run{}
+	// In this order, a run that moves on between two listings is in both rather than in neither.
+	for _, status := range []string{Waiting, Queued, InProgress} {
 		if err := c.eachPage(ctx, scope, "actions/runs?status="+status, func(p page) {
 			for _, run := range p.Runs {
-				runs[run.ID] = true
+				listed[run.ID] = run
 			}
 		}); err != nil {
 			return nil, fmt.Errorf("listing the workflow runs of %s: %w", scope, err)
 		}
 	}
-	jobs := map[int64]Job{}
-	for _, run := range slices.Sorted(maps.Keys(runs)) {
-		err := c.eachPage(ctx, scope, fmt.Sprintf("actions/runs/%d/jobs", run), func(p page) {
+	runs := inOrderOfID(listed)
+	for i, run := range runs {
+		jobs := map[int64]Job{}
+		err := c.eachPage(ctx, scope, fmt.Sprintf("actions/runs/%d/jobs", run.ID), func(p page) {
 			for _, job := range p.Jobs {
 				jobs[job.ID] = job
 			}
@@ -48,12 +59,14 @@ func (c *Client) Jobs(ctx context.Context, repository string) ([]Job, error) {
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return nil, fmt.Errorf("listing the jobs of %s: %w", scope, err)
 		}
+		runs[i].Jobs = inOrderOfID(jobs)
 	}
-	var active []Job
-	for _, id := range slices.Sorted(maps.Keys(jobs)) {
-		if job := jobs[id]; job.Status == Queued || job.Status == InProgress {
-			active = append(active, job)
-		}
+	return runs, nil
+}
+
+func inOrderOfID[T any](byID map[int64]T) (items []T) {
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		items = append(items, byID[id])
 	}
-	return active, nil
+	return items
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"regexp"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -23,18 +25,23 @@ const (
 
 var namesALimit = regexp.MustCompile(`(?i)rate.limit|abuse`)
 
+// Rate is a credential's hourly quota.
+type Rate struct{ Limit, Remaining int32 }
+
 // limiter sends a credential's requests one at a time, as GitHub advises, and none while a rate limit holds.
 type limiter struct {
 	next  http.RoundTripper
 	clock clock.PassiveClock
+	// rate gets that of each answer.
+	rate *atomic.Pointer[Rate]
 
 	turn    turn
 	until   time.Time
 	backoff time.Duration
 }
 
-func newLimiter(next http.RoundTripper, clock clock.PassiveClock) *limiter {
-	return &limiter{next: next, clock: clock, turn: make(turn, 1)}
+func newLimiter(next http.RoundTripper, clock clock.PassiveClock, rate *atomic.Pointer[Rate]) *limiter {
+	return &limiter{next: next, clock: clock, rate: rate, turn: make(turn, 1)}
 }
 
 func (l *limiter) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -83,6 +90,9 @@ func (l *limiter) observe(response *http.Response, body []byte) (refused bool) {
 	number := func(header string) int64 {
 		n, _ := strconv.ParseUint(response.Header.Get(header), 10, 33)
 		return int64(n)
+	}
+	if limit := number("X-RateLimit-Limit"); limit > 0 {
+		l.rate.Store(&Rate{Limit: int32(min(limit, math.MaxInt32)), Remaining: int32(min(number("X-RateLimit-Remaining"), math.MaxInt32))})
 	}
 	retryAfter := time.Duration(number("Retry-After")) * time.Second
 	exhausted := response.Header.Get("X-RateLimit-Remaining") == "0"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -136,25 +137,76 @@ func TestJobsCoversEveryPageOfRunsAndOfAMatrix(t *testing.T) {
 	require.NoError(t, r.hub.FinishJob(single[1].ID))
 	require.NoError(t, r.hub.FinishJob(matrix[0].ID))
 
-	jobs, err := r.Jobs(t.Context(), "acme/app")
+	jobs, err := r.activeJobs(t)
 	require.NoError(t, err)
 	assert.Len(t, jobs, 223)
 	assert.Equal(t, github.Job{ID: single[0].ID, Status: github.InProgress, Labels: []string{"gpu"}}, jobs[0])
 
 	r.hub.ResetUsage()
-	again, err := r.Jobs(t.Context(), "acme/app")
+	again, err := r.activeJobs(t)
 	require.NoError(t, err)
 	assert.Equal(t, jobs, again)
 	assert.Zero(t, r.hub.Usage().Quota)
 
 	r.hub.Fail(fakegithub.Failure{Route: fakegithub.ListJobs, Status: http.StatusInternalServerError, Times: 1})
-	_, err = r.Jobs(t.Context(), "acme/app")
+	_, err = r.activeJobs(t)
 	assert.ErrorContains(t, err, "500", "a part of the jobs is no answer")
 
 	r.hub.Fail(fakegithub.Failure{Route: fakegithub.ListJobs, Status: http.StatusNotFound, Times: 1})
-	jobs, err = r.Jobs(t.Context(), "acme/app")
+	jobs, err = r.activeJobs(t)
 	require.NoError(t, err)
 	assert.Len(t, jobs, 103, "a deleted run has no jobs")
+}
+
+// activeJobs returns those of acme/app that need a runner.
+func (r *rig) activeJobs(t *testing.T) (jobs []github.Job, err error) {
+	runs, err := r.Runs(t.Context(), "acme/app")
+	for _, run := range runs {
+		jobs = append(jobs, run.Jobs...)
+	}
+	return slices.DeleteFunc(jobs, func(job github.Job) bool { return job.Status != github.Queued && job.Status != github.InProgress }), err
+}
+
+func TestARunThatWaitsForAnApprovalHasItsOtherJobsListed(t *testing.T) {
+	r := newRig(t)
+	deploy, err := r.hub.Queue(fakegithub.Job{Repository: "acme/app", NeedsApproval: true})
+	require.NoError(t, err)
+	_, err = r.hub.QueueCopies(fakegithub.Job{Repository: "acme/app", RunID: deploy.RunID}, 2)
+	require.NoError(t, err)
+	runs, err := r.Runs(t.Context(), "acme/app")
+	require.NoError(t, err)
+	require.Len(t, runs, 1)
+	assert.Equal(t, github.Waiting, runs[0].Status)
+	jobs, _ := r.activeJobs(t)
+	assert.Len(t, jobs, 2)
+
+	require.NoError(t, r.hub.Approve(deploy.ID))
+	jobs, _ = r.activeJobs(t)
+	assert.Len(t, jobs, 3)
+}
+
+func TestADoubtedTokenIsReplacedAtOnceAndThenWithBackOff(t *testing.T) {
+	r := newRig(t)
+	current := func() string {
+		token, err := r.RegistrationToken(t.Context(), repository)
+		require.NoError(t, err)
+		return token.Value
+	}
+	first := current()
+	for _, seconds := range []time.Duration{0, 10, 20, 40, 80, 160, 300, 300} {
+		doubted := current()
+		r.DoubtRegistrationToken(repository, doubted)
+		if seconds > 0 {
+			r.clock.Step(seconds*time.Second - time.Second)
+			assert.Equal(t, doubted, current())
+			r.clock.Step(time.Second)
+		}
+		assert.NotEqual(t, doubted, current())
+	}
+	last := current()
+	r.DoubtRegistrationToken(repository, first)
+	r.clock.Step(10 * time.Minute)
+	assert.Equal(t, last, current(), "a doubt about an earlier token says nothing of this one")
 }
 
 func TestARunThatStartsBetweenTheListingsCountsOnce(t *testing.T) {
@@ -163,11 +215,11 @@ func TestARunThatStartsBetweenTheListingsCountsOnce(t *testing.T) {
 	job, err := r.hub.Queue(fakegithub.Job{Repository: "acme/app"})
 	require.NoError(t, err)
 	r.hub.Intercept(func(route fakegithub.Route) {
-		if route == fakegithub.ListRuns && r.requests(route) == 2 {
+		if route == fakegithub.ListRuns && r.requests(route) == 3 {
 			assert.NoError(t, r.hub.StartJob(job.ID, repository, "r0"))
 		}
 	})
-	jobs, err := r.Jobs(t.Context(), "acme/app")
+	jobs, err := r.activeJobs(t)
 	require.NoError(t, err)
 	assert.Len(t, jobs, 1)
 	assert.Equal(t, 1, r.requests(fakegithub.ListJobs))

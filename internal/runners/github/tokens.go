@@ -40,16 +40,20 @@ func (t issuedToken) checked(err error) (Token, error) {
 	return Token(t), err
 }
 
-// RegistrationToken returns a token for registering runners in scope. One is reused while it has 30 minutes left.
-// A failure is shared for 5 seconds.
+// RegistrationToken returns a token for registering runners in scope. One is reused while it has 30 minutes left,
+// unless it is doubted. A failure is shared for 5 seconds.
 func (c *Client) RegistrationToken(ctx context.Context, scope Scope) (Token, error) {
 	token, err := c.tokens.get(ctx, c.clock, scope.Folded(), source[Token]{
-		serves:     func(t Token) bool { return c.lasts(t, registrationMargin) },
+		serves:     func(t Token) bool { return c.lasts(t, registrationMargin) && !c.doubts.due(scope, c.clock.Now()) },
 		failureAge: failureMemory,
 		fetch: func() (Token, error) {
 			var issued issuedToken
 			_, err := c.call(ctx, http.MethodPost, scope, "actions/runners/registration-token", &issued)
-			return issued.checked(err)
+			token, err := issued.checked(err)
+			if err == nil {
+				c.doubts.issued(scope, token.Value, c.clock.Now())
+			}
+			return token, err
 		},
 	})
 	if err != nil {

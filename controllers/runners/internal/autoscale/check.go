@@ -8,25 +8,21 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 )
 
 // check also repeats those of the CRD's rules that scaling relies on, since an autoscaler stored under another CRD has not met them.
-func check(spec v1alpha1.AutoscalerSpec, target *deployment) error {
-	if kind := spec.ScaleTargetRef.Kind; kind != "" && kind != "RunnerDeployment" {
-		return fmt.Errorf("spec.scaleTargetRef.kind: only a RunnerDeployment can be scaled; %s is not supported", kind)
-	}
-	if target.Spec.Template.Spec.Unreadable != "" {
-		return fmt.Errorf("spec.scaleTargetRef.name: the template of %s is invalid; see its Ready condition", target.Name)
+func check(spec v1alpha1.AutoscalerSpec, target *plan.Pool) error {
+	if target.Runner().Unreadable != "" {
+		return fmt.Errorf("spec.scaleTargetRef.name: the template of %s is invalid; see its Ready condition", target.Object.GetName())
 	}
 	for i, metric := range spec.Metrics {
 		if err := checkFields(metric); err != nil {
 			return fmt.Errorf("spec.metrics[%d].%w", i, err)
 		}
 	}
-	return checkMetrics(spec.Metrics, target.Spec.Template.Spec.Scope)
+	return checkMetrics(spec.Metrics, target.Runner().Scope)
 }
 
 func checkFields(m v1alpha1.Metric) error {
@@ -65,10 +61,6 @@ func checkMetrics(metrics []v1alpha1.Metric, scope v1alpha1.Scope) error {
 
 func isQueueMetric(m v1alpha1.Metric) bool { return m.Type == v1alpha1.QueueMetric }
 
-func targetOf(hra *autoscaler) client.ObjectKey {
-	return client.ObjectKey{Namespace: hra.Namespace, Name: hra.Spec.ScaleTargetRef.Name}
-}
-
 // oldestOfTarget gives the oldest autoscaler of hra's target. It alone scales, since two would undo each other's work forever.
 func oldestOfTarget(hra *autoscaler, all []autoscaler) *autoscaler {
 	oldest := hra
@@ -87,9 +79,9 @@ func hasOwnCredentials(hra *autoscaler) bool {
 	return own != nil && own.SecretRef.Name != ""
 }
 
-func credentialsOf(hra *autoscaler, target *deployment) *v1alpha1.CredentialsSource {
+func credentialsOf(hra *autoscaler, target *plan.Pool) *v1alpha1.CredentialsSource {
 	if hasOwnCredentials(hra) {
 		return hra.Spec.GitHubAPICredentialsFrom
 	}
-	return target.Spec.Template.Spec.GitHubAPICredentialsFrom
+	return target.Runner().GitHubAPICredentialsFrom
 }

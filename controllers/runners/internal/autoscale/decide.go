@@ -10,8 +10,6 @@ import (
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 )
 
-const defaultDelaySeconds = 600
-
 // decision is the number of replicas at one time.
 type decision struct {
 	replicas int32
@@ -24,7 +22,7 @@ type decision struct {
 }
 
 // decide combines the schedule, the metrics' result, the reservations and the previous decision.
-func decide(spec v1alpha1.AutoscalerSpec, status v1alpha1.AutoscalerStatus, now time.Time) decision {
+func decide(spec v1alpha1.AutoscalerSpec, status v1alpha1.AutoscalerStatus, defaultDelay time.Duration, now time.Time) decision {
 	minimum, boundary := minimumAt(spec, now)
 	suggested := ptr.Deref(status.MetricReplicas, 0)
 	if suggested <= 0 && len(spec.Metrics) < 2 {
@@ -36,13 +34,16 @@ func decide(spec v1alpha1.AutoscalerSpec, status v1alpha1.AutoscalerStatus, now 
 		scaledOut: status.LastSuccessfulScaleOutTime,
 		revisit:   earliest(boundary, expiry),
 	}
-	// A deployment starts with one runner, so a first result above that is an increase.
+	// A pool starts with one runner, so a first result above that is an increase.
 	previous := min(ptr.Deref(status.DesiredReplicas, 1), spec.MaxReplicas)
 	switch {
 	case d.replicas > previous:
 		d.scaledOut = ptr.To(metav1.NewTime(now).Rfc3339Copy())
 	case d.replicas < previous && d.scaledOut != nil:
-		delay := time.Duration(ptr.Deref(spec.ScaleDownDelaySecondsAfterScaleOut, defaultDelaySeconds)) * time.Second
+		delay := defaultDelay
+		if seconds := spec.ScaleDownDelaySecondsAfterScaleOut; seconds != nil {
+			delay = time.Duration(*seconds) * time.Second
+		}
 		if until := d.scaledOut.Add(delay); until.After(now) {
 			d.replicas = previous
 			d.heldUntil = until

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 )
 
 const (
@@ -84,7 +85,7 @@ func TestDecide(t *testing.T) {
 			if c.now != "" {
 				now = at(c.now)
 			}
-			d := decide(specOf(t, c.spec), status, now)
+			d := decide(specOf(t, c.spec), status, 10*time.Minute, now)
 			assert.Equal(t, c.want, d.replicas)
 			if c.restartsDelay {
 				assert.Equal(t, now, d.scaledOut.UTC())
@@ -198,13 +199,13 @@ func TestCheckMetrics(t *testing.T) {
 
 func TestAnAutoscalerStoredUnderAnotherCRDIsRefusedByItsField(t *testing.T) {
 	for spec, fault := range map[string]string{
-		"scaleTargetRef: {kind: RunnerSet}":                                 "spec.scaleTargetRef.kind: ",
-		"metrics: [{type: Load}]":                                           "spec.metrics[0].type: ",
+		"metrics: [{type: Load}]": "spec.metrics[0].type: ",
 		"metrics: [{type: PercentageRunnersBusy, scaleUpThreshold: '80%'}]": "spec.metrics[0].scaleUpThreshold: ",
 		"metrics: [{type: PercentageRunnersBusy, scaleDownFactor: '-1'}]":   "spec.metrics[0].scaleDownFactor: ",
 	} {
-		assert.ErrorContains(t, check(specOf(t, spec), &deployment{}), fault)
+		assert.ErrorContains(t, check(specOf(t, spec), &plan.Pool{}), fault)
 	}
+	assert.ErrorContains(t, targetRef{kind: "Deployment"}.checkKind(), "spec.scaleTargetRef.kind: ")
 }
 
 func busy(fields string) string { return "metrics: [{type: PercentageRunnersBusy, " + fields + "}]" }

@@ -112,7 +112,7 @@ func (w *world) start(period time.Duration) (stop func()) {
 	now := clock.RealClock{}
 	require.NoError(w.T, Setup(w.T.Context(), mgr, mgr, Options{
 		Access: access.New(github.NewPool(w.apiURL, now), github.Credentials{Token: token}, w.client, now),
-		Clock:  now, SyncPeriod: period, WebhookListener: listener, WebhookSecret: webhookSecret,
+		Clock:  now, SyncPeriod: period, ScaleDownDelay: 10 * time.Minute, WebhookListener: listener, WebhookSecret: webhookSecret,
 	}))
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -143,7 +143,7 @@ func (w *world) scaler(name string) *autoscaler {
 }
 
 func (w *world) replicas(name string) int32 {
-	target := &deployment{}
+	target := &v1alpha1.RunnerDeployment{}
 	require.NoError(w.T, w.client.Get(w.T.Context(), client.ObjectKey{Namespace: w.Namespace, Name: name}, target))
 	return plan.Replicas(&target.Spec)
 }

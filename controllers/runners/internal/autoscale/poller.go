@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 )
 
 const (
@@ -60,6 +62,8 @@ type answer struct {
 type pollState struct {
 	question question
 	answer   answer
+	// measured is that of the last poll that succeeded.
+	measured measurement
 	cancel   context.CancelFunc
 }
 
@@ -74,11 +78,11 @@ func (p *poller) Start(ctx context.Context, queue workqueue.TypedRateLimitingInt
 // String keeps the controller's log from printing every field.
 func (p *poller) String() string { return "polls of GitHub" }
 
-// latest gives the last answer, after a new poll if one is due.
-func (p *poller) latest(hra *autoscaler, target *deployment) answer {
+// latest gives the last answer, after a new poll if one is due. The poll may read target after the call has returned.
+func (p *poller) latest(hra *autoscaler, target *plan.Pool) answer {
 	key := client.ObjectKeyFromObject(hra)
-	template := target.Spec.Template.Spec
-	q := question{hra.UID, target.UID, hra.Spec.DeepCopy().Metrics, template.Scope, template.Labels, credentialsOf(hra, target).DeepCopy()}
+	template := target.Runner()
+	q := question{hra.UID, target.Object.GetUID(), hra.Spec.DeepCopy().Metrics, template.Scope, template.Labels, credentialsOf(hra, target).DeepCopy()}
 	in, ended := p.startIfDue(key, q, target)
 	if ended != nil {
 		select {
@@ -91,7 +95,7 @@ func (p *poller) latest(hra *autoscaler, target *deployment) answer {
 	return in.answer
 }
 
-func (p *poller) startIfDue(key client.ObjectKey, q question, target *deployment) (in *pollState, ended <-chan struct{}) {
+func (p *poller) startIfDue(key client.ObjectKey, q question, target *plan.Pool) (in *pollState, ended <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	in = p.polls[key]
@@ -108,13 +112,13 @@ func (p *poller) startIfDue(key client.ObjectKey, q question, target *deployment
 	in.answer.next = time.Time{}
 	ctx, cancel := context.WithCancel(p.life)
 	in.cancel = cancel
-	go p.poll(ctx, key, in, target.DeepCopy())
+	go p.poll(ctx, key, in, target)
 	return in, ctx.Done()
 }
 
 // poll cancels its context once the answer is in.
-func (p *poller) poll(ctx context.Context, key client.ObjectKey, in *pollState, target *deployment) {
-	replicas, err := p.measure(ctx, in.question, target)
+func (p *poller) poll(ctx context.Context, key client.ObjectKey, in *pollState, target *plan.Pool) {
+	measured, err := p.measure(ctx, in.question, target)
 	now := p.clock.Now()
 	wait := p.period
 	if limit, limited := access.RetryAfter(err, now); limited {
@@ -125,10 +129,20 @@ func (p *poller) poll(ctx context.Context, key client.ObjectKey, in *pollState, 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if ctx.Err() == nil {
-		in.answer = answer{replicas, err, now.Add(wait)}
+		in.answer = answer{measured.replicas, err, now.Add(wait)}
+		if err == nil {
+			in.measured = measured
+		}
 		p.queue.Add(reconcile.Request{NamespacedName: key})
 	}
 	in.cancel()
+}
+
+func (p *poller) lastMeasurement(key client.ObjectKey) (measurement, v1alpha1.Scope) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	in := cmp.Or(p.polls[key], &pollState{})
+	return in.measured, in.question.Scope
 }
 
 func (p *poller) forget(key client.ObjectKey) {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/controllers/runners/internal/webhook"
 )
 
@@ -33,12 +34,13 @@ var onConflict = wait.Backoff{Steps: 12, Duration: 5 * time.Millisecond, Factor:
 
 // receiver turns the webhook's jobs into reservations.
 type receiver struct {
-	client client.Client
-	live   client.Reader
-	access *access.Access
-	clock  clock.PassiveClock
-	log    logr.Logger
-	asking singleflight.Group
+	client  client.Client
+	live    client.Reader
+	targets targets
+	access  *access.Access
+	clock   clock.PassiveClock
+	log     logr.Logger
+	asking  singleflight.Group
 	// unmatched are the repositories and labels that were logged as fitting no pool.
 	unmatched *lru.Cache
 
@@ -57,10 +59,10 @@ type delivery struct {
 // pool is an autoscaler that takes the webhook's jobs, and its target.
 type pool struct {
 	hra    *autoscaler
-	target *deployment
+	target *plan.Pool
 }
 
-func (p pool) template() *v1alpha1.RunnerSpec { return &p.target.Spec.Template.Spec }
+func (p pool) template() *v1alpha1.RunnerSpec { return p.target.Runner() }
 
 func (r *receiver) receive(ctx context.Context, job webhook.Job) (string, error) {
 	pools, err := r.pools(ctx)
@@ -104,14 +106,16 @@ func (r *receiver) pools(ctx context.Context) (pools []pool, err error) {
 		return nil, fmt.Errorf("listing autoscalers: %w", err)
 	}
 	for i := range all.Items {
-		p := pool{&all.Items[i], &deployment{}}
-		if _, onJobs := jobTrigger(p.hra.Spec); !onJobs || p.hra.DeletionTimestamp != nil || oldestOfTarget(p.hra, all.Items) != p.hra {
+		hra := &all.Items[i]
+		if _, onJobs := jobTrigger(hra.Spec); !onJobs || hra.DeletionTimestamp != nil || targetOf(hra).checkKind() != nil || oldestOfTarget(hra, all.Items) != hra {
 			continue
 		}
-		if err := r.client.Get(ctx, targetOf(p.hra), p.target, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-			return nil, fmt.Errorf("reading RunnerDeployment %s: %w", targetOf(p.hra), err)
-		} else if err == nil && p.target.DeletionTimestamp == nil {
-			pools = append(pools, p)
+		target, err := r.targets.cached(ctx, targetOf(hra))
+		if err != nil {
+			return nil, err
+		}
+		if target != nil {
+			pools = append(pools, pool{hra, target})
 		}
 	}
 	return pools, nil

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
@@ -37,7 +38,7 @@ const (
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=horizontalrunnerautoscalers,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=horizontalrunnerautoscalers/status,verbs=patch
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=horizontalrunnerautoscalers/finalizers,verbs=update
-// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerdeployments,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerdeployments;runnersets,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runners,verbs=list;watch
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
@@ -48,7 +49,10 @@ type reconciler struct {
 	events    events.EventRecorder
 	clock     clock.PassiveClock
 	poller    *poller
+	targets   targets
 	webhookOn bool
+	// defaultDelay serves the autoscalers that give no scale-down delay.
+	defaultDelay time.Duration
 }
 
 // outcome is the Ready condition of one pass, and when the next is due, if ever.
@@ -86,12 +90,17 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (p *pass) run(ctx context.Context) (outcome, error) {
-	target := &deployment{}
 	key := targetOf(p.hra)
-	if err := p.live.Get(ctx, key, target); apierrors.IsNotFound(err) || target.DeletionTimestamp != nil {
-		return outcome{reason: reasonTargetNotFound, message: fmt.Sprintf("spec.scaleTargetRef.name: waiting for a RunnerDeployment %s in this namespace", key.Name)}, nil
-	} else if err != nil {
-		return outcome{}, fmt.Errorf("reading RunnerDeployment %s: %w", key.Name, err)
+	if fault := key.checkKind(); fault != nil {
+		return outcome{reason: plan.ReasonInvalidSpec, message: fault.Error()}, nil //nolint:nilerr // no retry can mend a spec
+	}
+	target, err := p.targets.current(ctx, key)
+	if err != nil {
+		return outcome{}, err
+	}
+	if target == nil {
+		p.poller.forget(client.ObjectKeyFromObject(p.hra))
+		return outcome{reason: reasonTargetNotFound, message: fmt.Sprintf("spec.scaleTargetRef.name: waiting for a %s %s in this namespace", key.kind, key.Name)}, nil
 	}
 	var all v1alpha1.HorizontalRunnerAutoscalerList
 	if err := p.client.List(ctx, &all, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy); err != nil {
@@ -107,7 +116,7 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	measured := p.measure(target)
 	now := p.clock.Now()
 	status := &p.hra.Status
-	d := decide(p.hra.Spec, *status, now)
+	d := decide(p.hra.Spec, *status, p.defaultDelay, now)
 	status.DesiredReplicas = &d.replicas
 	status.LastSuccessfulScaleOutTime = d.scaledOut
 	status.ScheduledOverridesSummary = scheduleSummary(p.hra.Spec, now)
@@ -129,7 +138,7 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 }
 
 // measure puts the metrics' result in the status. A failure leaves the one before, or else what keeps the pool as it is.
-func (p *pass) measure(target *deployment) answer {
+func (p *pass) measure(target *plan.Pool) answer {
 	status := &p.hra.Status
 	if len(p.hra.Spec.Metrics) == 0 {
 		status.MetricReplicas = nil
@@ -150,28 +159,29 @@ func (p *pass) measure(target *deployment) answer {
 	return measured
 }
 
-func (p *pass) scale(ctx context.Context, target *deployment, replicas int32, result outcome) error {
+func (p *pass) scale(ctx context.Context, target *plan.Pool, replicas int32, result outcome) error {
 	if ptr.Equal(target.Spec.Replicas, &replicas) {
 		return nil
 	}
+	name := target.Object.GetName()
 	// The time of an increase is stored first, so that a kill between the two writes cannot skip the delay. Ready
 	// must not turn true before the target has changed.
 	if !p.hra.Status.LastSuccessfulScaleOutTime.Equal(p.stored.Status.LastSuccessfulScaleOutTime) {
 		if result.reason == reasonScaled && !isReady(p.stored) {
-			result = outcome{reason: reasonScaling, message: fmt.Sprintf("setting the replicas of %s to %d", target.Name, replicas)}
+			result = outcome{reason: reasonScaling, message: fmt.Sprintf("setting the replicas of %s to %d", name, replicas)}
 		}
 		if err := p.report(ctx, result); err != nil {
 			return err
 		}
 	}
-	before := target.DeepCopy()
-	target.Spec.Replicas = &replicas
-	if err := p.client.Patch(ctx, target, client.MergeFrom(before)); err != nil {
-		return fmt.Errorf("setting the replicas of RunnerDeployment %s to %d: %w", target.Name, replicas, err)
+	// The answer goes to a copy, as a poll may be reading the target.
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas))
+	if err := p.client.Patch(ctx, target.Object.DeepCopyObject().(client.Object), patch); err != nil {
+		return fmt.Errorf("setting the replicas of %s %s to %d: %w", target.Kind, name, replicas, err)
 	}
-	if from := plan.Replicas(&before.Spec); from != replicas {
-		logr.FromContextOrDiscard(ctx).Info("Scaled", "deployment", target.Name, "from", from, "to", replicas)
-		p.events.Eventf(p.hra, target, corev1.EventTypeNormal, reasonScaled, "Scale", "Scaled %s from %d to %d", target.Name, from, replicas)
+	if from := plan.Replicas(&target.Spec); from != replicas {
+		logr.FromContextOrDiscard(ctx).Info("Scaled", "pool", name, "from", from, "to", replicas)
+		p.events.Eventf(p.hra, target.Object, corev1.EventTypeNormal, reasonScaled, "Scale", "Scaled %s from %d to %d", name, from, replicas)
 	}
 	return nil
 }

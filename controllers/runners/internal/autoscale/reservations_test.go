@@ -11,6 +11,7 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"pgregory.net/rapid"
 
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/controllers/runners/internal/webhook"
 )
 
@@ -147,7 +148,7 @@ func TestCandidatesGoFromTheNarrowestScope(t *testing.T) {
 		"elsewhere":    "repository: acme/lib, labels: [gpu]",
 		"foreign":      "organization: other, labels: [gpu]",
 	} {
-		p := pool{&autoscaler{}, &deployment{}}
+		p := pool{&autoscaler{}, &plan.Pool{}}
 		p.hra.Name, *p.template() = name, parse(t, *p.template(), template)
 		pools = append(pools, p)
 	}

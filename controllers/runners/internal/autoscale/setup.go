@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
@@ -23,13 +24,11 @@ import (
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
+	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/controllers/runners/internal/webhook"
 )
 
-type (
-	autoscaler = v1alpha1.HorizontalRunnerAutoscaler
-	deployment = v1alpha1.RunnerDeployment
-)
+type autoscaler = v1alpha1.HorizontalRunnerAutoscaler
 
 // Options are what the controller shares with the runners' other controllers.
 type Options struct {
@@ -37,6 +36,14 @@ type Options struct {
 	Clock  clock.PassiveClock
 	// SyncPeriod is the time between two polls of an autoscaler's metrics.
 	SyncPeriod time.Duration
+	// ScaleDownDelay serves the autoscalers that give none.
+	ScaleDownDelay time.Duration
+	// CommonLabels are those that every pool's runners have.
+	CommonLabels []string
+	// RunnerSets opens once that kind can be read.
+	RunnerSets reconciling.Gate
+	// Metrics may be nil.
+	Metrics prometheus.Registerer
 	// WebhookListener takes GitHub's deliveries, which WebhookSecret signs. If it is nil, the webhook is off.
 	WebhookListener net.Listener
 	WebhookSecret   string
@@ -52,8 +59,13 @@ func Setup(ctx context.Context, mgr manager.Manager, c cluster.Cluster, o Option
 	}
 	r := &reconciler{
 		client: c.GetClient(), live: c.GetAPIReader(), events: c.GetEventRecorder("runner-autoscaler"), clock: o.Clock,
-		webhookOn: o.WebhookListener != nil,
-		poller:    &poller{cache: c.GetClient(), access: o.Access, clock: o.Clock, period: o.SyncPeriod, polls: map[client.ObjectKey]*pollState{}},
+		webhookOn: o.WebhookListener != nil, targets: newTargets(c, o), defaultDelay: o.ScaleDownDelay,
+		poller: &poller{cache: c.GetClient(), access: o.Access, clock: o.Clock, period: o.SyncPeriod, polls: map[client.ObjectKey]*pollState{}},
+	}
+	if o.Metrics != nil {
+		if err := o.Metrics.Register(collector{c.GetCache(), r.poller}); err != nil {
+			return err
+		}
 	}
 	watch := func(kind client.Object, requests handler.EventHandler) source.Source {
 		return source.Kind(c.GetCache(), kind, requests, predicate.GenerationChangedPredicate{})
@@ -62,18 +74,21 @@ func Setup(ctx context.Context, mgr manager.Manager, c cluster.Cluster, o Option
 	return reconciling.Add(ctx, mgr, "autoscaler", r, r.poller,
 		watch(&autoscaler{}, &handler.EnqueueRequestForObject{}),
 		watch(&autoscaler{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget)),
-		watch(&deployment{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget)))
+		watch(&v1alpha1.RunnerDeployment{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget)),
+		o.RunnerSets.Source(watch(&v1alpha1.RunnerSet{}, handler.EnqueueRequestsFromMapFunc(r.sharingTarget))))
 }
 
-// sharingTarget finds the autoscalers of a deployment, or of an autoscaler's target.
+// sharingTarget finds the autoscalers of a pool, or of an autoscaler's target.
 func (r *reconciler) sharingTarget(ctx context.Context, obj client.Object) (requests []reconcile.Request) {
-	target := client.ObjectKeyFromObject(obj)
+	var target targetRef
 	if hra, ok := obj.(*autoscaler); ok {
 		target = targetOf(hra)
+	} else {
+		target = targetRef{client.ObjectKeyFromObject(obj), plan.PoolOf(obj, nil).Kind}
 	}
 	var all v1alpha1.HorizontalRunnerAutoscalerList
 	if err := r.client.List(ctx, &all, client.InNamespace(target.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		logr.FromContextOrDiscard(ctx).Error(err, "Finding the autoscalers of a RunnerDeployment", "deployment", target)
+		logr.FromContextOrDiscard(ctx).Error(err, "Finding the autoscalers of a pool", "pool", target.ObjectKey)
 	}
 	for _, hra := range all.Items {
 		if targetOf(&hra) == target {
@@ -85,7 +100,7 @@ func (r *reconciler) sharingTarget(ctx context.Context, obj client.Object) (requ
 
 func addWebhook(mgr manager.Manager, c cluster.Cluster, o Options, logger logr.Logger) error {
 	r := &receiver{
-		client: c.GetClient(), live: c.GetAPIReader(), access: o.Access, clock: o.Clock, log: logger,
+		client: c.GetClient(), live: c.GetAPIReader(), targets: newTargets(c, o), access: o.Access, clock: o.Clock, log: logger,
 		unmatched: lru.New(maxUnmatched), waiting: map[client.ObjectKey][]*delivery{},
 	}
 	deliveries, err := webhook.Handler(o.WebhookSecret, r.receive, logger)

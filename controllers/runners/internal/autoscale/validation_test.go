@@ -29,7 +29,8 @@ func TestTheCRDRefusesAnInvalidSpecNamingTheField(t *testing.T) {
 		"scaleDownDelaySecondsAfterScaleOut: -1":               "spec.scaleDownDelaySecondsAfterScaleOut",
 		"scaleTargetRef: {name: pool, kind: RunnerDeployment}": "",
 		"scaleTargetRef: {name: pool, kind: ''}":               "",
-		"scaleTargetRef: {name: pool, kind: RunnerSet}":        "spec.scaleTargetRef.kind",
+		"scaleTargetRef: {name: pool, kind: RunnerSet}":        "",
+		"scaleTargetRef: {name: pool, kind: Deployment}":       "spec.scaleTargetRef.kind",
 		"scaleTargetRef: {name: ''}":                           "spec.scaleTargetRef.name",
 
 		"metrics: [" + busyMetric + ", " + queueMetric + "]":                      "",

@@ -38,6 +38,9 @@ func Judge(seen ObservedRunner) (v1alpha1.RunnerState, Verdict) {
 		state = v1alpha1.RunnerIdle
 	}
 	switch {
+	// Finished has it replaced at once. Its removal still spares a job, should the node come back.
+	case seen.Pod.NodeLost && !seen.Listed.Online:
+		return v1alpha1.RunnerFinished, Verdict{Reason: "NodeUnreachable", Message: fmt.Sprintf("its node has stopped answering, and it is offline in %s", seen.Scope)}
 	case state == v1alpha1.RunnerOffline && seen.OfflineFor >= offlineTimeout:
 		return v1alpha1.RunnerFailed, Verdict{Reason: "StayedOffline", Message: fmt.Sprintf("offline in %s for too long: see the log of container runner", seen.Scope)}
 	case !seen.Pod.Ready:

@@ -108,10 +108,10 @@ func TestTally(t *testing.T) {
 }
 
 func TestRoll(t *testing.T) {
-	deploymentOf := func(image string) *v1alpha1.RunnerDeployment {
+	deploymentOf := func(image string) Pool {
 		d := &v1alpha1.RunnerDeployment{Spec: v1alpha1.PoolSpec{Replicas: new(int32(2))}}
 		d.Spec.Template.Spec.Image = image
-		return d
+		return PoolOf(d, nil)
 	}
 	set := func(image string, replicas int32, states string) v1alpha1.RunnerReplicaSet {
 		s := NewSet(deploymentOf(image))
@@ -145,16 +145,16 @@ func TestRoll(t *testing.T) {
 		{name: "an old set is empty", sets: sets{set("old", 0, ""), full}, reason: "RollingOut", deleted: 1},
 		{name: "the rollout has ended", sets: sets{full}, reason: "Available"},
 	} {
-		r := Roll(deploymentOf("new"), c.sets)
+		r := Roll(deploymentOf("new"), c.sets, StatefulSets{})
 		assert.Equal(t, []any{c.reason, c.reason == "Available", c.drain, c.deleted}, []any{r.Verdict.Reason, r.Verdict.Ready, len(r.Drain), len(r.Delete)}, c.name)
 	}
 }
 
 func TestSetThatAdmissionHasChangedIsNotCreatedAgain(t *testing.T) {
-	deployment := &v1alpha1.RunnerDeployment{}
+	deployment := PoolOf(&v1alpha1.RunnerDeployment{}, nil)
 	sets := []v1alpha1.RunnerReplicaSet{*NewSet(deployment)}
 	sets[0].Spec.Template.Spec.Image = "set-by-a-webhook"
-	assert.Same(t, &sets[0], Roll(deployment, sets).Current)
+	assert.Same(t, &sets[0], Roll(deployment, sets, StatefulSets{}).Current)
 }
 
 func TestJudge(t *testing.T) {
@@ -165,6 +165,8 @@ func TestJudge(t *testing.T) {
 		"Busy Online true":                  {Pod: ready, Listed: github.Runner{ID: 1, Online: true, Busy: true}},
 		"Busy Offline false":                {Pod: ready, Listed: github.Runner{ID: 1, Busy: true}, OfflineFor: time.Hour},
 		"Failed StayedOffline false":        {Pod: ready, Listed: github.Runner{ID: 1}, OfflineFor: offlineTimeout},
+		"Finished NodeUnreachable false":    {Pod: runnerpod.Progress{NodeLost: true}, Listed: github.Runner{ID: 1, Busy: true}},
+		"Busy Starting false":               {Pod: runnerpod.Progress{NodeLost: true}, Listed: github.Runner{ID: 1, Online: true, Busy: true}},
 		"Idle Starting false":               {Listed: online},
 		"Registering Registering false":     {Pod: ready},
 		"Registering ErrImagePull false":    {Pod: runnerpod.Progress{Reason: "ErrImagePull"}},
@@ -195,7 +197,9 @@ func TestSpecStoredUnderAnotherCRDIsRefusedByItsField(t *testing.T) {
 		"spec: Required value: set exactly one": func(s *v1alpha1.RunnerSpec) { s.Organization = "acme" },
 		"spec.labels[0]":                        func(s *v1alpha1.RunnerSpec) { s.Labels = []string{" "} },
 		"spec.volumeSizeLimit":                  func(s *v1alpha1.RunnerSpec) { s.VolumeSizeLimit = &resource.Quantity{} },
-		"spec.containerMode":                    func(s *v1alpha1.RunnerSpec) { s.ContainerMode = "kubernetes" },
+		"spec.containerMode":                    func(s *v1alpha1.RunnerSpec) { s.ContainerMode = "dind" },
+		"spec.workVolumeClaimTemplate":          func(s *v1alpha1.RunnerSpec) { s.ContainerMode = "kubernetes" },
+		"spec.fromRunnerSet":                    func(s *v1alpha1.RunnerSpec) { s.FromRunnerSet = &v1alpha1.FromRunnerSet{} },
 	} {
 		runner := &v1alpha1.Runner{Spec: v1alpha1.RunnerSpec{Scope: v1alpha1.Scope{Repository: "acme/app"}}}
 		assert.NoError(t, ValidateRunner(runner))

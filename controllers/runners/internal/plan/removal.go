@@ -24,6 +24,8 @@ const (
 // Steps are what may be done towards removing a runner.
 type Steps struct {
 	DeletePod bool
+	// Force ends the pod's grace period, since no node will confirm its deletion.
+	Force bool
 	// ReleasePod lets a pod go that an older installation put a finalizer on.
 	ReleasePod bool
 	// Forget ends the care for the registration, once the pod has gone.
@@ -46,7 +48,10 @@ func Removal(pod runnerpod.Progress, answer Answer) Steps {
 	gone := answer == Removed || answer == Unlisted
 	if MayRun(pod) {
 		// An unlisted runner could still register while it stops, so its name is looked up again afterwards.
-		return Steps{DeletePod: gone, ReleasePod: answer == Removed, Forget: answer == Removed}
+		return Steps{DeletePod: gone, Force: answer == Removed && pod.NodeLost, ReleasePod: answer == Removed, Forget: answer == Removed}
 	}
 	return Steps{DeletePod: true, ReleasePod: answer != Unavailable, Forget: gone || answer == Denied}
 }
+
+// WaitingForJob is the message of a runner that GitHub has refused to remove.
+const WaitingForJob = "waiting for its job to end"

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
@@ -15,6 +16,13 @@ import (
 // madeFromAnnotation holds the hash of the template that a set made a Runner from. The Runner's spec cannot tell,
 // as an admission webhook may have changed it.
 const madeFromAnnotation = "actions.summerwind.dev/made-from"
+
+const (
+	// suffixLength is that of the names that the API server generates.
+	suffixLength = 5
+	// notRemoved begins the last part of a set's message, which quotes a runner whose removal has met trouble.
+	notRemoved = "; not removed yet: "
+)
 
 // victimOrder lacks Busy: such a runner is left until it is idle.
 var victimOrder = []v1alpha1.RunnerState{
@@ -70,6 +78,9 @@ func NewRunner(set *v1alpha1.RunnerReplicaSet) *v1alpha1.Runner {
 		ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, GenerateName: set.Name + "-", Labels: template.Labels, Annotations: template.Annotations},
 		Spec:       template.Spec,
 	}
+	if template.Spec.FromRunnerSet != nil {
+		runner.Name = template.Labels[v1alpha1.RunnerSetNameLabel] + "-" + rand.String(suffixLength) + runnerpod.Ordinal
+	}
 	metav1.SetMetaDataAnnotation(&runner.ObjectMeta, madeFromAnnotation, runnerpod.Hash(set.Spec.Template))
 	return runner
 }
@@ -97,15 +108,19 @@ func oldestFirst[T any, P interface {
 func Tally(desired int32, runners []v1alpha1.Runner) (v1alpha1.PoolStatus, Verdict) {
 	var status v1alpha1.PoolStatus
 	var worst Verdict
+	var obstacle string
 	for _, runner := range oldestFirst(runners) {
+		verdict := verdictOf(runner.Generation, runner.Status.Observation)
 		if runner.DeletionTimestamp != nil {
 			if runner.Status.Phase != "" {
 				status.DrainingReplicas++
 			}
+			if obstacle == "" && runner.Status.Phase != "" && verdict.troubled() && verdict.Reason != string(v1alpha1.RunnerDraining) {
+				obstacle = fmt.Sprintf("%srunner %s: %s", notRemoved, runner.Name, verdict.Message)
+			}
 			continue
 		}
 		status.Replicas++
-		verdict := verdictOf(runner.Generation, runner.Status.Observation)
 		if verdict.Ready {
 			status.ReadyReplicas++
 		} else if verdict.severity() > worst.severity() {
@@ -119,9 +134,9 @@ func Tally(desired int32, runners []v1alpha1.Runner) (v1alpha1.PoolStatus, Verdi
 		count += fmt.Sprintf(", and %d more will go once idle", extra)
 	}
 	if status.ReadyReplicas >= desired {
-		return status, Verdict{Ready: true, Reason: ReasonAvailable, Message: count}
+		return status, Verdict{Ready: true, Reason: ReasonAvailable, Message: count + obstacle}
 	}
-	return status, Verdict{Reason: cmp.Or(worst.Reason, ReasonStarting), Message: count + worst.Message}
+	return status, Verdict{Reason: cmp.Or(worst.Reason, ReasonStarting), Message: count + worst.Message + obstacle}
 }
 
 // verdictOf is empty while a status is not for the current generation.

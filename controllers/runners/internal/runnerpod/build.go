@@ -21,11 +21,12 @@ const (
 	Label = "actions-runner"
 	// HashLabel identifies the spec that a pod was made from.
 	HashLabel = "pod-template-hash"
+	// ContainerName is that of the container that the runner is in.
+	ContainerName = "runner"
 	// IDAnnotation holds GitHub's ID for the runner.
 	IDAnnotation = "actions-runner/id"
 
 	secretAnnotation = "actions-runner/github-api-creds-secret"
-	runnerName       = "runner"
 	runnerHome       = "/runner"
 	defaultWorkDir   = runnerHome + "/_work"
 )
@@ -35,43 +36,69 @@ type Defaults struct {
 	RunnerImage, DockerImage string
 	// GitHubURL is the web base, not the API's.
 	GitHubURL string
+	// PullSecrets serve pods that name none, and RegistryMirror specs that have no dockerRegistryMirror.
+	PullSecrets    []string
+	RegistryMirror string
+	// DockerGID owns Docker's socket, unless the sidecar or the runner image's name says otherwise. Empty means 1001.
+	DockerGID string
 }
 
 // Build returns the pod of a runner, without owners. It shares no memory with the runner.
 func Build(runner *v1alpha1.Runner, token string, defaults Defaults) *corev1.Pod {
 	spec := runner.Spec.DeepCopy()
+	spec.DockerRegistryMirror = cmp.Or(spec.DockerRegistryMirror, &defaults.RegistryMirror)
 	main := runnerContainer(spec, defaults.RunnerImage)
 	main.Env = merge(injected(runner.Name, token, defaults.GitHubURL, spec), main.Env, envName)
 	containers := []corev1.Container{main}
 	if HasSidecar(spec) {
-		containers = append(containers, dockerContainer(spec, defaults.DockerImage, main.Image))
+		containers = append(containers, dockerContainer(spec, defaults, main.Image))
 	}
-	others := slices.DeleteFunc(slices.Clone(spec.Containers), func(c corev1.Container) bool { return c.Name == runnerName || c.Name == dockerName })
-	volumes, _ := sharedVolumes(spec)
-	return &corev1.Pod{
-		ObjectMeta: metadata(runner),
-		Spec: corev1.PodSpec{
-			// A restarted container would register again with a token that may have expired.
-			RestartPolicy:                 corev1.RestartPolicyNever,
-			Containers:                    slices.Concat(containers, others, spec.SidecarContainers),
-			InitContainers:                spec.InitContainers,
-			Volumes:                       merge(spec.Volumes, volumes, func(v corev1.Volume) string { return v.Name }),
-			NodeSelector:                  spec.NodeSelector,
-			Affinity:                      spec.Affinity,
-			Tolerations:                   spec.Tolerations,
-			ServiceAccountName:            spec.ServiceAccountName,
-			AutomountServiceAccountToken:  spec.AutomountServiceAccountToken,
-			SecurityContext:               spec.SecurityContext,
-			ImagePullSecrets:              spec.ImagePullSecrets,
-			TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
-			PriorityClassName:             spec.PriorityClassName,
-			RuntimeClassName:              spec.RuntimeClassName,
-			HostAliases:                   spec.HostAliases,
-			TopologySpreadConstraints:     spec.TopologySpreadConstraints,
-			DNSPolicy:                     spec.DNSPolicy,
-			DNSConfig:                     spec.DNSConfig,
-			EnableServiceLinks:            spec.EnableServiceLinks,
-		},
+	others := slices.DeleteFunc(slices.Clone(spec.Containers), func(c corev1.Container) bool { return c.Name == ContainerName || c.Name == dockerName })
+	shared, _ := sharedVolumes(spec)
+
+	pod := &corev1.Pod{ObjectMeta: metadata(runner), Spec: copiedFields(runner.Name, spec)}
+	// A restarted container would register again with a token that may have expired.
+	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+	pod.Spec.Containers = slices.Concat(containers, others, spec.SidecarContainers)
+	pod.Spec.Volumes = merge(merge(claimVolumes(runner), spec.Volumes, volumeName), shared, volumeName)
+	pod.Spec.SecurityContext = spec.SecurityContext
+	pod.Spec.ServiceAccountName = spec.ServiceAccountName
+	if NeedsAccount(spec) {
+		pod.Spec.ServiceAccountName = runner.Name
+	}
+	pod.Spec.ImagePullSecrets = spec.ImagePullSecrets
+	if len(spec.ImagePullSecrets) == 0 {
+		for _, name := range defaults.PullSecrets {
+			pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
+		}
+	}
+	if hasVariable(main.Env, hooksVariable) {
+		pod.Finalizers = []string{LinkedFinalizer}
+	}
+	return pod
+}
+
+// copiedFields are those that go to the pod as they were written.
+func copiedFields(name string, spec *v1alpha1.RunnerSpec) corev1.PodSpec {
+	if set := spec.FromRunnerSet; set != nil {
+		fields := set.PodSpec
+		fields.Hostname = name
+		return fields
+	}
+	return corev1.PodSpec{
+		InitContainers:                spec.InitContainers,
+		NodeSelector:                  spec.NodeSelector,
+		Affinity:                      spec.Affinity,
+		Tolerations:                   spec.Tolerations,
+		AutomountServiceAccountToken:  spec.AutomountServiceAccountToken,
+		TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
+		PriorityClassName:             spec.PriorityClassName,
+		RuntimeClassName:              spec.RuntimeClassName,
+		HostAliases:                   spec.HostAliases,
+		TopologySpreadConstraints:     spec.TopologySpreadConstraints,
+		DNSPolicy:                     spec.DNSPolicy,
+		DNSConfig:                     spec.DNSConfig,
+		EnableServiceLinks:            spec.EnableServiceLinks,
 	}
 }
 
@@ -92,13 +119,19 @@ func metadata(runner *v1alpha1.Runner) metav1.ObjectMeta {
 }
 
 func runnerContainer(spec *v1alpha1.RunnerSpec, defaultImage string) corev1.Container {
-	c := base(spec, runnerName, spec.Env, spec.Resources, spec.VolumeMounts)
+	c := base(spec, ContainerName, spec.Env, spec.Resources, spec.VolumeMounts)
+	if InContainerMode(spec) {
+		// A user may turn this off, to allow jobs that name no container.
+		c.Env = merge(c.Env, []corev1.EnvVar{literal("ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER", "true")}, envName)
+	}
 	c.Image = cmp.Or(spec.Image, c.Image, defaultImage)
 	c.ImagePullPolicy = cmp.Or(c.ImagePullPolicy, spec.ImagePullPolicy, corev1.PullAlways)
 	// The last source wins, and that must be the base.
 	c.EnvFrom = slices.Concat(spec.EnvFrom, c.EnvFrom)
-	if dockerWithin(spec) {
-		privilege(&c)
+	if dockerWithin(spec) && seLinuxOptions(spec) == nil {
+		c.SecurityContext = cmp.Or(c.SecurityContext, &corev1.SecurityContext{})
+		// A user with a rootless Docker has said false.
+		c.SecurityContext.Privileged = cmp.Or(c.SecurityContext.Privileged, new(true))
 	}
 	return c
 }
@@ -129,7 +162,7 @@ func injected(name, token, gitHubURL string, spec *v1alpha1.RunnerSpec) []corev1
 	if spec.Repository != "" {
 		group = ""
 	}
-	return append([]corev1.EnvVar{
+	return slices.Concat([]corev1.EnvVar{
 		literal("RUNNER_NAME", name),
 		literal("RUNNER_TOKEN", token),
 		literal("RUNNER_REPO", spec.Repository),
@@ -140,7 +173,7 @@ func injected(name, token, gitHubURL string, spec *v1alpha1.RunnerSpec) []corev1
 		literal("RUNNER_WORKDIR", cmp.Or(spec.WorkDir, defaultWorkDir)),
 		literal("RUNNER_EPHEMERAL", strconv.FormatBool(ptr.Deref(spec.Ephemeral, true))),
 		literal("GITHUB_URL", gitHubURL),
-	}, dockerClientEnv(spec)...)
+	}, dockerClientEnv(spec), hooksEnv(spec))
 }
 
 // literal keeps the kubelet from expanding a value, as it would a label such as $(RUNNER_TOKEN).
@@ -160,5 +193,11 @@ func merge[T any](first, second []T, key func(T) string) []T {
 }
 
 func envName(v corev1.EnvVar) string { return v.Name }
+
+func hasVariable(env []corev1.EnvVar, name string) bool {
+	return slices.ContainsFunc(env, func(v corev1.EnvVar) bool { return v.Name == name })
+}
+
+func volumeName(v corev1.Volume) string { return v.Name }
 
 func mountPath(m corev1.VolumeMount) string { return strings.TrimSuffix(m.MountPath, "/") }

@@ -10,12 +10,12 @@ import (
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 )
 
-// Hash identifies a template, apart from the two labels that a deployment adds to it. It covers only what the user
+// Hash identifies a template, apart from the two labels that a pool adds to it. It covers only what the user
 // wrote, with keys in order, so neither a token, a flag nor a newer controller changes it.
 func Hash(template v1alpha1.RunnerTemplate) string {
 	labels := map[string]string{}
 	for key, value := range template.Labels {
-		if key != v1alpha1.DeploymentNameLabel && key != v1alpha1.TemplateHashLabel {
+		if key != NameLabel(&template.Spec) && key != v1alpha1.TemplateHashLabel {
 			labels[key] = value
 		}
 	}
@@ -36,4 +36,12 @@ func canonical(value any) []byte {
 	text, err = json.Marshal(tree)
 	runtime.Must(err)
 	return text
+}
+
+// NameLabel is the key of the label that names a runner's pool.
+func NameLabel(spec *v1alpha1.RunnerSpec) string {
+	if spec.FromRunnerSet != nil {
+		return v1alpha1.RunnerSetNameLabel
+	}
+	return v1alpha1.DeploymentNameLabel
 }

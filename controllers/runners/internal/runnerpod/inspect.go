@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 )
@@ -26,6 +27,8 @@ const (
 	Running
 	Succeeded
 	Failed
+	// Stopped is being deleted and has no grace period left, though its status says that it starts or runs.
+	Stopped
 )
 
 // Progress is what a pod says about its runner.
@@ -33,6 +36,8 @@ type Progress struct {
 	Stage       Stage
 	Terminating bool
 	Ready       bool
+	// NodeLost says that Kubernetes has marked the pod as not ready because its node is silent.
+	NodeLost bool
 	// Since is when the runner container started, or else when a node took the pod.
 	Since time.Time
 	// Reason and Message say what is wrong, if anything is known to be.
@@ -50,7 +55,7 @@ func Inspect(pod *corev1.Pod) Progress {
 	}
 	var runner corev1.ContainerState
 	for _, c := range pod.Status.ContainerStatuses {
-		if c.Name == runnerName {
+		if c.Name == ContainerName {
 			runner = c.State
 		}
 	}
@@ -62,6 +67,8 @@ func Inspect(pod *corev1.Pod) Progress {
 	case exit != nil, pod.Status.Phase == corev1.PodFailed:
 		p.Stage = Failed
 		p.Message = cmp.Or(pod.Status.Message, p.Message, "the pod failed")
+	case !canRegister(pod):
+		p.Stage = Blocked
 	case runner.Running != nil:
 		p.Stage, p.Since = Running, runner.Running.StartedAt.Time
 	case pod.Spec.NodeName == "":
@@ -72,7 +79,23 @@ func Inspect(pod *corev1.Pod) Progress {
 	case blocked(runner) || slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return blocked(c.State) }):
 		p.Stage = Blocked
 	}
+	if (p.Stage == Starting || p.Stage == Running) && GraceEnded(pod) {
+		p.Stage = Stopped
+	}
+	p.NodeLost = nodeLost(pod)
 	return p
+}
+
+// GraceEnded reports whether only finalizers keep a deleted pod.
+func GraceEnded(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0
+}
+
+// nodeLost goes by the pod, which spares a watch on nodes. The node controller changes Ready alone, and gives no readiness gate as the reason.
+func nodeLost(pod *corev1.Pod) bool {
+	ready := condition(pod, corev1.PodReady)
+	return ready.Status == corev1.ConditionFalse && ready.Reason != "ReadinessGatesNotReady" &&
+		condition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
 }
 
 func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
@@ -90,7 +113,7 @@ func blocked(state corev1.ContainerState) bool {
 // the container wrote and may hold its token.
 func trouble(pod *corev1.Pod) (reason, message string) {
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-	if i := slices.IndexFunc(statuses, func(c corev1.ContainerStatus) bool { return c.Name == runnerName }); i >= 0 {
+	if i := slices.IndexFunc(statuses, func(c corev1.ContainerStatus) bool { return c.Name == ContainerName }); i >= 0 {
 		statuses[0], statuses[i] = statuses[i], statuses[0]
 	}
 	for _, c := range statuses {
@@ -104,16 +127,32 @@ func trouble(pod *corev1.Pod) (reason, message string) {
 	return "", ""
 }
 
-// Registration reads from a pod where it registers, for when no Runner has that on record.
-func Registration(pod *corev1.Pod) v1alpha1.Registration {
+// Token is the registration token that a pod was given.
+func Token(pod *corev1.Pod) string { return variables(pod)["RUNNER_TOKEN"] }
+
+// canRegister is false for a pod that a StatefulSet made without actions-runner-controller's webhook.
+func canRegister(pod *corev1.Pod) bool {
+	_, ofRunnerSet := pod.Labels[v1alpha1.RunnerSetNameLabel]
+	runner := container(pod.Spec.Containers, ContainerName)
+	return !ofRunnerSet || hasVariable(runner.Env, "RUNNER_TOKEN") || hasVariable(runner.Env, "RUNNER_NAME")
+}
+
+func variables(pod *corev1.Pod) map[string]string {
 	env := map[string]string{}
-	for _, v := range container(pod.Spec.Containers, runnerName).Env {
+	for _, v := range container(pod.Spec.Containers, ContainerName).Env {
 		env[v.Name] = v.Value
 	}
+	return env
+}
+
+// Registration reads from a pod where it registers, for when no Runner has that on record.
+func Registration(pod *corev1.Pod) v1alpha1.Registration {
+	env := variables(pod)
 	registration := v1alpha1.Registration{
 		Scope:      v1alpha1.Scope{Enterprise: env["RUNNER_ENTERPRISE"], Organization: env["RUNNER_ORG"], Repository: env["RUNNER_REPO"]},
 		Labels:     strings.FieldsFunc(env["RUNNER_LABELS"], func(r rune) bool { return r == ',' }),
 		PodCreated: true,
+		OwnAccount: pod.Spec.ServiceAccountName == pod.Name,
 	}
 	// An ID that does not parse is one that is not known yet.
 	registration.ID, _ = strconv.ParseInt(pod.Annotations[IDAnnotation], 10, 64)

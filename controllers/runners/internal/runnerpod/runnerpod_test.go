@@ -1,6 +1,12 @@
 package runnerpod
 
 import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -55,7 +61,7 @@ containers:
   args: [dockerd, "--host=unix:///run/docker.sock", --group=$(DOCKER_GROUP_GID)]
   env: [{name: DOCKER_GROUP_GID, value: "1001"}]
   securityContext: {privileged: true}
-  lifecycle: {preStop: {exec: {command: [/bin/sh, -c, '`+awaitRunner+`']}}}
+  lifecycle: {preStop: {exec: {command: [/bin/sh, -c, `+strconv.Quote(awaitRunner)+`]}}}
   volumeMounts: `+mounts+`
 volumes: [{name: runner, emptyDir: {}}, {name: work, emptyDir: {}}, {name: var-run, emptyDir: {medium: Memory, sizeLimit: 1M}}]`)
 	assert.Equal(t, want, build(t, "repository: acme/app, labels: [a, b], group: ignored").Spec)
@@ -92,6 +98,108 @@ func TestWithoutTheSidecar(t *testing.T) {
 	assert.NotContains(t, variables, "DOCKER_HOST")
 }
 
+func TestPrivilege(t *testing.T) {
+	const (
+		seLinux = "securityContext: {seLinuxOptions: {level: s0}}, "
+		within  = "dockerdWithinRunnerContainer: true, "
+	)
+	own := func(name, context string) string {
+		return "containers: [{name: " + name + ", securityContext: " + context + "}]"
+	}
+	for spec, want := range map[string]string{
+		"":                                      "[null, {privileged: true}]",
+		"securityContext: {runAsUser: 1}":       "[null, {privileged: true}]",
+		seLinux:                                 "[null, {privileged: false, seLinuxOptions: {level: s0}}]",
+		"securityContext: {seLinuxOptions: {}}": "[null, {privileged: false, seLinuxOptions: {}}]",
+		own("docker", "{}"):                     "[null, {}]",
+		seLinux + own("docker", "{runAsUser: 1}"):     "[null, {runAsUser: 1}]",
+		own("runner", "{seLinuxOptions: {}}"):         "[{seLinuxOptions: {}}, {privileged: true}]",
+		within + own("runner", "{runAsUser: 1}"):      "[{runAsUser: 1, privileged: true}]",
+		within + own("runner", "{privileged: false}"): "[{privileged: false}]",
+		within + seLinux:       "[null]",
+		within + containerMode: "[null]",
+	} {
+		var got []*corev1.SecurityContext
+		for _, c := range build(t, spec).Spec.Containers {
+			got = append(got, c.SecurityContext)
+		}
+		assert.Equal(t, parse[[]*corev1.SecurityContext](t, want), got, spec)
+	}
+}
+
+// The hook runs here with a sleep that only counts, and with folders that stand in for /runner and /proc.
+func TestTheSidecarWaitsAsLongAsItsOwnVariableSays(t *testing.T) {
+	for _, c := range []struct {
+		timeout, files string
+		seconds        int
+	}{
+		{"40", "runner/.runner proc/7/comm", 40}, {"", "runner/.runner proc/7/comm", 15}, {"1m", "runner/.runner", 15}, {"08", "", 8},
+		{"0", "runner/.runner", 0}, {"40", "proc/7/comm", 0},
+	} {
+		root := t.TempDir()
+		for _, file := range strings.Fields(c.files) {
+			require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(root, file)), 0o700))
+			require.NoError(t, os.WriteFile(filepath.Join(root, file), []byte("dockerd\n"), 0o600))
+		}
+		hook := exec.Command("/bin/sh", "-c", "sleep() { printf .; }; "+strings.NewReplacer(" /runner", " runner", " /proc", " proc").Replace(awaitRunner))
+		hook.Dir = root
+		hook.Env = append(os.Environ(), "RUNNER_GRACEFUL_STOP_TIMEOUT="+c.timeout)
+		output, err := hook.CombinedOutput()
+		require.NoError(t, err)
+		assert.Equal(t, strings.Repeat(".", c.seconds), string(output), "%+v", c)
+	}
+}
+
+const containerMode = "containerMode: kubernetes, workVolumeClaimTemplate: {storageClassName: '', accessModes: [ReadWriteMany]}"
+
+func TestContainerMode(t *testing.T) {
+	pod := build(t, containerMode+", dockerEnabled: true, workDir: /jobs, containers: [{name: first}, {name: docker}, {name: runner}]")
+	assert.Equal(t, []string{"runner", "first"}, []string{pod.Spec.Containers[0].Name, pod.Spec.Containers[1].Name})
+	assert.Len(t, pod.Spec.Containers, 2)
+	assert.Equal(t, parse[[]corev1.Volume](t, `[{name: runner, emptyDir: {}},
+		{name: work, ephemeral: {volumeClaimTemplate: {spec: {storageClassName: '', accessModes: [ReadWriteMany]}}}}]`), pod.Spec.Volumes)
+	assert.Contains(t, pod.Spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: "work", MountPath: "/jobs"})
+	variables := env(t, pod.Spec.Containers[0])
+	assert.Subset(t, variables, map[string]string{
+		"DOCKER_ENABLED": "false", "DOCKERD_IN_RUNNER": "false", "ACTIONS_RUNNER_CONTAINER_HOOKS": "/runner/k8s/index.js",
+		"ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER": "true", "ACTIONS_RUNNER_REQUIRE_SAME_NODE": "false",
+	})
+	assert.NotContains(t, variables, "DOCKER_HOST")
+	assert.Subset(t, pod.Spec.Containers[0].Env, parse[[]corev1.EnvVar](t, `[{name: ACTIONS_RUNNER_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}},
+		{name: ACTIONS_RUNNER_JOB_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}]`))
+	assert.Equal(t, []any{"one", []string{LinkedFinalizer}}, []any{pod.Spec.ServiceAccountName, pod.Finalizers})
+
+	once := build(t, strings.Replace(containerMode, "Many", "Many, ReadWriteOnce", 1)+", serviceAccountName: own")
+	assert.Equal(t, []string{"true", "own"}, []string{env(t, once.Spec.Containers[0])["ACTIONS_RUNNER_REQUIRE_SAME_NODE"], once.Spec.ServiceAccountName})
+	assert.Equal(t, []string{LinkedFinalizer}, build(t, "env: [{name: ACTIONS_RUNNER_CONTAINER_HOOKS, value: own.js}]").Finalizers)
+	assert.Empty(t, build(t, "").Finalizers)
+}
+
+func TestFlagsFillWhatTheSpecLeavesOut(t *testing.T) {
+	flags := Defaults{PullSecrets: []string{"flag"}, RegistryMirror: "flag", DockerGID: "7"}
+	for spec, want := range map[string]string{
+		"": "[{flag}] [--registry-mirror=flag] 7",
+		"imagePullSecrets: [{name: own}], dockerRegistryMirror: own, image: 'a:20.04'":      "[{own}] [--registry-mirror=own] 1001",
+		"dockerRegistryMirror: '', image: 'a:24.04'":                                        "[{flag}] [] 121",
+		"dockerEnv: [{name: DOCKER_GROUP_GID, value: '9'}], image: 'a:24.04', dockerMTU: 1": "[{flag}] [--mtu=1 --registry-mirror=flag] 9",
+	} {
+		pod := Build(new(parse[v1alpha1.Runner](t, "{spec: {"+spec+"}}")), "token", flags).Spec
+		assert.Equal(t, want, fmt.Sprintf("%v %v %s", pod.ImagePullSecrets, pod.Containers[1].Args[3:], env(t, pod.Containers[1])["DOCKER_GROUP_GID"]))
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	const timeout = "[{name: RUNNER_GRACEFUL_STOP_TIMEOUT, value: '90'}]"
+	for spec, want := range map[string]string{
+		"workVolumeClaimTemplate: {}":                 "[workVolumeClaimTemplate does nothing",
+		"env: " + timeout:                             "[RUNNER_GRACEFUL_STOP_TIMEOUT is set for the runner alone",
+		"env: " + timeout + ", dockerEnv: " + timeout: "[]",
+		"env: " + timeout + ", " + containerMode:      "[]",
+	} {
+		assert.Contains(t, fmt.Sprint(Warnings(new(parse[v1alpha1.RunnerSpec](t, "{"+spec+"}")))), want)
+	}
+}
+
 func TestUsersVolumesAndMountsReplaceOurs(t *testing.T) {
 	pod := build(t, `workDir: /jobs, volumeSizeLimit: 1Gi, volumeStorageMedium: Memory, dockerVarRunVolumeSizeLimit: 5M,
 		volumes: [{name: work, hostPath: {path: /mnt}}], volumeMounts: [{name: work, mountPath: /jobs/, subPath: a}]`)
@@ -116,7 +224,7 @@ func TestLabelsStayText(t *testing.T) {
 }
 
 func TestPodTellsWhereItRegistersAndItsHashIgnoresTheToken(t *testing.T) {
-	runner := parse[v1alpha1.Runner](t, `{metadata: {labels: {team: a}, annotations: {actions-runner/id: "7"}},
+	runner := parse[v1alpha1.Runner](t, `{metadata: {name: one, labels: {team: a}, annotations: {actions-runner/id: "7"}},
 		spec: {enterprise: corp, labels: [a], githubAPICredentialsFrom: {secretRef: {name: own}}}}`)
 	pod := Build(&runner, "one", defaults)
 	assert.Equal(t, v1alpha1.Registration{Scope: runner.Spec.Scope, Labels: []string{"a"}, CredentialsFrom: runner.Spec.GitHubAPICredentialsFrom, PodCreated: true}, Registration(pod))

@@ -23,6 +23,8 @@ type Environment interface {
 	// PodIPs returns a pod's address in each range of a node, the same on every call. The node "" has the default
 	// range, and an unknown node has none.
 	PodIPs(pod types.UID, node string) []string
+	// ReclaimPolicy returns that of a storage class, and Delete if there is no such class.
+	ReclaimPolicy(class string) (string, error)
 }
 
 // kwokVersion is the release whose Stage language this is.
@@ -66,6 +68,8 @@ func (s *scope) functions(kind schema.GroupVersionKind, words []string) template
 		own["NodeIP"] = s.nodeIP
 		own["NodeName"] = func() string { _, name, _ := s.env.Kubelet(); return name }
 		own["NodePort"] = func() int { _, _, port := s.env.Kubelet(); return port }
+	case Claim:
+		own["ReclaimPolicyOf"] = func(class string) (string, error) { return s.env.ReclaimPolicy(class) }
 	case Pod:
 		own["NodeIP"] = s.nodeIP
 		own["NodeIPWith"] = func(node string) string { return s.firstOrNodeIP(s.env.NodeIPs(node)) }

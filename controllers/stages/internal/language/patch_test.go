@@ -22,6 +22,8 @@ func (oneNode) NodeIPs(node string) []string {
 	return map[string][]string{"known": {"127.0.0.2", "::1"}}[node]
 }
 
+func (oneNode) ReclaimPolicy(string) (string, error) { return "Delete", nil }
+
 func (oneNode) PodIPs(pod types.UID, node string) []string {
 	return map[string][]string{"known": {"ip-of-" + string(pod)}, "": {"default-ip"}}[node]
 }

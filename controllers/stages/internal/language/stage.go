@@ -14,8 +14,9 @@ import (
 
 // The kinds that have functions and defaults of their own, as Stage.Kind spells them.
 var (
-	Pod  = schema.GroupVersionKind{Version: "v1", Kind: "pod"}
-	Node = schema.GroupVersionKind{Version: "v1", Kind: "node"}
+	Pod   = schema.GroupVersionKind{Version: "v1", Kind: "pod"}
+	Claim = schema.GroupVersionKind{Version: "v1", Kind: "persistentvolumeclaim"}
+	Node  = schema.GroupVersionKind{Version: "v1", Kind: "node"}
 )
 
 // Stage is a compiled Stage. It is safe for concurrent use.

@@ -35,12 +35,20 @@ func processOf(pod *corev1.Pod) *process {
 	if spec < 0 || status < 0 || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
 		return nil
 	}
+	// That is how Kubernetes marks the pods of a node that has stopped answering.
+	if hasCondition(pod, corev1.PodReady, corev1.ConditionFalse) && hasCondition(pod, corev1.ContainersReady, corev1.ConditionTrue) && len(pod.Spec.ReadinessGates) == 0 {
+		return nil
+	}
 	p := &process{pod: pod, env: map[string]string{}, started: pod.Status.ContainerStatuses[status].Ready}
 	for _, variable := range pod.Spec.Containers[spec].Env {
 		// A kubelet reads $$ as an escaped $.
 		p.env[variable.Name] = strings.ReplaceAll(variable.Value, "$$", "$")
 	}
 	return p
+}
+
+func hasCondition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == status })
 }
 
 func (p *process) runner() fakegithub.Runner {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -29,6 +30,7 @@ const (
 
 var (
 	claimsResource  = cluster.NewResource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true)
+	classesResource = cluster.NewResource("storage.k8s.io/v1", "StorageClass", "storageclasses", false)
 	volumesResource = cluster.NewResource("v1", "PersistentVolume", "persistentvolumes", false)
 )
 
@@ -85,16 +87,20 @@ func volumeFor(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 	return &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{provisionedBy: layout.Provisioner}},
 		Spec: corev1.PersistentVolumeSpec{
-			StorageClassName: ptr.Deref(claim.Spec.StorageClassName, ""), AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests,
-			ClaimRef:                      &corev1.ObjectReference{Kind: claimsResource.Kind, APIVersion: "v1", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimDelete,
-			PersistentVolumeSource:        corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: filepath.Join(volumesFolder, name)}},
-			NodeAffinity:                  &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{onNode}}}}},
+			StorageClassName: ptr.Deref(claim.Spec.StorageClassName, claim.Annotations[corev1.BetaStorageClassAnnotation]), AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests,
+			ClaimRef:               &corev1.ObjectReference{Kind: claimsResource.Kind, APIVersion: "v1", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: filepath.Join(volumesFolder, name)}},
+			NodeAffinity:           &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{onNode}}}}},
 		},
 	}
 }
 
 func createVolume(ctx context.Context, client *cluster.Client, volume *corev1.PersistentVolume) error {
+	var class storagev1.StorageClass
+	if err := client.Get(ctx, classesResource, "", volume.Spec.StorageClassName, &class); err != nil {
+		return fmt.Errorf("reading the class of volume %s: %w", volume.Name, err)
+	}
+	volume.Spec.PersistentVolumeReclaimPolicy = ptr.Deref(class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete)
 	folder := volume.Spec.HostPath.Path
 	// Any user of a pod may write to it.
 	err := errors.Join(os.MkdirAll(folder, 0o777), os.Chmod(folder, 0o777))

@@ -22,47 +22,76 @@ const (
 	defaultUpFactor, defaultDownFactor       = "1.3", "0.7"
 )
 
+// measurement is what one poll has found. The counts of a metric that was not asked are nil.
+type measurement struct {
+	replicas int32
+	runners  *runnerCounts
+	jobs     *jobCounts
+}
+
+type runnerCounts struct {
+	suggested, all, registered, busy int32
+	// refused are not listed as busy, but GitHub has refused to remove them.
+	refused int32
+}
+
+type jobCounts struct {
+	queued, inProgress int32
+	// completedRuns were listed all the same. other counts the runs and the jobs that have none of these statuses.
+	completedRuns, other int32
+}
+
 // measure gives the first result above zero. With no metric, it only tries the credentials.
-func (p *poller) measure(ctx context.Context, q question, target *deployment) (replicas int32, err error) {
-	api, err := p.access.Client(ctx, target.Namespace, q.Credentials)
+func (p *poller) measure(ctx context.Context, q question, target *plan.Pool) (found measurement, err error) {
+	api, err := p.access.Client(ctx, target.Object.GetNamespace(), q.Credentials)
 	if err != nil {
-		return 0, err
+		return found, err
 	}
 	if len(q.Metrics) == 0 {
 		_, err = api.Runners(ctx, github.Scope(q.Scope), p.period)
 	}
 	for _, metric := range q.Metrics {
 		if isQueueMetric(metric) {
-			replicas, err = countJobs(ctx, api, repositories(metric, q.Scope), q.Labels)
+			found.jobs = &jobCounts{}
+			*found.jobs, err = countJobs(ctx, api, repositories(metric, q.Scope), q.Labels)
+			found.replicas = found.jobs.queued + found.jobs.inProgress
 		} else {
-			var busy int32
-			busy, err = p.countBusy(ctx, api, target)
-			replicas = stepByBusy(metric, plan.Replicas(&target.Spec), busy)
+			found.runners = &runnerCounts{}
+			*found.runners, err = p.countRunners(ctx, api, target)
+			found.runners.suggested = stepByBusy(metric, plan.Replicas(&target.Spec), found.runners.busy)
+			found.replicas = found.runners.suggested
 		}
-		if err != nil || replicas > 0 {
+		if err != nil || found.replicas > 0 {
 			break
 		}
 	}
-	return replicas, err
+	return found, err
 }
 
-// countBusy counts the target's busy runners, draining ones too.
-func (p *poller) countBusy(ctx context.Context, api *github.Client, target *deployment) (busy int32, err error) {
-	listing, err := api.Runners(ctx, github.Scope(target.Spec.Template.Spec.Scope), p.period)
+// countRunners counts draining runners too. It goes by the pool's name, since pools may have the same selector.
+func (p *poller) countRunners(ctx context.Context, api *github.Client, target *plan.Pool) (count runnerCounts, err error) {
+	listing, err := api.Runners(ctx, github.Scope(target.Runner().Scope), p.period)
 	if err != nil {
-		return 0, err
+		return count, err
 	}
 	var runners v1alpha1.RunnerList
-	own := client.MatchingLabels{v1alpha1.DeploymentNameLabel: target.Name}
-	if err := p.cache.List(ctx, &runners, client.InNamespace(target.Namespace), own, client.UnsafeDisableDeepCopy); err != nil {
-		return 0, fmt.Errorf("listing the runners of %s: %w", target.Name, err)
+	own := client.MatchingLabels(target.NameLabel())
+	if err := p.cache.List(ctx, &runners, client.InNamespace(target.Object.GetNamespace()), own, client.UnsafeDisableDeepCopy); err != nil {
+		return count, fmt.Errorf("listing the runners of %s: %w", target.Object.GetName(), err)
 	}
 	for i := range runners.Items {
-		if listing.ByName[runners.Items[i].Name].Busy {
-			busy++
+		count.all++
+		listed, registered := listing.ByName[runners.Items[i].Name]
+		if registered {
+			count.registered++
+		}
+		if listed.Busy {
+			count.busy++
+		} else if plan.Recorded(runners.Items[i].Status.Observation).Message == plan.WaitingForJob {
+			count.refused++
 		}
 	}
-	return busy, nil
+	return count, nil
 }
 
 // repositories names, each once, those whose jobs the queue metric counts.
@@ -77,19 +106,38 @@ func repositories(metric v1alpha1.Metric, scope v1alpha1.Scope) []string {
 	return sets.List(names)
 }
 
-func countJobs(ctx context.Context, api *github.Client, repositories, labels []string) (count int32, err error) {
+func countJobs(ctx context.Context, api *github.Client, repositories, labels []string) (count jobCounts, err error) {
 	for _, repository := range repositories {
-		jobs, err := api.Jobs(ctx, repository)
+		runs, err := api.Runs(ctx, repository)
 		if err != nil {
-			return 0, err
+			return count, err
 		}
-		for _, job := range jobs {
-			if canRun(labels, job.Labels) {
-				count++
-			}
+		for _, run := range runs {
+			count.add(run, labels)
 		}
 	}
 	return count, nil
+}
+
+func (c *jobCounts) add(run github.Run, labels []string) {
+	switch run.Status {
+	case github.Queued, github.InProgress:
+	case github.Completed:
+		c.completedRuns++
+	default:
+		c.other++
+	}
+	for _, job := range run.Jobs {
+		switch {
+		case !canRun(labels, job.Labels), job.Status == github.Completed:
+		case job.Status == github.Queued:
+			c.queued++
+		case job.Status == github.InProgress:
+			c.inProgress++
+		default:
+			c.other++
+		}
+	}
 }
 
 // stepByBusy is the busy metric: one step from the current replicas. Its arithmetic is exact, as floating point makes
