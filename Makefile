@@ -22,7 +22,7 @@ CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -name bin -o -path ./dis
 DEMO_TOOLS = $(if $(filter real,$(PODS)),tools-real,tools)
 SANDBOX = bin/crdlink-sandbox run --pods=$(PODS) $(if $(filter real,$(PODS)),--offline)
 
-.PHONY: help tools tools-real build dist demo up test test-short test-long bench score lint generate
+.PHONY: help tools tools-real build dist demo up test test-short test-long test-oldest bench score lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s%s\n", $$1, $$2 }' Makefile
@@ -54,8 +54,13 @@ test-short: build ## Run the quick tests, which need no cluster and no Tilt
 	go test -short $(SHORT_TEST_FLAGS) $(PACKAGES)
 
 # Each case has a cluster of its own.
-test-long: tools-real build ## Run the long tests: other projects' installs, and real pods
-	go test -count=1 -tags long -parallel 2 -timeout 30m -run '^Test(Operators|RealPods)' ./e2e
+test-long: tools-real build ## Run the long tests: other projects' installs, real pods, and an upgrade
+	go test -count=1 -tags long -parallel 2 -timeout 30m -run '^Test(Operators|RealPods|Upgrade)' ./e2e
+
+test-oldest: build ## Install the CRDs and run the first scenarios on the oldest Kubernetes that is supported
+	@go run ./hack/install -dir .tools/bin -source $(TOOLS_SOURCE) -oldest
+	CRDLINK_TEST_CONTROL_PLANE=$(CURDIR)/.tools/bin/oldest go test -count=1 $(TEST_FLAGS) \
+		-run "^($$(sed -n 's/^func \(Test[A-Za-z]*\).*/\1/p' e2e/comingup_test.go e2e/crds_test.go | paste -sd '|' -))$$" ./e2e
 
 bench: tools-real build .tools/bin/kwok ## Measure speed and memory against their targets (BENCH=stages picks one)
 	go run ./e2e/bench $(BENCH_FLAGS) $(BENCH)

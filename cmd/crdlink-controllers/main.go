@@ -23,7 +23,7 @@ func main() {
 		"cert-manager-stand-in": &certManagerStandIn{},
 		"runners":               &runnersController{},
 		"nodereadiness":         &nodeReadinessController{},
-		"rolegroups":            roleGroupsController{},
+		"rolegroups":            &roleGroupsController{},
 		"stages":                &stagesController{},
 	})
 	if err := command.ExecuteContext(signals.SetupSignalHandler()); err != nil {

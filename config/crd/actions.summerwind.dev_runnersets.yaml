@@ -4451,8 +4451,21 @@ spec:
               message: containerMode needs it, with storageClassName, accessModes
                 and resources
               rule: self.?containerMode.orValue('none') != 'kubernetes' || has(self.workVolumeClaimTemplate)
-                && has(self.workVolumeClaimTemplate.storageClassName) && has(self.workVolumeClaimTemplate.accessModes)
-                && has(self.workVolumeClaimTemplate.resources)
+            - fieldPath: .workVolumeClaimTemplate.storageClassName
+              message: containerMode needs it
+              reason: FieldValueRequired
+              rule: self.?containerMode.orValue('none') != 'kubernetes' || !has(self.workVolumeClaimTemplate)
+                || has(self.workVolumeClaimTemplate.storageClassName)
+            - fieldPath: .workVolumeClaimTemplate.accessModes
+              message: containerMode needs it
+              reason: FieldValueRequired
+              rule: self.?containerMode.orValue('none') != 'kubernetes' || !has(self.workVolumeClaimTemplate)
+                || has(self.workVolumeClaimTemplate.accessModes)
+            - fieldPath: .workVolumeClaimTemplate.resources
+              message: containerMode needs it
+              reason: FieldValueRequired
+              rule: self.?containerMode.orValue('none') != 'kubernetes' || !has(self.workVolumeClaimTemplate)
+                || has(self.workVolumeClaimTemplate.resources)
           status:
             properties:
               availableReplicas:

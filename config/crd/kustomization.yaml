@@ -15,5 +15,8 @@ resources:
   - actions.summerwind.dev_runners.yaml
   - actions.summerwind.dev_runnersets.yaml
   - readiness.node.x-k8s.io_nodereadinessrules.yaml
+  - workloads.x-k8s.io_clusterengineruntimeprofiles.yaml
+  - workloads.x-k8s.io_coordinatedpolicies.yaml
   - workloads.x-k8s.io_rolebasedgroups.yaml
   - workloads.x-k8s.io_rolebasedgroupscalingadapters.yaml
+  - workloads.x-k8s.io_rolebasedgroupsets.yaml

@@ -108,7 +108,7 @@ spec:
                           size:
                             format: int32
                             maximum: 2147483647
-                            minimum: 1
+                            minimum: 0
                             type: integer
                           template:
                             type: object
@@ -147,7 +147,7 @@ spec:
                               size:
                                 format: int32
                                 maximum: 2147483647
-                                minimum: 1
+                                minimum: 0
                                 type: integer
                               template:
                                 type: object
@@ -202,17 +202,21 @@ spec:
                         type: string
                       type: array
                     engineRuntimes:
-                      description: EngineRuntimes are accepted and ignored.
+                      description: EngineRuntimes add the containers and volumes of
+                        profiles to the pods, in this order.
                       items:
-                        description: EngineRuntime names a profile of containers to
-                          inject.
+                        description: EngineRuntime names a ClusterEngineRuntimeProfile.
                         properties:
                           containers:
+                            description: Containers add args and env to the profile's
+                              containers of the same names.
                             items:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             type: array
                           injectContainers:
+                            description: InjectContainers are the pod's containers
+                              that mount the profile's volumes.
                             items:
                               type: string
                             type: array
@@ -494,8 +498,8 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: port and nodePort must be from 0 to 65535
-                          rule: '[self.port, self.?nodePort.orValue(0)].all(p, p >=
-                            0 && p <= 65535)'
+                          rule: self.port >= 0 && self.port <= 65535 && (!has(self.nodePort)
+                            || self.nodePort >= 0 && self.nodePort <= 65535)
                         - message: targetPort must be a name, or from 0 to 65535
                           rule: '!has(self.targetPort) || type(self.targetPort) ==
                             string || self.targetPort >= 0 && self.targetPort <= 65535'
@@ -614,6 +618,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              observedAnnotations:
+                description: ObservedAnnotations are those of this API that were reconciled,
+                  as KEY=VALUE. An edit to them changes no generation.
+                items:
+                  type: string
+                nullable: true
+                type: array
               observedGeneration:
                 description: ObservedGeneration is the generation that was reconciled.
                 format: int64
@@ -663,6 +674,37 @@ spec:
                       type: array
                     name:
                       type: string
+                    ports:
+                      description: Ports are stored before any pod is given one.
+                      items:
+                        description: AllocatedPort is the number of a port that a
+                          component asks for.
+                        properties:
+                          component:
+                            type: string
+                          id:
+                            format: int32
+                            type: integer
+                          index:
+                            description: Otherwise Index is that of the instance,
+                              and ID that of the pod in its component.
+                            format: int32
+                            type: integer
+                          name:
+                            type: string
+                          number:
+                            format: int32
+                            type: integer
+                          roleScoped:
+                            description: RoleScoped says that the component's pods
+                              share the port, in all instances.
+                            type: boolean
+                        required:
+                        - component
+                        - name
+                        - number
+                        type: object
+                      type: array
                     readyReplicas:
                       format: int32
                       type: integer

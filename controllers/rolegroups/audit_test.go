@@ -110,7 +110,12 @@ func (r *rig) auditStatuses() {
 
 // auditReady reads the pods as they were when the status was stored.
 func (r *rig) auditReady(group *rbg.RoleBasedGroup, where string) {
-	wanted, err := desired.Build(group)
+	// The history has no profiles, and they change no first container.
+	group = group.DeepCopy()
+	for i := range group.Spec.Roles {
+		group.Spec.Roles[i].EngineRuntimes = nil
+	}
+	wanted, err := desired.Build(group, desired.Surroundings{})
 	require.NoError(r.T, err, where)
 	require.Len(r.T, group.Status.RoleStatuses, len(wanted.Roles), where)
 	then := &corev1.PodList{}

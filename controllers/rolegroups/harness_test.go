@@ -8,11 +8,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -39,6 +42,7 @@ func TestMain(m *testing.M) {
 type rig struct {
 	*testenv.World
 	client     client.WithWatch
+	options    rolegroups.Options
 	controller *testenv.Controller
 	groups     *history[*rbg.RoleBasedGroup]
 	// outage picks the controller's requests that fail.
@@ -47,8 +51,36 @@ type rig struct {
 
 // newRig does not start the controller.
 func newRig(t testing.TB) *rig {
-	r := &rig{World: testenv.NewWorld(t, shared.Cluster(t))}
-	install.Do(func() { r.InstallController("rolegroups", rbg.GroupVersion.Group) })
+	w := testenv.NewWorld(t, shared.Cluster(t))
+	install.Do(func() {
+		w.InstallController("rolegroups", rbg.GroupVersion.Group)
+		w.Apply(podGroupCRD(schedulerPlugins))
+	})
+	return newRigIn(w)
+}
+
+// newRigAlone has a cluster of its own, without PodGroups.
+func newRigAlone(t *testing.T, options sandbox.Options) *rig {
+	t.Parallel()
+	options.APIServerFlags = shared.Options.APIServerFlags
+	w := testenv.NewWorld(t, testenv.Sandbox(t, options))
+	w.InstallController("rolegroups", rbg.GroupVersion.Group)
+	return newRigIn(w)
+}
+
+// awaitCRD stands in for the program's, which needs a right from outside the controller's role.
+func (r *rig) awaitCRD(ctx context.Context, name string) error {
+	resource := schema.ParseGroupResource(name).WithVersion("")
+	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(context.Context) (bool, error) {
+		_, err := r.client.RESTMapper().KindFor(resource)
+		return err == nil, nil
+	})
+}
+
+func newRigIn(w *testenv.World) *rig {
+	t := w.T
+	r := &rig{World: w}
+	r.options = rolegroups.Options{Namespace: r.Namespace, FirstPort: 30000, PortCount: 5000, AwaitCRD: r.awaitCRD}
 	scheme := runtime.NewScheme()
 	require.NoError(t, errors.Join(clientgoscheme.AddToScheme(scheme), rbg.AddToScheme(scheme)))
 	var err error
@@ -56,7 +88,7 @@ func newRig(t testing.TB) *rig {
 	require.NoError(t, err)
 	r.controller = &testenv.Controller{
 		World: r.World, User: "rolegroups", Scheme: scheme, Wrap: r.withOutage,
-		Setup: func(ctx context.Context, mgr manager.Manager) error { return rolegroups.Setup(ctx, mgr, r.Namespace) },
+		Setup: func(ctx context.Context, mgr manager.Manager) error { return rolegroups.Setup(ctx, mgr, r.options) },
 	}
 	r.groups = record[*rbg.RoleBasedGroup](r, &rbg.RoleBasedGroupList{})
 	t.Cleanup(func() {

@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
@@ -109,8 +113,12 @@ func (r *rig) awaitReplaced(before map[string]types.UID, names ...string) {
 
 // says reports whether a condition of the current generation has a reason, and these parts in its message.
 func says(group *rbg.RoleBasedGroup, reason string, parts ...string) bool {
-	return group.Status.ObservedGeneration == group.Generation && slices.ContainsFunc(group.Status.Conditions, func(c metav1.Condition) bool {
-		return c.Reason == reason && c.ObservedGeneration == group.Generation &&
+	return observes(group.Generation, rbg.Observation{ObservedGeneration: group.Status.ObservedGeneration, Conditions: group.Status.Conditions}, reason, parts...)
+}
+
+func observes(generation int64, status rbg.Observation, reason string, parts ...string) bool {
+	return status.ObservedGeneration == generation && slices.ContainsFunc(status.Conditions, func(c metav1.Condition) bool {
+		return c.Reason == reason && c.ObservedGeneration == generation &&
 			!slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(c.Message, part) })
 	})
 }
@@ -132,7 +140,7 @@ func (r *rig) awaitReason(reason string, parts ...string) *rbg.RoleBasedGroup {
 func (r *rig) awaitSettled(name string) *rbg.RoleBasedGroup {
 	r.T.Helper()
 	return r.awaitGroup(name, "is ready and up to date", func(group *rbg.RoleBasedGroup) bool {
-		return says(group, rbg.ReasonAllRolesReady) && says(group, rbg.ReasonUpToDate) && meta.IsStatusConditionTrue(group.Status.Conditions, rbg.ConditionReady)
+		return slices.Equal(group.Status.ObservedAnnotations, desired.OfAPI(group.Annotations)) && says(group, rbg.ReasonAllRolesReady) && says(group, rbg.ReasonUpToDate) && meta.IsStatusConditionTrue(group.Status.Conditions, rbg.ConditionReady)
 	})
 }
 
@@ -168,4 +176,23 @@ func counts(group *rbg.RoleBasedGroup) (roles []string) {
 		roles = append(roles, fmt.Sprint(role.Name, " ", role.Replicas, role.ReadyReplicas, role.UpdatedReplicas))
 	}
 	return roles
+}
+
+// neverReady is an annotation for a template.
+const neverReady = "crdlink.dev/simulate-start-delay: 1h"
+
+// assertARestartWritesNothing counts on a new group being reconciled after those that the controller finds at its start.
+func (r *rig) assertARestartWritesNothing() {
+	var writes atomic.Int32
+	r.controller.Stop()
+	r.failRequests(func(request *http.Request) bool {
+		if request.Method != http.MethodGet && strings.Contains(request.URL.Path, "/app") && !strings.Contains(request.URL.Path, "/apps/") {
+			writes.Add(1)
+		}
+		return false
+	})
+	r.controller.Start()
+	r.Apply(object("RoleBasedGroup", "later", "roles: ["+standalone("web", 1, one)+"]"))
+	r.awaitSettled("later")
+	assert.Zero(r.T, writes.Load())
 }

@@ -56,6 +56,10 @@ func (p *pass) listOwned(ctx context.Context) error {
 	})
 	for i := range revisions.Items {
 		role := revisions.Items[i].Labels[rbg.RoleNameLabel]
+		// The rbg project's own controller stores revisions of the whole group, in a form of its own.
+		if role == "" && hashOf(&revisions.Items[i]) == "" {
+			continue
+		}
 		p.revisions[role] = append(p.revisions[role], &revisions.Items[i])
 	}
 	return nil

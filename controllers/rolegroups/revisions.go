@@ -10,8 +10,11 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/plan"
@@ -27,6 +30,7 @@ func hashOf(stored *appsv1.ControllerRevision) string {
 }
 
 func (p *pass) readRevisions() error {
+	p.surroundings.Latest = map[string]*desired.Revision{}
 	p.readable = map[string]map[string]*desired.Revision{}
 	for _, role := range slices.Sorted(maps.Keys(p.revisions)) {
 		p.readable[role] = map[string]*desired.Revision{}
@@ -36,29 +40,63 @@ func (p *pass) readRevisions() error {
 				return err
 			}
 			p.readable[role][revision.Hash] = revision
+			p.surroundings.Latest[role] = revision
 		}
 	}
 	return nil
 }
 
 // recogniseRevisions gives a spec the hash under which it was stored, whatever it would hash to now.
-func (p *pass) recogniseRevisions(wanted *desired.Group) {
+func (p *pass) recogniseRevisions(ctx context.Context, wanted *desired.Group) {
 	for _, role := range wanted.Roles {
+		p.keepEarlierRevision(ctx, role)
 		if p.readable[role.Name][role.Newest.Hash] != nil {
 			continue
 		}
 		for _, stored := range p.revisions[role.Name] {
-			if revision := p.readable[role.Name][hashOf(stored)]; desired.Compare(revision, role.Newest) == desired.Same {
+			if revision := p.readable[role.Name][hashOf(stored)]; desired.Equivalent(revision, role.Newest) {
 				role.Newest = revision
 			}
 		}
 	}
 }
 
+// standsForAnnotation holds the hash that a stored revision's spec has, with all that it asks for. The first release, which
+// wrote none, ignored topology, profiles, discovery and ports.
+const standsForAnnotation = "crdlink.dev/stands-for.v1"
+
+// keepEarlierRevision spares the pods of the first release a restart for what it ignored, until the role next changes.
+func (p *pass) keepEarlierRevision(ctx context.Context, role *desired.Role) {
+	history := p.revisions[role.Name]
+	if len(history) == 0 {
+		return
+	}
+	stored := history[len(history)-1]
+	latest := p.surroundings.Latest[role.Name]
+	standsFor, marked := stored.Annotations[standsForAnnotation]
+	if !marked {
+		standsFor = latest.Hash
+		if desired.Equivalent(latest, role.Plain) {
+			standsFor = role.Newest.Hash
+		}
+		changed := stored.DeepCopy()
+		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, standsForAnnotation, standsFor)
+		p.note(role.Name, p.client.Patch(ctx, changed, lockedMergeFrom(stored)))
+	}
+	if standsFor == role.Newest.Hash && !desired.Equivalent(latest, role.Newest) {
+		role.Newest = latest
+		p.warnings = append(p.warnings, fmt.Sprintf("role %s: its pods are from a release that ignored topology, profiles, discovery and ports, "+
+			"and get those with the next change to its template", role.Name))
+	}
+}
+
 // checkNewPods has the API server judge a new template before any running pod is given up for it.
 func (p *pass) checkNewPods(ctx context.Context, wanted *desired.Group) error {
 	for _, role := range wanted.Roles {
-		if p.readable[role.Name][role.Newest.Hash] != nil {
+		if role.MissingProfile != nil {
+			p.note(role.Name, obstacle{error: role.MissingProfile, reason: rbg.ReasonProfileNotFound})
+		}
+		if p.readable[role.Name][role.Newest.Hash] != nil || role.MissingProfile != nil {
 			continue
 		}
 		for _, pod := range role.SamplePods() {
@@ -96,12 +134,17 @@ func (p *pass) storeRevision(ctx context.Context, role *desired.Role) error {
 		}
 		number += last.Revision
 	}
-	return ensure(ctx, p, "ControllerRevision", role.ControllerRevision(number), func(live *appsv1.ControllerRevision) { live.Revision = number })
+	wanted := role.ControllerRevision(number)
+	wanted.Annotations = map[string]string{standsForAnnotation: role.Newest.Hash}
+	return ensure(ctx, p, "ControllerRevision", wanted, func(live *appsv1.ControllerRevision) {
+		live.Revision = number
+		live.Annotations = labels.Merge(live.Annotations, wanted.Annotations)
+	})
 }
 
 func (p *pass) pruneRevisions(ctx context.Context, wanted *desired.Group) {
 	for name, history := range p.revisions {
-		used := plan.RevisionsInUse(recordsOf(p.group.Status, name), p.pods[name])
+		used := plan.RevisionsInUse(storedStatus(p.group.Status, name).Instances, p.pods[name])
 		spare := 0
 		if role := wanted.Role(name); role != nil {
 			used[role.Newest.Hash] = true

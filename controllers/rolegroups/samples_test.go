@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
@@ -20,7 +19,9 @@ import (
 // applyStrictly puts the objects in the rig's namespace, and returns the names of the groups among them.
 func (r *rig) applyStrictly(yaml string) (groups []string) {
 	for _, object := range r.Objects(yaml) {
-		object.SetNamespace(r.Namespace)
+		if !strings.HasPrefix(object.GetKind(), "Cluster") {
+			object.SetNamespace(r.Namespace)
+		}
 		if r.Get(object.GetAPIVersion()+"/"+object.GetKind(), object.GetName()) == nil {
 			require.NoError(r.T, r.client.Create(r.T.Context(), object.DeepCopy(), client.DryRunAll, client.FieldValidation("Strict")))
 		}
@@ -63,13 +64,6 @@ func TestReferenceManifestFollowsEveryEdit(t *testing.T) {
 	assert.Empty(t, r.replacedSince(pods))
 }
 
-// unservedKinds names the samples that cannot be applied, each with the kind that has no CRD here.
-var unservedKinds = map[string]string{
-	"coordinated-rolling-update.yaml": "CoordinatedPolicy",
-	"engine-runtime-profile.yaml":     "ClusterEngineRuntimeProfile",
-	"rbgs-base.yaml":                  "RoleBasedGroupSet",
-}
-
 func TestEverySampleComesUp(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(testenv.Shared(t, "rolegroups"), "*.yaml"))
 	require.NoError(t, err)
@@ -78,15 +72,10 @@ func TestEverySampleComesUp(t *testing.T) {
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			r := started(t)
-			if kind, listed := unservedKinds[filepath.Base(file)]; listed {
-				_, err := r.client.RESTMapper().RESTMapping(rbg.GroupVersion.WithKind(kind).GroupKind())
-				require.True(t, meta.IsNoMatchError(err), "if %s is served now, drop it from unservedKinds: %v", kind, err)
-				t.Skipf("uses the kind %s, which is not served", kind)
-			}
-			groups := r.applyStrictly(read(t, file))
-			require.NotEmpty(t, groups)
-			for _, name := range groups {
-				r.awaitSettled(name)
+			r.applyStrictly(read(t, file))
+			r.until("there is a group", func() bool { return len(r.List(groupKind, "")) > 0 })
+			for _, group := range r.List(groupKind, "") {
+				r.awaitSettled(group.GetName())
 			}
 			for _, adapter := range r.List(adapterKind, "") {
 				r.Await(adapterKind, adapter.GetName(), inPhase(rbg.Bound))
@@ -104,7 +93,7 @@ func TestBothGenerationsOfTheSchemaComeUp(t *testing.T) {
 		"newer-custom-0-head-0", "newer-custom-0-tail-0", "newer-custom-0-tail-1", "newer-pairs-0-0", "newer-pairs-0-1", "newer-solo-0",
 		"older-custom-0-head-0", "older-pairs-0-0", "older-pairs-0-1",
 	}, r.names("Pod"))
-	for _, ignored := range []string{"engineRuntimes", "makes no LeaderWorkerSet", "RecreateRBGOnPodRestart", "gang-scheduling", "role-workload-type"} {
+	for _, ignored := range []string{"injectContainers", "makes no LeaderWorkerSet", "RecreateRBGOnPodRestart", "in waves", "role-workload-type"} {
 		r.AwaitEvent("Unsupported", ignored)
 	}
 	assert.Contains(t, fmt.Sprint(r.List(groupKind, "")), "all roles are ready; warning: ")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/coordinate"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/plan"
 )
@@ -23,18 +26,44 @@ const maxMessage = 4000
 
 // withConditions is the only maker of a status, so none lacks the generation that this pass has read.
 func (p *pass) withConditions(roles []rbg.RoleStatus, ready, rollout metav1.Condition) rbg.RoleBasedGroupStatus {
-	status := rbg.RoleBasedGroupStatus{ObservedGeneration: p.group.Generation, RoleStatuses: roles, Conditions: slices.Clone(p.group.Status.Conditions)}
-	ready.Type = rbg.ConditionReady
-	ready.Status = conditionStatus[ready.Reason == rbg.ReasonAllRolesReady]
-	rollout.Type = rbg.ConditionRollingUpdateInProgress
-	rollout.Status = conditionStatus[rollout.Reason != rbg.ReasonUpToDate]
-	for _, c := range []metav1.Condition{ready, rollout} {
-		c.ObservedGeneration = p.group.Generation
-		c.LastTransitionTime = metav1.NewTime(p.now)
-		c.Message = fmt.Sprintf("%.*s", maxMessage, c.Message)
-		meta.SetStatusCondition(&status.Conditions, c)
+	status := rbg.RoleBasedGroupStatus{
+		ObservedGeneration: p.group.Generation, RoleStatuses: roles, Conditions: slices.Clone(p.group.Status.Conditions),
+		ObservedAnnotations: desired.OfAPI(p.group.Annotations),
 	}
+	// This message is what a row shows, where events go unseen.
+	setReady(&status.Conditions, p.group.Generation, ready.Reason == rbg.ReasonAllRolesReady, ready.Reason, withWarnings(ready.Message, p.warnings))
+	setRollout(&status.Conditions, p.group.Generation, rollout.Reason, rollout.Message)
 	return status
+}
+
+const warningPrefix = "; warning: "
+
+// withWarnings cuts the message first, so that a long one leaves them room.
+func withWarnings(message string, warnings []string) string {
+	if len(warnings) == 0 {
+		return message
+	}
+	return reconciling.Clip(message, maxMessage/2) + warningPrefix + strings.Join(warnings, warningPrefix)
+}
+
+func setReady(conditions *[]metav1.Condition, generation int64, ready bool, reason, message string) {
+	setCondition(conditions, rbg.ConditionReady, generation, ready, reason, message)
+}
+
+func setRollout(conditions *[]metav1.Condition, generation int64, reason, message string) {
+	setCondition(conditions, rbg.ConditionRollingUpdateInProgress, generation, reason != rbg.ReasonUpToDate, reason, message)
+}
+
+func setCondition(conditions *[]metav1.Condition, kind string, generation int64, holds bool, reason, message string) {
+	meta.SetStatusCondition(conditions, metav1.Condition{
+		Type: kind, Status: conditionStatus[holds], ObservedGeneration: generation, Reason: reason,
+		Message: reconciling.Clip(strings.ReplaceAll(message, "\n", "; "), maxMessage),
+	})
+}
+
+// conditionOf is empty if there is none of that type.
+func conditionOf(conditions []metav1.Condition, kind string) metav1.Condition {
+	return *cmp.Or(meta.FindStatusCondition(conditions, kind), &metav1.Condition{})
 }
 
 var conditionStatus = map[bool]metav1.ConditionStatus{true: metav1.ConditionTrue, false: metav1.ConditionFalse}
@@ -58,27 +87,48 @@ func (p *pass) readyCondition(wanted *desired.Group) metav1.Condition {
 			continue
 		}
 		cause := fmt.Sprintf("role %s has %d/%d ready", role.Name, outcome.Status.ReadyReplicas, role.Replicas)
-		switch awaited := p.awaited(role); {
-		case problem != nil:
+		if problem != nil {
 			cause += ": " + problem.Error()
-		case len(awaited) > 0:
-			cause += ", and waits for " + strings.Join(awaited, ", ")
-		case outcome.Hindrance != "":
+		} else {
+			cause += p.waitsFor(role, outcome.GrowthLimit)
+		}
+		if problem == nil && len(outcome.Dependencies) == 0 && outcome.Hindrance != "" {
 			cause += ": " + outcome.Hindrance
 		}
 		causes = append(causes, cause)
 	}
 	if len(causes) == 0 {
-		// This message is what a row shows, where events go unseen.
-		return metav1.Condition{Reason: rbg.ReasonAllRolesReady, Message: strings.Join(append([]string{"all roles are ready"}, p.unsupported...), "; warning: ")}
+		return metav1.Condition{Reason: rbg.ReasonAllRolesReady, Message: "all roles are ready"}
 	}
-	ready := metav1.Condition{Reason: rbg.ReasonRoleNotReady, Message: strings.Join(causes, "; ")}
-	for _, problem := range p.problems {
-		if errors.As(problem, new(nameConflict)) {
-			ready.Reason = rbg.ReasonNameConflict
+	return metav1.Condition{Reason: p.reasonNotReady(), Message: strings.Join(causes, "; ")}
+}
+
+func (p *pass) reasonNotReady() string {
+	reason := rbg.ReasonRoleNotReady
+	for _, role := range slices.Sorted(maps.Keys(p.problems)) {
+		if errors.As(p.problems[role], new(nameConflict)) {
+			return rbg.ReasonNameConflict
+		}
+		if problem, ok := errors.AsType[obstacle](p.problems[role]); ok && reason == rbg.ReasonRoleNotReady {
+			reason = problem.reason
 		}
 	}
-	return ready
+	return reason
+}
+
+// waitsFor continues a sentence about a role with the other roles, or the policy, that hold it back.
+func (p *pass) waitsFor(role *desired.Role, limit *coordinate.Limit) string {
+	switch dependencies := p.outcomes[role.Name].Dependencies; {
+	case p.policy.Invalid != nil && p.policy.Names(role.Name):
+		return fmt.Sprintf(", and is held while CoordinatedPolicy %s is invalid: %v", p.group.Name, p.policy.Invalid)
+	case len(dependencies) > 0:
+		return ", and waits for " + strings.Join(dependencies, ", ")
+	case limit != nil && limit.Awaited == role.Name:
+		return fmt.Sprintf(", and waits for its own batch under rule %s", limit.Rule)
+	case limit != nil:
+		return fmt.Sprintf(", and waits for %s under rule %s", limit.Awaited, limit.Rule)
+	}
+	return ""
 }
 
 // rolloutReasons is in rising order of what needs the user's attention.
@@ -91,15 +141,15 @@ func (p *pass) rolloutCondition(wanted *desired.Group) metav1.Condition {
 		outcome := p.outcomes[role.Name]
 		gravest = max(gravest, slices.Index(rolloutReasons, outcome.Rollout))
 		account := fmt.Sprintf("role %s has %d/%d updated", role.Name, outcome.Status.UpdatedReplicas, role.Replicas)
-		switch awaited := p.awaited(role); {
-		case outcome.Rollout == rbg.ReasonUpToDate:
+		switch outcome.Rollout {
+		case rbg.ReasonUpToDate:
 			continue
-		case outcome.Rollout == rbg.ReasonUpdateBlocked:
+		case rbg.ReasonUpdateBlocked:
 			account += ": InPlaceOnly can change only images, labels and annotations; undo the edit, or use InPlaceIfPossible"
-		case outcome.Rollout == rbg.ReasonPaused:
+		case rbg.ReasonPaused:
 			account += ", and is paused"
-		case len(awaited) > 0:
-			account += ", and waits for " + strings.Join(awaited, ", ")
+		default:
+			account += p.waitsFor(role, outcome.UpdateLimit)
 		}
 		accounts = append(accounts, account)
 	}
@@ -114,7 +164,7 @@ func (p *pass) haltedStatus(reason string, cause error) rbg.RoleBasedGroupStatus
 	}
 	rollout := cmp.Or(meta.FindStatusCondition(p.group.Status.Conditions, rbg.ConditionRollingUpdateInProgress),
 		&metav1.Condition{Reason: rbg.ReasonUpToDate, Message: "no update is due"})
-	return p.withConditions(roles, metav1.Condition{Reason: reason, Message: strings.ReplaceAll(cause.Error(), "\n", "; ")}, *rollout)
+	return p.withConditions(roles, metav1.Condition{Reason: reason, Message: cause.Error()}, *rollout)
 }
 
 // writeStatus fails with a conflict if the group has changed since it was read.
@@ -129,16 +179,15 @@ func (p *pass) writeStatus(ctx context.Context, status rbg.RoleBasedGroupStatus)
 	}
 	p.alive = true
 	edited := before.ObservedGeneration != status.ObservedGeneration
-	if edited {
-		for _, warning := range p.unsupported {
+	ready := conditionOf(status.Conditions, rbg.ConditionReady)
+	was := conditionOf(before.Conditions, rbg.ConditionReady)
+	for _, warning := range p.warnings {
+		if edited || strings.Contains(ready.Message, warning) && !strings.Contains(was.Message, warning) {
 			p.warn(ctx, "Unsupported", warning)
 		}
 	}
-	ready := meta.FindStatusCondition(status.Conditions, rbg.ConditionReady)
-	was := meta.FindStatusCondition(before.Conditions, rbg.ConditionReady)
-	needsUser := ready.Reason == rbg.ReasonInvalidSpec || ready.Reason == rbg.ReasonNameConflict
-	isNew := edited || was == nil || was.Reason != ready.Reason
-	if needsUser && isNew {
+	needsUser := ready.Reason != rbg.ReasonAllRolesReady && ready.Reason != rbg.ReasonRoleNotReady
+	if needsUser && (edited || was.Reason != ready.Reason) {
 		p.warn(ctx, ready.Reason, ready.Message)
 	}
 	return nil

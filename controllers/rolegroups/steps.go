@@ -27,11 +27,7 @@ const (
 func (p *pass) takeSteps(ctx context.Context, wanted *desired.Group) {
 	for name, pods := range p.pods {
 		if wanted.Role(name) == nil {
-			var steps []plan.Step
-			for _, pod := range pods {
-				steps = append(steps, plan.Step{Before: pod})
-			}
-			p.note("", p.takeAll(ctx, steps))
+			p.note("", p.takeAll(ctx, plan.RemoveRole(pods, p.readable[name])))
 		}
 	}
 	for _, role := range wanted.StartOrder {
@@ -46,6 +42,9 @@ func (p *pass) takeSteps(ctx context.Context, wanted *desired.Group) {
 // takeAll returns the first error in the order of the steps, so that the status which quotes it stays the same.
 func (p *pass) takeAll(ctx context.Context, steps []plan.Step) error {
 	creates := func(step plan.Step) bool { return step.Before == nil }
+	if p.gangFault != nil {
+		steps = slices.DeleteFunc(steps, creates)
+	}
 	if slices.ContainsFunc(steps, creates) {
 		if err := p.confirmAlive(ctx); err != nil {
 			return err

@@ -40,7 +40,7 @@ func TestAPIServerRefusesAnInvalidSpecByItsField(t *testing.T) {
 		{with(rolling("inPlaceUpdateStrategy: {gracePeriodSeconds: -1}")), "gracePeriodSeconds"},
 		{restarting("restartPolicyConfig: {baseDelaySeconds: -1}"), "baseDelaySeconds"},
 		{app(role("web", 1, "leaderWorkerPattern: {size: 0, "+one+"}")), "leaderWorkerPattern.size"},
-		{app(role("web", 1, "components: [{name: a, size: 0, "+one+"}]")), "components[0].size"},
+		{app(role("web", 1, "components: [{name: a, size: -1, "+one+"}]")), "components[0].size"},
 		{app(role("web", 1, "customComponentsPattern: {components: []}")), "customComponentsPattern.components"},
 		{app("{name: web}"), "exactly one of standalonePattern"},
 		{with("leaderWorkerPattern: {" + one + "}"), "exactly one of standalonePattern"},

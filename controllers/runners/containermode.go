@@ -1,6 +1,7 @@
 package runners
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -57,14 +58,35 @@ func (p *pass) createOwn(ctx context.Context, object client.Object) error {
 	return fmt.Errorf("%w, and is not this runner's; rename the runner, or set serviceAccountName", refused)
 }
 
-// deleteAccount is not held up by missing rights, without which no account was made.
+// adoptAccount gives the second owner to an account that actions-runner-controller made, if the controller has the rights.
+func (p *pass) adoptAccount(ctx context.Context) error {
+	for _, object := range runnerpod.Account(p.key()) {
+		err := p.live.Get(ctx, p.key(), object)
+		if err == nil && madeForRunner(object) && !hasCoOwner(object) {
+			patch := patchFrom(object.DeepCopyObject().(client.Object))
+			err = cmp.Or(p.addCoOwner(ctx, object), p.live.Patch(ctx, object, patch))
+		}
+		if client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
+			return fmt.Errorf("taking over the runner's account: %w", err)
+		}
+	}
+	return nil
+}
+
+// deleteAccount is not held up by missing rights, with which there is seldom an account.
 func (p *pass) deleteAccount(ctx context.Context) error {
 	for _, object := range slices.Backward(runnerpod.Account(p.key())) {
 		err := p.live.Get(ctx, p.key(), object)
 		if err == nil && madeForRunner(object) {
 			err = p.live.Delete(ctx, object, unchanged(object))
 		}
-		if client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
+		if apierrors.IsForbidden(err) {
+			if p.pod != nil && runnerpod.NeedsAccount(&p.runner.Spec) {
+				reconciling.Warn(ctx, p.events, p.runner, reasonCleanUpFailed, fmt.Sprintf("delete the ServiceAccount, Role and RoleBinding %s yourself: %v", p.key(), err))
+			}
+			return nil
+		}
+		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("deleting the runner's account: %w", err)
 		}
 	}

@@ -67,8 +67,7 @@ type Options struct {
 
 // env is what the reconcilers share.
 type env struct {
-	client client.Client
-	// live has no cache. It alone may write what the cache does not hold, since client would wait to see that there.
+	client     client.Client
 	live       client.Client
 	events     events.EventRecorder
 	clock      clock.PassiveClock
@@ -83,7 +82,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	if err != nil {
 		return fmt.Errorf("watching runners and their pods: %w", err)
 	}
-	live, err := client.New(c.GetConfig(), client.Options{Scheme: c.GetScheme(), Mapper: c.GetRESTMapper(), HTTPClient: c.GetHTTPClient()})
+	live, err := reconciling.LiveClient(c)
 	if err != nil {
 		return err
 	}
@@ -106,7 +105,8 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 		// A pod has its runner's name. A Runner's own status is no reason to ask GitHub again.
 		reconciling.Add(ctx, mgr, "runner", &runnerReconciler{env: shared, defaults: o.Pods, runnerSets: sets},
 			watch.spec(runner), watch.itself(&corev1.Pod{}),
-			sets.Source(watch.mapped(statefulSet, runnerOfStatefulSet)), sets.Source(watch.mapped(&corev1.PersistentVolumeClaim{}, runnerOfClaim))),
+			sets.Source(watch.mapped(statefulSet, runnerOfStatefulSet)), sets.Source(watch.mapped(&corev1.PersistentVolumeClaim{}, runnerOfClaim)),
+			sets.Source(source.Kind(c.GetCache(), &corev1.PersistentVolume{}, handler.TypedEnqueueRequestsFromMapFunc(requestRunnerOfVolume)))),
 		reconciling.Add(ctx, mgr, "runnerreplicaset", &setReconciler{env: shared}, watch.spec(set), watch.owned(runner, replicaSetKind)),
 		reconciling.Add(ctx, mgr, "runnerdeployment", &poolReconciler{shared, plan.DeploymentKind, o.CommonLabels},
 			watch.spec(deployment), watch.owned(set, plan.DeploymentKind)),

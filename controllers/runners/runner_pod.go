@@ -47,6 +47,11 @@ func (p *pass) findPod(ctx context.Context) error {
 	p.setPod(pod)
 	if p.registration.Generation == 0 {
 		p.adopt()
+		if p.registration.OwnAccount {
+			if err := p.adoptAccount(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	p.registration.PodCreated = true
 	if _, cached := pod.Labels[runnerpod.Label]; cached {

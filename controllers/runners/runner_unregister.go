@@ -24,12 +24,13 @@ const podFinalizer = "actions.summerwind.dev/runner-pod"
 const reasonCleanUpFailed = "CleanUpFailed"
 
 func (p *pass) finalize(ctx context.Context) error {
-	done, err := p.remove(ctx)
-	// A registration may outlast the pod by hours, and the volumes need not wait for that.
-	if err == nil && p.pod == nil {
-		err = p.releaseClaims(ctx, p.key())
+	// While GitHub has the runner, its job may still be writing to the volumes, from a node that is cut off.
+	if done, err := p.remove(ctx); !done {
+		return err
 	}
-	if !done || err != nil {
+	// The Runner stays until they are free, or a teardown would stop the controller too soon.
+	if pending, err := p.releaseClaims(ctx, p.key()); pending || err != nil {
+		p.wait = min(cleanUpRetry, p.syncPeriod)
 		return err
 	}
 	p.saved = p.runner.Status.DeepCopy() // The Runner is going, so its status no longer matters.
@@ -82,7 +83,7 @@ func (p *pass) remove(ctx context.Context) (done bool, err error) {
 		return false, p.deletePod(ctx)
 	}
 	if p.progress.Terminating && !runnerpod.GraceEnded(p.pod) && p.untilOverdue(p.pod) <= 0 {
-		reconciling.Warn(ctx, p.events, p.runner, "NodeUnreachable", fmt.Sprintf("node %s has not confirmed the deletion of pod %s, which is now forced", p.pod.Spec.NodeName, p.pod.Name))
+		reconciling.Warn(ctx, p.events, p.runner, "DeletionForced", fmt.Sprintf("node %s has not confirmed the deletion of pod %s, which is now forced", p.pod.Spec.NodeName, p.pod.Name))
 		return false, p.deletePod(ctx, force)
 	}
 	var leftBehind error
@@ -140,7 +141,7 @@ func (p *pass) removePod(ctx context.Context, steps plan.Steps) error {
 func (p *pass) deletePod(ctx context.Context, options ...client.DeleteOption) error {
 	// It would make the pod again.
 	if set := p.statefulSet; set != nil {
-		if err := p.deleteFor(ctx, p.runner, set, "StatefulSet"); err != nil {
+		if err := p.deleteStatefulSet(ctx, set); err != nil {
 			return err
 		}
 	}

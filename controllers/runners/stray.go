@@ -19,6 +19,7 @@ import (
 )
 
 // drainAnnotation is on a StatefulSet of actions-runner-controller's once its RunnerSet has enough runners of its own.
+// It is empty, or else says "REASON: MESSAGE" of the trouble that its removal has met.
 const drainAnnotation = "actions.summerwind.dev/drain-v1"
 
 // +kubebuilder:rbac:groups=apps,resources=statefulsets,verbs=get;list;watch;patch;delete
@@ -49,9 +50,20 @@ func (r *runnerReconciler) removeStray(ctx context.Context, key client.ObjectKey
 	case found.pod != nil && !r.abandoned(found.pod):
 		return r.drainStray(ctx, found)
 	case found.statefulSet != nil:
-		return reconcile.Result{}, r.deleteFor(ctx, found.statefulSet, found.statefulSet, "StatefulSet")
+		return reconcile.Result{}, r.deleteStatefulSet(ctx, found.statefulSet)
 	}
-	return reconcile.Result{}, r.releaseClaims(ctx, key)
+	pending, err := r.releaseClaims(ctx, key)
+	if pending {
+		return reconcile.Result{RequeueAfter: min(cleanUpRetry, r.syncPeriod)}, err
+	}
+	return reconcile.Result{}, err
+}
+
+func (r *runnerReconciler) deleteStatefulSet(ctx context.Context, set *appsv1.StatefulSet) error {
+	if err := r.labelClaims(ctx, set); err != nil {
+		return err
+	}
+	return r.deleteFor(ctx, set, set, "StatefulSet")
 }
 
 func (r *runnerReconciler) findRemains(ctx context.Context, from client.Reader, key client.ObjectKey) (found remains, err error) {
@@ -92,7 +104,7 @@ func (r *runnerReconciler) drainStray(ctx context.Context, found remains) (recon
 	if set := found.statefulSet; set != nil {
 		// Before the pod goes, or it would be made again.
 		if !plan.MayRun(p.progress) || p.progress.Terminating {
-			if err := r.deleteFor(ctx, p.runner, set, "StatefulSet"); err != nil {
+			if err := r.deleteStatefulSet(ctx, set); err != nil {
 				return reconcile.Result{}, err
 			}
 			p.statefulSet = nil
@@ -100,8 +112,35 @@ func (r *runnerReconciler) drainStray(ctx context.Context, found remains) (recon
 			return reconcile.Result{}, nil
 		}
 	}
-	_, err := p.remove(ctx)
+	if p.statefulSet == nil {
+		_, err := p.remove(ctx)
+		return reconcile.Result{RequeueAfter: p.wait}, err
+	}
+	err := p.removeWithStatefulSet(ctx)
 	return reconcile.Result{RequeueAfter: p.wait}, err
+}
+
+// removeWithStatefulSet keeps on the StatefulSet what a Runner's status would say.
+func (p *pass) removeWithStatefulSet(ctx context.Context) error {
+	set := p.statefulSet
+	before := set.Annotations[drainAnnotation]
+	if reason, message, found := strings.Cut(before, ": "); found {
+		p.registration.Draining = true
+		p.report(v1alpha1.RunnerDraining, plan.Verdict{Reason: reason, Message: message})
+	}
+	if _, err := p.remove(ctx); err != nil {
+		return err
+	}
+	trouble := ""
+	if verdict := plan.Recorded(p.runner.Status.Observation); verdict.HoldsUpRemoval() {
+		trouble = verdict.Reason + ": " + verdict.Message
+	}
+	if trouble == before {
+		return nil
+	}
+	patch := client.MergeFrom(set.DeepCopy())
+	metav1.SetMetaDataAnnotation(&set.ObjectMeta, drainAnnotation, trouble)
+	return client.IgnoreNotFound(p.live.Patch(ctx, set, patch))
 }
 
 func runnerOfStatefulSet(set client.Object) string { return set.GetName() + runnerpod.Ordinal }
@@ -114,6 +153,9 @@ func countStatefulSets(sets []appsv1.StatefulSet) (count plan.StatefulSets) {
 	for i := range sets {
 		if draining(&sets[i]) {
 			count.Draining++
+			if trouble := sets[i].Annotations[drainAnnotation]; trouble != "" {
+				count.Trouble = max(count.Trouble, fmt.Sprintf("runner %s: %s", runnerOfStatefulSet(&sets[i]), trouble))
+			}
 		} else {
 			count.Serving++
 		}
@@ -128,7 +170,7 @@ func (e env) markForDraining(ctx context.Context, pool client.Object, sets []app
 			continue
 		}
 		patch := client.MergeFrom(set.DeepCopy())
-		metav1.SetMetaDataAnnotation(&set.ObjectMeta, drainAnnotation, "true")
+		metav1.SetMetaDataAnnotation(&set.ObjectMeta, drainAnnotation, "")
 		if err := e.client.Patch(ctx, set, patch); err != nil {
 			errs = errors.Join(errs, client.IgnoreNotFound(fmt.Errorf("draining StatefulSet %s: %w", set.Name, err)))
 			continue

@@ -86,7 +86,10 @@ func TestTakingOverFromAnotherInstallationLosesNoJob(t *testing.T) {
 	r.start().awaitReason(deploymentKind, "pool", "Available", "1 of 1")
 	r.awaitReason(runnerSetKind, "cached", "RollingOut", "1 of 1", "waiting for 1 of an older template")
 	r.awaitRequests(fakegithub.DeleteRunner, 2)
-	r.start().awaitRequests(fakegithub.DeleteRunner, 2)
+	r.start().hub.Fail(fakegithub.Failure{Route: fakegithub.DeleteRunner, Status: http.StatusForbidden})
+	r.awaitReason(runnerSetKind, "cached", "RollingOut", "not removed yet: runner "+ofSet, "kubectl delete pod")
+	r.hub.ClearFailures()
+	r.awaitRequests(fakegithub.DeleteRunner, 2)
 	assert.Equal(t, []string{"pool-abcde"}, []string{r.List(setKind, "runner-deployment-name=pool")[0].GetName()})
 	assert.NotNil(t, r.Get("StatefulSet", "cached-klmno"))
 	for name, uid := range pods {

@@ -29,7 +29,7 @@ func TestAPIServerRefusesAnInvalidSpecByItsField(t *testing.T) {
 		{pool(1, inApp+", volumeSizeLimit: 0Gi, dockerEnabled: true"), "spec.template.spec.volumeSizeLimit"},
 		{solo(inApp + ", containerMode: dind"), "spec.containerMode"},
 		{solo(inApp + ", containerMode: kubernetes"), "spec.workVolumeClaimTemplate"},
-		{runnerSet(1, inApp+", containerMode: kubernetes, workVolumeClaimTemplate: {storageClassName: a}"), "spec.workVolumeClaimTemplate"},
+		{runnerSet(1, inApp+", containerMode: kubernetes, workVolumeClaimTemplate: {storageClassName: a}"), "spec.workVolumeClaimTemplate.accessModes: Required"},
 		{runnerSet(1, "group: none"), "exactly one of"},
 		{runnerSet(-1, inApp), "spec.replicas"},
 		{runnerSet(1, inApp+", volumeSizeLimit: 0"), "spec.volumeSizeLimit"},

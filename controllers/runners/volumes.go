@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -20,7 +23,10 @@ import (
 // pendingCleanupLabel marks a volume to be made available again. It has the value of its claim's runnerpod.ClaimLabel.
 const pendingCleanupLabel = "pending-cleanup"
 
-// +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;list;watch;create;delete
+// claimTimeout bounds the wait for a claim to get its volume, and for one to be deleted.
+const claimTimeout = time.Minute
+
+// +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=persistentvolumes,verbs=get;list;watch;patch
 
 // runnerOfClaim is empty for a claim that has the label, but not a name to go with it.
@@ -48,53 +54,121 @@ func (p *pass) createClaims(ctx context.Context) error {
 	return nil
 }
 
-// claimsOf returns those of a runner's claims that are not being deleted.
-func (r *runnerReconciler) claimsOf(ctx context.Context, from client.Reader, runner client.ObjectKey) ([]corev1.PersistentVolumeClaim, error) {
+// runnerOfVolume is the one whose claim a marked volume was bound to.
+func runnerOfVolume(volume *corev1.PersistentVolume) (runner client.ObjectKey, found bool) {
+	claim := volume.Spec.ClaimRef
+	name := volume.Labels[pendingCleanupLabel] + runnerpod.Ordinal
+	// The label's name is not ours alone.
+	if claim == nil || !retained(volume) || !runnerpod.IsClaimOf(claim.Name, name) {
+		return runner, false
+	}
+	return client.ObjectKey{Namespace: claim.Namespace, Name: name}, true
+}
+
+func requestRunnerOfVolume(_ context.Context, volume *corev1.PersistentVolume) []reconcile.Request {
+	if runner, found := runnerOfVolume(volume); found {
+		return []reconcile.Request{{NamespacedName: runner}}
+	}
+	return nil
+}
+
+func (r *runnerReconciler) mayHaveClaims(runner client.ObjectKey) (label client.MatchingLabels, may bool) {
 	value, ofSet := strings.CutSuffix(runner.Name, runnerpod.Ordinal)
-	if !ofSet || !r.runnerSets.IsOpen() {
+	return client.MatchingLabels{runnerpod.ClaimLabel: value}, ofSet && len(validation.IsValidLabelValue(value)) == 0 && r.runnerSets.IsOpen()
+}
+
+func (r *runnerReconciler) claimsOf(ctx context.Context, from client.Reader, runner client.ObjectKey) ([]corev1.PersistentVolumeClaim, error) {
+	label, may := r.mayHaveClaims(runner)
+	if !may {
 		return nil, nil
 	}
 	var claims corev1.PersistentVolumeClaimList
-	if err := from.List(ctx, &claims, client.InNamespace(runner.Namespace), client.MatchingLabels{runnerpod.ClaimLabel: value}); err != nil {
+	if err := from.List(ctx, &claims, client.InNamespace(runner.Namespace), label); err != nil {
 		return nil, fmt.Errorf("listing the runner's claims: %w", err)
 	}
-	return slices.DeleteFunc(claims.Items, func(claim corev1.PersistentVolumeClaim) bool {
-		return claim.DeletionTimestamp != nil || runnerOfClaim(&claim) != runner.Name
-	}), nil
+	return slices.DeleteFunc(claims.Items, func(claim corev1.PersistentVolumeClaim) bool { return runnerOfClaim(&claim) != runner.Name }), nil
 }
 
-// releaseClaims is for a runner that will have no more pods. It marks the volumes first, as only a claim leads to its volume.
-func (r *runnerReconciler) releaseClaims(ctx context.Context, runner client.ObjectKey) error {
+// releaseClaims is for a runner that will have no more pods. It reports whether a claim or a volume is still on its way.
+func (r *runnerReconciler) releaseClaims(ctx context.Context, runner client.ObjectKey) (pending bool, err error) {
 	claims, err := r.claimsOf(ctx, r.live, runner)
+	if err != nil {
+		return false, err
+	}
+	if len(claims) == 0 {
+		return r.awaitsVolumes(ctx, runner)
+	}
+	pending = slices.ContainsFunc(claims, func(claim corev1.PersistentVolumeClaim) bool {
+		return claim.DeletionTimestamp == nil || r.clock.Since(claim.DeletionTimestamp.Time) < claimTimeout
+	})
+	claims = slices.DeleteFunc(claims, func(claim corev1.PersistentVolumeClaim) bool {
+		return claim.DeletionTimestamp != nil || r.provisioning(&claim)
+	})
+	if len(claims) == 0 {
+		return pending, nil
+	}
+	// First, as nothing else will lead to the volumes.
+	if err := r.markVolumes(ctx, claims); err != nil {
+		return pending, fmt.Errorf("marking the runner's volumes: %w", err)
+	}
 	for _, claim := range claims {
-		failure := r.markVolume(ctx, &claim)
-		if failure == nil {
-			failure = client.IgnoreNotFound(r.live.Delete(ctx, &claim, unchanged(&claim)))
-		}
-		if failure != nil {
-			err = errors.Join(err, fmt.Errorf("releasing claim %s: %w", claim.Name, failure))
+		if failure := r.live.Delete(ctx, &claim, unchanged(&claim)); client.IgnoreNotFound(failure) != nil {
+			err = errors.Join(err, fmt.Errorf("deleting claim %s: %w", claim.Name, failure))
 		}
 	}
-	return err
+	return pending, err
 }
 
-func (r *runnerReconciler) markVolume(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
-	// Kubernetes binds the volume first, so a claim that names none may have one all the same.
-	var options []client.ListOption
-	if name := claim.Spec.VolumeName; name != "" {
-		options = append(options, client.MatchingFields{metav1.ObjectNameField: name})
-	}
+// provisioning reports whether a volume may be about to appear, which would be lost without its claim.
+func (r *runnerReconciler) provisioning(claim *corev1.PersistentVolumeClaim) bool {
+	asked := metav1.HasAnnotation(claim.ObjectMeta, "volume.kubernetes.io/storage-provisioner")
+	return asked && claim.Spec.VolumeName == "" && r.clock.Since(claim.CreationTimestamp.Time) < claimTimeout
+}
+
+// markVolumes goes by the volumes' side of the binding, which comes first. After a race, two may name one claim.
+func (r *runnerReconciler) markVolumes(ctx context.Context, claims []corev1.PersistentVolumeClaim) error {
 	var volumes corev1.PersistentVolumeList
-	if err := r.live.List(ctx, &volumes, options...); err != nil {
+	if err := r.live.List(ctx, &volumes); err != nil {
 		return err
 	}
 	for _, volume := range volumes.Items {
-		if bound := volume.Spec.ClaimRef; bound != nil && bound.UID == claim.UID && retained(&volume) {
-			patch := patchFrom(volume.DeepCopy())
-			metav1.SetMetaDataLabel(&volume.ObjectMeta, pendingCleanupLabel, claim.Labels[runnerpod.ClaimLabel])
-			if err := r.live.Patch(ctx, &volume, patch); client.IgnoreNotFound(err) != nil {
-				return err
-			}
+		bound := volume.Spec.ClaimRef
+		if bound == nil || !retained(&volume) || !slices.ContainsFunc(claims, func(claim corev1.PersistentVolumeClaim) bool { return claim.UID == bound.UID }) {
+			continue
+		}
+		patch := patchFrom(volume.DeepCopy())
+		metav1.SetMetaDataLabel(&volume.ObjectMeta, pendingCleanupLabel, claims[0].Labels[runnerpod.ClaimLabel])
+		if err := r.live.Patch(ctx, &volume, patch); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runnerReconciler) awaitsVolumes(ctx context.Context, runner client.ObjectKey) (bool, error) {
+	label, may := r.mayHaveClaims(runner)
+	if !may {
+		return false, nil
+	}
+	var volumes corev1.PersistentVolumeList
+	err := r.client.List(ctx, &volumes, client.MatchingLabels{pendingCleanupLabel: label[runnerpod.ClaimLabel]}, client.UnsafeDisableDeepCopy)
+	return slices.ContainsFunc(volumes.Items, func(volume corev1.PersistentVolume) bool {
+		owner, found := runnerOfVolume(&volume)
+		return found && owner == runner && volume.Status.Phase != corev1.VolumeFailed
+	}), err
+}
+
+// labelClaims gives the label to those claims of a StatefulSet that actions-runner-controller had yet to give it.
+func (r *runnerReconciler) labelClaims(ctx context.Context, set *appsv1.StatefulSet) error {
+	for _, template := range set.Spec.VolumeClaimTemplates {
+		claim, err := getIfExists[corev1.PersistentVolumeClaim](ctx, r.live, client.ObjectKey{Namespace: set.Namespace, Name: template.Name + "-" + runnerOfStatefulSet(set)})
+		if claim != nil && !metav1.HasLabel(claim.ObjectMeta, runnerpod.ClaimLabel) {
+			patch := client.MergeFrom(claim.DeepCopy())
+			metav1.SetMetaDataLabel(&claim.ObjectMeta, runnerpod.ClaimLabel, set.Name)
+			err = r.live.Patch(ctx, claim, patch)
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("labelling the claims of StatefulSet %s: %w", set.Name, err)
 		}
 	}
 	return nil
@@ -117,12 +191,8 @@ func (r *volumeReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	// Cleared before it is Released, a volume could be bound to its old claim again.
-	claim := volume.Spec.ClaimRef
-	if claim == nil || volume.Status.Phase != corev1.VolumeReleased || !retained(volume) {
-		return reconcile.Result{}, nil
-	}
-	// The label's name is not ours alone.
-	if !runnerpod.IsClaimOf(claim.Name, volume.Labels[pendingCleanupLabel]+runnerpod.Ordinal) || r.namespace != "" && claim.Namespace != r.namespace {
+	runner, found := runnerOfVolume(volume)
+	if !found || volume.Status.Phase != corev1.VolumeReleased || r.namespace != "" && runner.Namespace != r.namespace {
 		return reconcile.Result{}, nil
 	}
 	patch := patchFrom(volume.DeepCopy())
@@ -131,6 +201,6 @@ func (r *volumeReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	if err := r.live.Patch(ctx, volume, patch); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(fmt.Errorf("making the volume available: %w", err))
 	}
-	logr.FromContextOrDiscard(ctx).Info("Made available again", "claim", claim.Namespace+"/"+claim.Name)
+	logr.FromContextOrDiscard(ctx).Info("Made available again", "runner", runner.String())
 	return reconcile.Result{}, nil
 }

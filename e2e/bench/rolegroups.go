@@ -68,55 +68,115 @@ func benchRoleGroups(ctx context.Context, s settings) ([]target, error) {
 			results[pods] = append(results[pods], r)
 		}
 	}
-	scale := func(what, unit string, value func(groupResult) float64) target {
+	setWrites, err := setTrial(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	scale := func(what, unit string, most float64, value func(groupResult) float64) target {
 		few, many := median(results[smallGroup], value), median(results[largeGroup], value)
-		promise := fmt.Sprintf("%s a pod at %d pods: at most %.2f× that at %d", what, largeGroup, flat, smallGroup)
-		return target{promise, fmt.Sprintf("%.2f× (%.2f / %.2f %s)", many/few, many, few, unit), many <= flat*few}
+		promise := fmt.Sprintf("%s a pod at %d pods: at most %.2f× that at %d", what, largeGroup, most, smallGroup)
+		return target{promise, fmt.Sprintf("%.2f× (%.2f / %.2f %s)", many/few, many, few, unit), many <= most*few}
 	}
 	stray := 0
 	for _, r := range slices.Concat(results[smallGroup], results[largeGroup]) {
 		stray += r.writesAtRest
 	}
 	return []target{
-		scale("writes", "writes", groupResult.writesPerPod),
-		scale("time to Ready", "ms", groupResult.millisecondsPerPod),
+		scale("writes", "writes", 1, groupResult.writesPerPod),
+		scale("time to Ready", "ms", flat, groupResult.millisecondsPerPod),
 		{"no writes at rest, in every round", fmt.Sprint(stray), stray == 0},
+		{fmt.Sprintf("no writes at rest for a set of %d groups, nor at a restart", setSize), fmt.Sprint(setWrites), setWrites == 0},
 	}, nil
 }
 
-func groupTrial(ctx context.Context, s settings, pods int) (_ groupResult, err error) {
+func groupTrial(ctx context.Context, s settings, pods int) (r groupResult, err error) {
+	err = withGroupController(ctx, s, func(ctx context.Context, cluster *auditedCluster, controller *process) (err error) {
+		r, err = measureGroup(ctx, cluster, controller, pods)
+		return err
+	})
+	return r, err
+}
+
+const (
+	setSize     = 100
+	setManifest = `
+apiVersion: workloads.x-k8s.io/v1alpha2
+kind: RoleBasedGroupSet
+metadata: {name: models}
+spec:
+  replicas: %d
+  groupTemplate:
+    labels: {app: model}
+    spec:
+      roleTemplates: [{name: engine, template: {spec: {containers: [{name: main, image: app}]}}}]
+      roles:
+        - {name: prefill, leaderWorkerPattern: {templateRef: {name: engine}}}
+        - {name: decode, scalingAdapter: {enable: true}, standalonePattern: {templateRef: {name: engine}}}
+`
+)
+
+// setTrial counts the writes once a set is ready. A second controller then has to look at every group again.
+func setTrial(ctx context.Context, s settings) (writes int, err error) {
+	err = withGroupController(ctx, s, func(ctx context.Context, cluster *auditedCluster, _ *process) error {
+		if err := cluster.kubectl(ctx, fmt.Sprintf(setManifest, setSize), "apply", "--server-side", "-f", "-"); err != nil {
+			return err
+		}
+		if err := cluster.kubectl(ctx, "", "wait", "--timeout=5m", "--for=condition=Ready", "rolebasedgroupset/models"); err != nil {
+			return err
+		}
+		if _, err := writesAfter(cluster, lateWorkWindow); err != nil {
+			return err
+		}
+		second, err := startGroupController(ctx, s, cluster)
+		if err != nil {
+			return err
+		}
+		defer second.stop()
+		writes, err = writesAfter(cluster, atRest)
+		return errors.Join(err, context.Cause(second.life))
+	})
+	return writes, err
+}
+
+// writesAfter counts the controllers' writes since the last count, once a pause has passed.
+func writesAfter(cluster *auditedCluster, pause time.Duration) (int, error) {
+	time.Sleep(pause)
+	return cluster.count(func(e auditEvent) bool {
+		return strings.HasPrefix(e.UserAgent, "crdlink-controllers") && !slices.Contains([]string{"get", "list", "watch"}, e.Verb)
+	})
+}
+
+func startGroupController(ctx context.Context, s settings, cluster *auditedCluster) (*process, error) {
+	return startProcess(ctx, cluster.scratch, filepath.Join(s.bin, "crdlink-controllers"), "--controllers=rolegroups", "--kubeconfig="+cluster.Kubeconfig)
+}
+
+func withGroupController(ctx context.Context, s settings, trial func(context.Context, *auditedCluster, *process) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
 	cluster, err := startCluster(ctx, s, sandbox.Options{})
 	if err != nil {
-		return groupResult{}, err
+		return err
 	}
 	defer func() { err = errors.Join(err, cluster.stop()) }()
 	if err := cluster.installCRDs(ctx); err != nil {
-		return groupResult{}, err
+		return err
 	}
-	controller, err := startProcess(ctx, cluster.scratch, filepath.Join(s.bin, "crdlink-controllers"), "--controllers=rolegroups", "--kubeconfig="+cluster.Kubeconfig)
+	controller, err := startGroupController(ctx, s, cluster)
 	if err != nil {
-		return groupResult{}, err
+		return err
 	}
 	defer controller.stop()
 	defer context.AfterFunc(controller.life, cancel)()
-	r, err := measureGroup(ctx, cluster, controller, pods)
-	return r, errors.Join(err, context.Cause(controller.life))
+	err = trial(ctx, cluster, controller)
+	return errors.Join(err, context.Cause(controller.life))
 }
 
 func measureGroup(ctx context.Context, cluster *auditedCluster, controller *process, pods int) (r groupResult, err error) {
-	writesAfter := func(pause time.Duration) (int, error) {
-		time.Sleep(pause)
-		return cluster.count(func(e auditEvent) bool {
-			return strings.HasPrefix(e.UserAgent, "crdlink-controllers") && e.Verb != "get"
-		})
-	}
 	// A first group keeps the start of the controller and of the cluster out of the figures, where it would flatter the ratios.
 	if err := bringUp(ctx, cluster, "warm-up", 2*instanceSize); err != nil {
 		return r, err
 	}
-	_, countErr := writesAfter(lateWorkWindow)
+	_, countErr := writesAfter(cluster, lateWorkWindow)
 	idle, err := controller.usage()
 	if err := errors.Join(countErr, err); err != nil {
 		return r, err
@@ -127,14 +187,14 @@ func measureGroup(ctx context.Context, cluster *auditedCluster, controller *proc
 	}
 	r.pods = pods
 	r.toReady = time.Since(began)
-	r.writes, err = writesAfter(lateWorkWindow)
+	r.writes, err = writesAfter(cluster, lateWorkWindow)
 	if err != nil {
 		return r, err
 	}
 	if r.writes < pods {
 		return r, fmt.Errorf("the audit log has only %d of the controller's writes, for %d pods", r.writes, pods)
 	}
-	r.writesAtRest, countErr = writesAfter(atRest)
+	r.writesAtRest, countErr = writesAfter(cluster, atRest)
 	end, err := controller.usage()
 	r.cpu = end.cpu - idle.cpu
 	r.peakMiB = end.peakMiB

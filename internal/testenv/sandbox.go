@@ -72,8 +72,11 @@ func (s *PackageSandbox) Run(m *testing.M) int {
 	return status
 }
 
+// controlPlaneEnv names a folder with another control plane than the pinned one.
+const controlPlaneEnv = "CRDLINK_TEST_CONTROL_PLANE"
+
 func start(opts sandbox.Options) (*sandbox.Cluster, error) {
-	opts.BinDir = cmp.Or(opts.BinDir, toolsDir())
+	opts.BinDir = cmp.Or(opts.BinDir, os.Getenv(controlPlaneEnv), toolsDir())
 	return sandbox.Start(context.Background(), opts)
 }
 

@@ -41,7 +41,10 @@ type RunnerSetList struct {
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.enterprise), has(self.organization), has(self.repository)].exists_one(set, set)",message="set exactly one of enterprise, organization and repository"
 // +kubebuilder:validation:XValidation:rule="!has(self.volumeSizeLimit) || !self.?dockerEnabled.orValue(true) || self.?dockerdWithinRunnerContainer.orValue(false) || self.?containerMode.orValue('none') == 'kubernetes' || quantity(string(self.volumeSizeLimit)).isGreaterThan(quantity('0'))",fieldPath=".volumeSizeLimit",message="must be above 0 with the Docker sidecar, which shares this volume; or set dockerEnabled: false"
-// +kubebuilder:validation:XValidation:rule="self.?containerMode.orValue('none') != 'kubernetes' || has(self.workVolumeClaimTemplate) && has(self.workVolumeClaimTemplate.storageClassName) && has(self.workVolumeClaimTemplate.accessModes) && has(self.workVolumeClaimTemplate.resources)",fieldPath=".workVolumeClaimTemplate",message="containerMode needs it, with storageClassName, accessModes and resources"
+// +kubebuilder:validation:XValidation:rule="self.?containerMode.orValue('none') != 'kubernetes' || has(self.workVolumeClaimTemplate)",fieldPath=".workVolumeClaimTemplate",message="containerMode needs it, with storageClassName, accessModes and resources"
+// +kubebuilder:validation:XValidation:rule="self.?containerMode.orValue('none') != 'kubernetes' || !has(self.workVolumeClaimTemplate) || has(self.workVolumeClaimTemplate.storageClassName)",fieldPath=".workVolumeClaimTemplate.storageClassName",reason=FieldValueRequired,message="containerMode needs it"
+// +kubebuilder:validation:XValidation:rule="self.?containerMode.orValue('none') != 'kubernetes' || !has(self.workVolumeClaimTemplate) || has(self.workVolumeClaimTemplate.accessModes)",fieldPath=".workVolumeClaimTemplate.accessModes",reason=FieldValueRequired,message="containerMode needs it"
+// +kubebuilder:validation:XValidation:rule="self.?containerMode.orValue('none') != 'kubernetes' || !has(self.workVolumeClaimTemplate) || has(self.workVolumeClaimTemplate.resources)",fieldPath=".workVolumeClaimTemplate.resources",reason=FieldValueRequired,message="containerMode needs it"
 type RunnerSetSpec struct {
 	Scope `json:",inline"`
 	// +kubebuilder:validation:items:Pattern=`^[^,]+$`

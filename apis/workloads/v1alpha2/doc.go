@@ -20,6 +20,9 @@ var GroupVersion = schema.GroupVersion{Group: "workloads.x-k8s.io", Version: "v1
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&RoleBasedGroup{}, &RoleBasedGroupList{},
+		&RoleBasedGroupSet{}, &RoleBasedGroupSetList{},
+		&CoordinatedPolicy{}, &CoordinatedPolicyList{},
+		&ClusterEngineRuntimeProfile{}, &ClusterEngineRuntimeProfileList{},
 		&RoleBasedGroupScalingAdapter{}, &RoleBasedGroupScalingAdapterList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)

@@ -74,6 +74,10 @@ const (
 	ReasonRoleNotReady  = "RoleNotReady"
 	ReasonInvalidSpec   = "InvalidSpec"
 	ReasonNameConflict  = "NameConflict"
+
+	ReasonPodGroupUnavailable = "PodGroupUnavailable"
+	ReasonPortsExhausted      = "PortsExhausted"
+	ReasonProfileNotFound     = "ProfileNotFound"
 )
 
 // The reasons of RollingUpdateInProgress.
@@ -88,6 +92,10 @@ const (
 type RoleBasedGroupStatus struct {
 	// ObservedGeneration is the generation that was reconciled.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// ObservedAnnotations are those of this API that were reconciled, as KEY=VALUE. An edit to them changes no generation.
+	// +optional
+	// +nullable
+	ObservedAnnotations []string `json:"observedAnnotations"`
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -105,6 +113,25 @@ type RoleStatus struct {
 	// +optional
 	UpdatedReplicas int32      `json:"updatedReplicas"`
 	Instances       []Instance `json:"instances,omitempty"`
+	// Ports are stored before any pod is given one.
+	Ports []AllocatedPort `json:"ports,omitempty"`
+}
+
+// AllocatedPort is the number of a port that a component asks for.
+type AllocatedPort struct {
+	PortOwner `json:",inline"`
+	Number    int32 `json:"number"`
+}
+
+// PortOwner says whose a port is.
+type PortOwner struct {
+	Component string `json:"component"`
+	Name      string `json:"name"`
+	// RoleScoped says that the component's pods share the port, in all instances.
+	RoleScoped bool `json:"roleScoped,omitempty"`
+	// Otherwise Index is that of the instance, and ID that of the pod in its component.
+	Index int32 `json:"index,omitempty"`
+	ID    int32 `json:"id,omitempty"`
 }
 
 // Instance records what was decided for one instance. It is stored before any pod is touched.

@@ -31,3 +31,9 @@ const (
 	InPlaceUpdateReady corev1.PodConditionType = "InPlaceUpdateReady"
 	InstancePodReady   corev1.PodConditionType = "InstancePodReady"
 )
+
+// The labels of a RoleBasedGroupSet's groups.
+const (
+	SetNameLabel  = prefix + "groupset-name"
+	SetIndexLabel = prefix + "groupset-index"
+)

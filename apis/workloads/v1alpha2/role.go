@@ -45,14 +45,14 @@ type Role struct {
 	PodManagementPolicy string `json:"podManagementPolicy,omitempty"`
 	// ServicePorts go to the discovery file only.
 	// +kubebuilder:validation:MaxItems=256
-	// +kubebuilder:validation:items:XValidation:rule="[self.port, self.?nodePort.orValue(0)].all(p, p >= 0 && p <= 65535)",message="port and nodePort must be from 0 to 65535"
+	// +kubebuilder:validation:items:XValidation:rule="self.port >= 0 && self.port <= 65535 && (!has(self.nodePort) || self.nodePort >= 0 && self.nodePort <= 65535)",message="port and nodePort must be from 0 to 65535"
 	// +kubebuilder:validation:items:XValidation:rule="!has(self.targetPort) || type(self.targetPort) == string || self.targetPort >= 0 && self.targetPort <= 65535",message="targetPort must be a name, or from 0 to 65535"
 	ServicePorts   []corev1.ServicePort `json:"servicePorts,omitempty"`
 	ScalingAdapter *ScalingAdapter      `json:"scalingAdapter,omitempty"`
 
 	// Workload is accepted and ignored: the group owns its pods directly.
 	Workload *Workload `json:"workload,omitempty"`
-	// EngineRuntimes are accepted and ignored.
+	// EngineRuntimes add the containers and volumes of profiles to the pods, in this order.
 	EngineRuntimes []EngineRuntime `json:"engineRuntimes,omitempty"`
 }
 
@@ -106,7 +106,7 @@ type CustomComponentsPattern struct {
 // Component is a set of like pods in an instance.
 type Component struct {
 	Name string `json:"name"`
-	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	Size *int32 `json:"size,omitempty"`
 	// ServiceName replaces the role's Service as the pods' subdomain. That Service is yours to create.
@@ -211,10 +211,12 @@ type Workload struct {
 	Kind       string `json:"kind,omitempty"`
 }
 
-// EngineRuntime names a profile of containers to inject.
+// EngineRuntime names a ClusterEngineRuntimeProfile.
 type EngineRuntime struct {
-	ProfileName      string   `json:"profileName,omitempty"`
+	ProfileName string `json:"profileName,omitempty"`
+	// InjectContainers are the pod's containers that mount the profile's volumes.
 	InjectContainers []string `json:"injectContainers,omitempty"`
+	// Containers add args and env to the profile's containers of the same names.
 	// +kubebuilder:validation:items:XPreserveUnknownFields
 	Containers []runtime.RawExtension `json:"containers,omitempty"`
 }

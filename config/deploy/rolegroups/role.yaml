@@ -51,10 +51,13 @@ rules:
   - create
   - patch
 - apiGroups:
-  - workloads.x-k8s.io
+  - scheduling.volcano.sh
+  - scheduling.x-k8s.io
   resources:
-  - rolebasedgroups
+  - podgroups
   verbs:
+  - create
+  - delete
   - get
   - list
   - patch
@@ -62,11 +65,37 @@ rules:
 - apiGroups:
   - workloads.x-k8s.io
   resources:
+  - clusterengineruntimeprofiles
+  - coordinatedpolicies
+  - rolebasedgroupsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - workloads.x-k8s.io
+  resources:
+  - clusterengineruntimeprofiles/status
+  - coordinatedpolicies/status
   - rolebasedgroups/finalizers
   - rolebasedgroups/status
   - rolebasedgroupscalingadapters/status
+  - rolebasedgroupsets/finalizers
+  - rolebasedgroupsets/status
   verbs:
   - update
+- apiGroups:
+  - workloads.x-k8s.io
+  resources:
+  - rolebasedgroups
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - update
+  - watch
 - apiGroups:
   - workloads.x-k8s.io
   resources:

@@ -5,8 +5,8 @@ kind: ClusterRole
 metadata:
   name: crdlink-runners-container-mode
 rules:
-  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, create, delete]}
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, create, delete]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, create, patch, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, create, patch, delete]}
   - {apiGroups: [""], resources: [pods, secrets], verbs: [get, list, create, delete]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, delete]}
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}

@@ -62,6 +62,11 @@ func StartCache(ctx context.Context, mgr manager.Manager, options cache.Options,
 	return c, nil
 }
 
+// LiveClient has no cache. It alone may write what the cache does not hold, since the cluster's own would wait to see that there.
+func LiveClient(c cluster.Cluster) (client.Client, error) {
+	return client.New(c.GetConfig(), client.Options{Scheme: c.GetScheme(), Mapper: c.GetRESTMapper(), HTTPClient: c.GetHTTPClient()})
+}
+
 func controllerUID(object client.Object) []string {
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
 		return []string{string(owner.UID)}

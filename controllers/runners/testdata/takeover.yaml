@@ -73,8 +73,9 @@ spec:
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
+  # It has yet to get the label runner-statefulset-name.
   name: cache-cached-klmno-0
-  labels: {app: cached, runner-statefulset-name: cached-klmno}
+  labels: {app: cached}
 spec: {storageClassName: NAMESPACE, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 ---
 # The pod as the webhook changed it. The StatefulSet below adopts it.

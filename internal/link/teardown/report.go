@@ -41,7 +41,7 @@ func (p *pass) report(ctx context.Context, kept []plan.Kept, waiting []inventory
 	}
 	heading := "If nobody needs these any more, this finishes the job:"
 	if slices.ContainsFunc(unfinished, func(object plan.Object) bool { return object.Ref.GroupKind() == manifest.CRDKind }) {
-		heading = "If nobody needs these any more, this finishes the job. Deleting a CRD deletes all its instances, and waits for their finalizers:"
+		heading = "If nobody needs these any more, this finishes the job. Deleting a CRD deletes all its instances, and waits for their finalizers, so delete those instances first, while their operator runs:"
 	}
 	p.logf("%s", heading)
 	for _, round := range plan.Order(unfinished) {

@@ -5,9 +5,11 @@ import "fmt"
 const (
 	tiltVersion       = "0.36.3"
 	kubernetesVersion = "1.34.3"
-	linterVersion     = "2.12.2"
-	helmVersion       = "4.2.0"
-	kustomizeVersion  = "5.8.1"
+	// oldestKubernetes is the oldest that conda-forge has of those that our CRDs install on.
+	oldestKubernetes = "1.30.3"
+	linterVersion    = "2.12.2"
+	helmVersion      = "4.2.0"
+	kustomizeVersion = "5.8.1"
 )
 
 // Tool is one pinned executable, and the two places to get it.
@@ -26,10 +28,17 @@ type Tool struct {
 }
 
 // ControlPlane lists what a sandbox runs.
-func ControlPlane(goos, goarch string) []Tool {
+func ControlPlane(goos, goarch string) []Tool { return controlPlane(kubernetesVersion, goos, goarch) }
+
+// OldestControlPlane is the other one that this repository's tests run on.
+func OldestControlPlane(goos, goarch string) []Tool {
+	return controlPlane(oldestKubernetes, goos, goarch)
+}
+
+func controlPlane(version, goos, goarch string) []Tool {
 	var tools []Tool
 	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-		tool := kubernetes(name, "kubernetes-server", goos, goarch)
+		tool := kubernetes(name, "kubernetes-server", version, goos, goarch)
 		if goos != "linux" {
 			tool.url = ""
 		}
@@ -41,13 +50,13 @@ func ControlPlane(goos, goarch string) []Tool {
 // All lists what this repository's demo, tests and lint need.
 func All(goos, goarch string) []Tool {
 	return append(ControlPlane(goos, goarch),
-		kubernetes("kubectl", "kubernetes-client", goos, goarch),
+		kubernetes("kubectl", "kubernetes-client", kubernetesVersion, goos, goarch),
 		tilt(goos, goarch), linter(goos, goarch), helm(goos, goarch), kustomize(goos, goarch))
 }
 
-func kubernetes(name, condaPackage, goos, goarch string) Tool {
-	url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/%s/%s/%s", kubernetesVersion, goos, goarch, name)
-	return Tool{Name: name, Version: kubernetesVersion, condaPackage: condaPackage, url: url, checksumsURL: url + ".sha256"}
+func kubernetes(name, condaPackage, version, goos, goarch string) Tool {
+	url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/%s/%s/%s", version, goos, goarch, name)
+	return Tool{Name: name, Version: version, condaPackage: condaPackage, url: url, checksumsURL: url + ".sha256"}
 }
 
 func tilt(goos, goarch string) Tool {

@@ -20,7 +20,7 @@ const NodeRelease = kubernetesVersion + "-" + containerdVersion
 // Node lists what a node with real pods runs. That is always on Linux.
 func Node(goarch string) []Tool {
 	tools := []Tool{
-		kubernetes("kubelet", "kubernetes-node", "linux", goarch), kubernetes("kube-proxy", "kubernetes-node", "linux", goarch),
+		kubernetes("kubelet", "kubernetes-node", kubernetesVersion, "linux", goarch), kubernetes("kube-proxy", "kubernetes-node", kubernetesVersion, "linux", goarch),
 		runc(goarch), coreDNS(goarch), slirp(goarch),
 	}
 	for _, name := range []string{"containerd", "containerd-shim-runc-v2", "ctr"} {

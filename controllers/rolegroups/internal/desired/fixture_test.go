@@ -15,6 +15,7 @@ import (
 var shorthands = strings.NewReplacer(
 	"TEMPLATE", "template: {spec: {containers: [{name: main, image: app}]}}",
 	"STANDALONE", "standalonePattern: {template: {spec: {containers: [{name: main, image: app}]}}}",
+	"LONG/", "rolebasedgroup.workloads.x-k8s.io/",
 	"PREFIX/", "rbg.workloads.x-k8s.io/",
 )
 
@@ -28,7 +29,7 @@ func groupOf(t testing.TB, spec string) *rbg.RoleBasedGroup {
 
 func built(t testing.TB, spec string) *Group {
 	t.Helper()
-	group, err := Build(groupOf(t, spec))
+	group, err := Build(groupOf(t, spec), Surroundings{})
 	require.NoError(t, err)
 	return group
 }

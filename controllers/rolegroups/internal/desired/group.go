@@ -17,9 +17,25 @@ import (
 // maxPods keeps the status, which records each instance, well within an object's size limit.
 const maxPods = 10_000
 
+// Surroundings are what decides a group's objects, besides the group.
+type Surroundings struct {
+	Scheduler Scheduler
+	// NoPorts makes it an error to ask for a port.
+	NoPorts bool
+	// Profiles holds, by name, those that the roles name and that exist.
+	Profiles map[string]*rbg.ClusterEngineRuntimeProfile
+	// Latest holds, by role, the revision that was stored last.
+	Latest map[string]*Revision
+}
+
 // Group is a spec that has been checked, with its defaults filled in.
 type Group struct {
-	source *rbg.RoleBasedGroup
+	source       *rbg.RoleBasedGroup
+	surroundings Surroundings
+	// topologyKey is empty unless the group wants a domain to itself.
+	topologyKey string
+	// Gang is nil unless the group's pods are scheduled together.
+	Gang *Gang
 	// Roles is in the order of the spec.
 	Roles []*Role
 	// StartOrder holds the same roles, each after its dependencies.
@@ -27,9 +43,9 @@ type Group struct {
 }
 
 // Build checks a group. Its error names each field at fault.
-func Build(source *rbg.RoleBasedGroup) (*Group, error) {
-	g := &Group{source: source}
-	var problems []error
+func Build(source *rbg.RoleBasedGroup, surroundings Surroundings) (*Group, error) {
+	g := &Group{source: source, surroundings: surroundings}
+	problems := []error{g.readGang(), g.readTopology()}
 	for _, spec := range source.Spec.Roles {
 		role, err := g.buildRole(spec)
 		if err != nil {

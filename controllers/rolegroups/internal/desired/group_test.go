@@ -40,7 +40,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"{name: a, replicas: 0, leaderWorkerPattern: {" + huge + "}}":                                                              "more than 10000 pods",
 		"{name: a, replicas: 2147483647, components: [{name: a, " + huge + "}, {name: b, " + huge + "}, {name: c, " + huge + "}]}": "more than 10000 pods",
 	} {
-		_, err := Build(groupOf(t, sharedTemplate+", roles: ["+roles+"]"))
+		_, err := Build(groupOf(t, sharedTemplate+", roles: ["+roles+"]"), Surroundings{})
 		assert.ErrorContains(t, err, want, roles)
 	}
 }
@@ -51,7 +51,7 @@ func TestTheLimitsThemselvesAreAccepted(t *testing.T) {
 }
 
 func TestEveryFaultyRoleIsNamed(t *testing.T) {
-	_, err := Build(groupOf(t, "roles: [{name: a, standalonePattern: {template: {}}}, {name: b, standalonePattern: {templateRef: {name: t}}}]"))
+	_, err := Build(groupOf(t, "roles: [{name: a, standalonePattern: {template: {}}}, {name: b, standalonePattern: {templateRef: {name: t}}}]"), Surroundings{})
 	assert.ErrorContains(t, err, "role a: ")
 	assert.ErrorContains(t, err, "role b: ")
 }
@@ -74,10 +74,11 @@ func TestWarnings(t *testing.T) {
 		"STANDALONE, annotations: {PREFIX/role-workload-type: workloads.x-k8s.io/v1alpha2/RoleInstanceSet}":                "",
 		"STANDALONE, annotations: {PREFIX/role-workload-type: apps/v1/StatefulSet}":                                        "role-workload-type is not supported",
 		"STANDALONE, workload: {apiVersion: apps/v1, kind: StatefulSet}":                                                   "makes no StatefulSet",
-		"STANDALONE, engineRuntimes: [{profileName: p}]":                                                                   "engineRuntimes is not supported",
+		"STANDALONE, annotations: {PREFIX/role-instance-gang-scheduling: 'true', PREFIX/role-disable-exclusive: 'true'}":   "",
 		"leaderWorkerPattern: {TEMPLATE}, restartPolicy: RecreateRBGOnPodRestart":                                          "recreates only the failed instance",
 		"leaderWorkerPattern: {size: 2, TEMPLATE}, annotations: {PREFIX/role-exclusive-topology: zone}":                    "role-exclusive-topology is not supported",
-		"components: [{name: c, annotations: {rolebasedgroup.workloads.x-k8s.io/port-allocator: a}, TEMPLATE}]":            "port-allocator is not supported",
+		"STANDALONE, annotations: {LONG/component-depends-on: a}":                                                          "is for customComponentsPattern",
+		`components: [{name: c, annotations: {LONG/component-depends-on: '{"startAfter": ["c"]}'}, TEMPLATE}]`:             "forms a cycle",
 	} {
 		warnings := roleOf(t, fields).group.Warnings()
 		if want == "" {
@@ -87,8 +88,8 @@ func TestWarnings(t *testing.T) {
 		}
 	}
 	source := groupOf(t, "roles: [{name: r, STANDALONE}]")
-	source.Annotations = map[string]string{"rbg.workloads.x-k8s.io/group-gang-scheduling": "true"}
-	group, err := Build(source)
+	source.Annotations = map[string]string{"rbg.workloads.x-k8s.io/group-gang-scheduling": "yes"}
+	group, err := Build(source, Surroundings{})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"metadata: the annotation rbg.workloads.x-k8s.io/group-gang-scheduling is not supported, and is ignored"}, group.Warnings())
+	assert.Equal(t, []string{`metadata: the annotation rbg.workloads.x-k8s.io/group-gang-scheduling is not exactly "true", and is ignored`}, group.Warnings())
 }

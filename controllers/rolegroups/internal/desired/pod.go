@@ -1,7 +1,6 @@
 package desired
 
 import (
-	"crypto/sha1"
 	"fmt"
 	"path"
 	"slices"
@@ -54,6 +53,9 @@ func (m Member) At(revision *Revision) Member {
 	return m
 }
 
+// Component is the name of the one that the pod is in.
+func (m Member) Component() string { return m.component().Name }
+
 func (m Member) component() *component { return &m.revision.Components[m.part] }
 
 // TriggersRestarts reports whether the template lets this pod's failure count against its instance.
@@ -61,13 +63,20 @@ func (m Member) TriggersRestarts() bool {
 	return m.component().Template.Annotations[rbg.RestartTriggerAnnotation] != rbg.IgnoreRestarts
 }
 
-// Pod returns the pod, ready to be created.
+// Pod returns the pod. It is ready to be created once SetPorts has given it any numbers.
 func (m Member) Pod() *corev1.Pod {
 	template := m.component().Template.DeepCopy()
 	ownLabels, ownEnv := m.identity()
 	pod := &corev1.Pod{ObjectMeta: m.role.group.meta(m.Name, labels.Merge(template.Labels, ownLabels)), Spec: template.Spec}
 	pod.Annotations = labels.Merge(template.Annotations, nil)
+	delete(pod.Annotations, joinedAnnotation) // a template may have been copied from a pod
+	m.role.group.Gang.join(pod)
 	spec := &pod.Spec
+	discovered := m.variables()
+	ownEnv = append(ownEnv, discovered...)
+	for i := range spec.InitContainers {
+		putFirst(&spec.InitContainers[i], discovered)
+	}
 	if m.component().Subdomain != "" {
 		spec.Hostname = m.Name
 		spec.Subdomain = m.component().Subdomain
@@ -85,14 +94,24 @@ func (m Member) Pod() *corev1.Pod {
 	spec.Volumes = append(slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == configVolume }), config)
 	for i := range spec.Containers {
 		c := &spec.Containers[i]
-		// Ours come first, since $(NAME) expands only what is declared before it.
-		c.Env = slices.Concat(ownEnv, slices.DeleteFunc(c.Env, func(theirs corev1.EnvVar) bool {
-			return slices.ContainsFunc(ownEnv, func(ours corev1.EnvVar) bool { return ours.Name == theirs.Name })
-		}))
+		putFirst(c, ownEnv)
 		c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(mount corev1.VolumeMount) bool { return path.Clean(mount.MountPath) == configFolder })
 		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: configVolume, MountPath: configFolder, ReadOnly: true})
 	}
 	return pod
+}
+
+// putFirst replaces the variables of the same names. $(NAME) expands only what is declared before it.
+func putFirst(c *corev1.Container, ours []corev1.EnvVar) {
+	if len(ours) > 0 {
+		c.Env = slices.Concat(ours, withoutVariables(c.Env, ours))
+	}
+}
+
+func withoutVariables(env, replaced []corev1.EnvVar) []corev1.EnvVar {
+	return slices.DeleteFunc(env, func(old corev1.EnvVar) bool {
+		return slices.ContainsFunc(replaced, func(v corev1.EnvVar) bool { return v.Name == old.Name })
+	})
 }
 
 // identity tells a pod, and whoever selects it, what it is.
@@ -107,7 +126,7 @@ func (m Member) identity() (map[string]string, []corev1.EnvVar) {
 		{rbg.InstanceIndexLabel, "RBG_ROLE_INDEX", fmt.Sprint(m.index)},
 		{rbg.ComponentNameLabel, "RBG_COMPONENT_NAME", m.component().Name},
 		{rbg.ComponentIDLabel, "RBG_COMPONENT_INDEX", fmt.Sprint(m.id)},
-		{rbg.GroupUIDLabel, "", fmt.Sprintf("%x", sha1.Sum([]byte(group.Namespace+"/"+group.Name)))},
+		{rbg.GroupUIDLabel, "", m.role.group.uniqueHash()},
 		{rbg.OldGroupNameLabel, "", group.Name},
 		{rbg.OldRoleNameLabel, "", m.role.Name},
 		{appsv1.ControllerRevisionHashLabelKey, "", m.revision.Hash},

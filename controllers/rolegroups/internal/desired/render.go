@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
-	kjson "sigs.k8s.io/json"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 )
@@ -34,7 +33,36 @@ func customComponents(spec rbg.Role) []rbg.Component {
 	return spec.Components
 }
 
-func (r *Role) render() (*Revision, error) {
+// render sets the role's revisions.
+func (r *Role) render() (err error) {
+	r.Plain, err = r.renderTemplates()
+	if err != nil {
+		return err
+	}
+	r.Newest = r.Plain
+	if err := checkOrder(r.Plain.shape); err != nil {
+		return err
+	}
+	if len(r.spec.EngineRuntimes) == 0 && r.group.topologyKey == "" && !slices.ContainsFunc(r.Plain.Components, asksForVariables) {
+		return nil
+	}
+	s := r.Plain.shape
+	s.Components = slices.Clone(s.Components)
+	for i := range s.Components {
+		s.Components[i].Template = *s.Components[i].Template.DeepCopy()
+	}
+	if err := cmp.Or(r.addProfiles(&s), r.addVariables(&s)); err != nil {
+		return err
+	}
+	r.group.addTopology(&s)
+	r.Newest, err = newRevision(s)
+	if r.MissingProfile != nil {
+		r.Newest = cmp.Or(r.group.surroundings.Latest[r.Name], r.Plain)
+	}
+	return err
+}
+
+func (r *Role) renderTemplates() (*Revision, error) {
 	var s shape
 	var err error
 	switch {
@@ -62,7 +90,7 @@ func (r *Role) render() (*Revision, error) {
 
 func (r *Role) renderStandalone() (shape, error) {
 	template, err := r.baseTemplate()
-	return shape{Pattern: standalone, Components: []component{{r.Name, 1, r.serviceName(), template}}}, err
+	return shape{Pattern: standalone, Components: []component{{Name: r.Name, Size: 1, Subdomain: r.serviceName(), Template: template}}}, err
 }
 
 func (r *Role) renderLeaderWorker(pattern *rbg.LeaderWorkerPattern) (shape, error) {
@@ -72,7 +100,7 @@ func (r *Role) renderLeaderWorker(pattern *rbg.LeaderWorkerPattern) (shape, erro
 	}
 	leaderTemplate, leaderErr := patched(base, pattern.LeaderTemplatePatch, "leaderTemplatePatch")
 	workerTemplate, workerErr := patched(base, pattern.WorkerTemplatePatch, "workerTemplatePatch")
-	s := shape{Pattern: leaderWorker, Components: []component{{leader, 1, r.serviceName(), leaderTemplate}}}
+	s := shape{Pattern: leaderWorker, Components: []component{{Name: leader, Size: 1, Subdomain: r.serviceName(), Template: leaderTemplate}}}
 	if workers := (component{Name: worker, Size: ptr.Deref(pattern.Size, 1) - 1, Template: workerTemplate}); workers.Size > 0 {
 		if pattern.SharedServiceSelection == rbg.SelectAll {
 			workers.Subdomain = r.serviceName()
@@ -99,7 +127,10 @@ func (r *Role) renderCustom() (shape, error) {
 		}
 		template.Labels = labels.Merge(template.Labels, c.Labels)
 		template.Annotations = labels.Merge(template.Annotations, c.Annotations)
-		s.Components = append(s.Components, component{c.Name, ptr.Deref(c.Size, 1), cmp.Or(c.ServiceName, r.serviceName()), template})
+		s.Components = append(s.Components, component{Name: c.Name, Size: ptr.Deref(c.Size, 1), Subdomain: cmp.Or(c.ServiceName, r.serviceName()), Template: template})
+	}
+	if s.Size() == 0 {
+		return s, errors.New("components: all have size 0, so an instance would have no pod; set the role's replicas to 0 instead")
 	}
 	return s, nil
 }
@@ -126,13 +157,9 @@ func (r *Role) baseTemplate() (corev1.PodTemplateSpec, error) {
 	return corev1.PodTemplateSpec{}, fmt.Errorf("templateRef: there is no template %q in spec.roleTemplates; add it, or correct the name", from.TemplateRef.Name)
 }
 
-// decoded refuses a field that pods do not have: no schema guards a template, and a misspelt field would vanish unseen.
 func decoded(text []byte) (template corev1.PodTemplateSpec, err error) {
-	unknown, err := kjson.UnmarshalStrict(text, &template)
-	if err != nil && strings.HasSuffix(err.Error(), "of type string") {
-		err = fmt.Errorf("%w; put the value in quotes", err)
-	}
-	return template, errors.Join(append(unknown, err)...)
+	err = decodeStrictly(text, &template)
+	return template, err
 }
 
 func patched(base corev1.PodTemplateSpec, patch *rbg.PodTemplate, field string) (result corev1.PodTemplateSpec, err error) {

@@ -59,7 +59,7 @@ func FuzzPatch(f *testing.F) {
 	source := groupOf(f, sharedTemplate+", roles: [{name: r, standalonePattern: {templateRef: {name: t, patch: {}}}}]")
 	f.Fuzz(func(t *testing.T, patch []byte) {
 		source.Spec.Roles[0].StandalonePattern.TemplateRef.Patch.Raw = patch
-		group, err := Build(source)
+		group, err := Build(source, Surroundings{})
 		if err != nil {
 			require.ErrorContains(t, err, "role r: ")
 			return
@@ -69,7 +69,7 @@ func FuzzPatch(f *testing.F) {
 		stored, err := ReadRevision(role.ControllerRevision(1))
 		require.NoError(t, err)
 		require.Equal(t, Same, Compare(stored, role.Newest))
-		again, err := Build(source)
+		again, err := Build(source, Surroundings{})
 		require.NoError(t, err)
 		require.Equal(t, role.Newest.Hash, again.Roles[0].Newest.Hash)
 	})

@@ -29,6 +29,9 @@ type shape struct {
 	Format     int         `json:"format"`
 	Pattern    pattern     `json:"pattern"`
 	Components []component `json:"components"`
+	// Profiles are those that went into the components. Origin is a hash of what the role itself said at the time.
+	Profiles map[string]profile `json:"profiles,omitempty"`
+	Origin   string             `json:"origin,omitempty"`
 }
 
 type component struct {
@@ -37,6 +40,9 @@ type component struct {
 	// Subdomain is empty for pods that have no name in DNS.
 	Subdomain string                 `json:"subdomain,omitempty"`
 	Template  corev1.PodTemplateSpec `json:"template"`
+	// Ports are those that it asks for, and Variables tell its pods of those and of other pods.
+	Ports     []allocation `json:"ports,omitempty"`
+	Variables []variable   `json:"variables,omitempty"`
 }
 
 // Size is the number of pods in an instance.
@@ -52,13 +58,30 @@ type Revision struct {
 	Hash string
 	shape
 	encoded []byte
+	order   order
 }
 
 func newRevision(s shape) (*Revision, error) {
 	s.Format = revisionFormat
 	encoded, err := json.Marshal(s)
+	return &Revision{Hash: hashOf(encoded), shape: s, encoded: encoded, order: orderOf(s)}, err
+}
+
+func hashOf(encoded []byte) string {
 	sum := sha256.Sum256(encoded)
-	return &Revision{Hash: fmt.Sprintf("%x", sum[:5]), shape: s, encoded: encoded}, err
+	return fmt.Sprintf("%x", sum[:5])
+}
+
+func (s shape) component(name string) *component {
+	if i := slices.IndexFunc(s.Components, func(c component) bool { return c.Name == name }); i >= 0 {
+		return &s.Components[i]
+	}
+	return nil
+}
+
+// Equivalent reports whether a stored revision can stand for one that has just been rendered.
+func Equivalent(stored, rendered *Revision) bool {
+	return Compare(stored, rendered) == Same && stored.Origin == rendered.Origin
 }
 
 // ReadRevision decodes what ControllerRevision stored.
@@ -70,6 +93,7 @@ func ReadRevision(stored *appsv1.ControllerRevision) (*Revision, error) {
 	if revision.Format != revisionFormat {
 		return nil, fmt.Errorf("ControllerRevision %s has format %d, which this version cannot read; upgrade the controller", stored.Name, revision.Format)
 	}
+	revision.order = orderOf(revision.shape)
 	return revision, nil
 }
 

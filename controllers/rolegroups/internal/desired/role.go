@@ -25,9 +25,15 @@ type Role struct {
 	Restarts Restarts
 	// Newest is the revision that the spec describes.
 	Newest *Revision
+	// Plain lacks what topology, profiles, discovery and ports add. The first release, which ignored those, stored it.
+	Plain *Revision
+	// MissingProfile says why a profile cannot be used. Newest is then the latest that is stored, or else Plain.
+	MissingProfile error
 
 	group *Group
 	spec  rbg.Role
+	// warnings are those that rendering has found.
+	warnings []string
 }
 
 // Rollout holds a role's update settings, with percentages resolved.
@@ -49,10 +55,9 @@ func (g *Group) buildRole(spec rbg.Role) (*Role, error) {
 		Name: spec.Name, Replicas: ptr.Deref(spec.Replicas, 1), Dependencies: spec.Dependencies,
 		Ordered: spec.PodManagementPolicy == rbg.OrderedReady, Restarts: restartsOf(spec), group: g, spec: spec,
 	}
-	var rolloutErr, shapeErr error
+	var rolloutErr error
 	role.Rollout, rolloutErr = rolloutOf(spec, role.Replicas)
-	role.Newest, shapeErr = role.render()
-	return role, cmp.Or(rolloutErr, shapeErr)
+	return role, cmp.Or(rolloutErr, role.render())
 }
 
 func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }

@@ -9,10 +9,7 @@ import (
 
 // Recount keeps a role's counts true while its spec is invalid and nothing is planned.
 func Recount(status rbg.RoleStatus, pods []*corev1.Pod, revisions map[string]*desired.Revision) rbg.RoleStatus {
-	instances := map[int32][]*corev1.Pod{}
-	for _, pod := range pods {
-		instances[indexOf(pod)] = append(instances[indexOf(pod)], pod)
-	}
+	instances := byIndex(pods)
 	status.Replicas = int32(len(instances))
 	status.ReadyReplicas = 0
 	status.UpdatedReplicas = min(status.UpdatedReplicas, status.Replicas)

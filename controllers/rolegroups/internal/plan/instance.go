@@ -21,6 +21,8 @@ type instance struct {
 	members map[string]desired.Member
 	// failure is set while the instance waits out its back-off.
 	failure string
+	// lacksPorts keeps its pods from being created.
+	lacksPorts bool
 }
 
 // match divides an instance's pods by its record. It is called whenever that changes.

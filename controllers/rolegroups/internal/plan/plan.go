@@ -1,4 +1,4 @@
-// Package plan decides one pass over one role: what to record of its instances, and what to do to their pods.
+// Package plan decides one pass over a group, role by role: what to record of its instances, and what to do to their pods.
 // It reads no cluster and no clock.
 //
 // The records must be stored before any step is taken. Each step follows from them and the pods alone,
@@ -6,6 +6,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/coordinate"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
@@ -23,10 +25,15 @@ type Input struct {
 	// Revisions holds those that are stored, by hash.
 	Revisions map[string]*desired.Revision
 	Records   []rbg.Instance
+	Ports     []rbg.AllocatedPort
 	Pods      []*corev1.Pod
 	// Held keeps the role from adding instances and starting updates.
 	Held bool
-	Now  time.Time
+	// NoNewPods keeps it from healing too.
+	NoNewPods bool
+	// FreePort gives a number that no group has, if there is one.
+	FreePort func() (int32, bool)
+	Now      time.Time
 }
 
 // Outcome is a role's state once its records are stored, and the steps to take from there.
@@ -36,6 +43,16 @@ type Outcome struct {
 	Steps []Step
 	// Serving means that every desired instance is ready, and Ready that there are no others.
 	Serving, Ready bool
+	// BatchReady means that the role has instances, and that those it has so far are ready.
+	BatchReady bool
+	// GangSize counts the pods that exist or may be created now, without surge.
+	GangSize int64
+	// Dependencies are those that are not met.
+	Dependencies []string
+	// GrowthLimit and UpdateLimit are set while a policy's rule holds the role back.
+	GrowthLimit, UpdateLimit *coordinate.Limit
+	// PortsExhausted says that pods wait for a port.
+	PortsExhausted bool
 	// Rollout is a reason of the RollingUpdateInProgress condition.
 	Rollout string
 	// Hindrance is the first known cause of an instance not being ready.
@@ -57,28 +74,37 @@ type planner struct {
 	// leftovers are the pods of instances that have no record.
 	leftovers   map[int32][]*corev1.Pod
 	differences map[[2]string]desired.Difference
+	ports       map[rbg.PortOwner]int32
+	// paced says that other roles' updates wait for this one's.
+	paced bool
 }
 
-// Role plans one pass.
-func Role(input Input) Outcome {
-	p := &planner{Input: input, differences: map[[2]string]desired.Difference{}}
+// observe is the first half of a role's pass, which depends on no other role.
+func observe(input Input, paced bool) *planner {
+	p := &planner{Input: input, paced: paced, differences: map[[2]string]desired.Difference{}}
 	p.gather()
 	for _, in := range p.instances {
 		p.answerFailure(in)
 		p.trackUpdate(in)
 	}
-	p.scaleUp()
+	return p
+}
+
+// decide is the second half. A limit that is nil is none.
+func (p *planner) decide(growth, update *coordinate.Limit) Outcome {
+	p.scaleUp(growth)
 	p.retireSurge()
 	p.scaleDown()
 	if !p.Held && !p.Role.Rollout.Paused {
 		p.addSurge()
-		p.startUpdates()
+		p.startUpdates(update)
 	}
+	p.assignPorts()
 	for _, in := range p.instances {
 		p.advancePods(in)
 	}
 	for _, index := range slices.Sorted(maps.Keys(p.leftovers)) {
-		p.remove(p.leftovers[index]...)
+		p.Steps = append(p.Steps, tearDown(p.leftovers[index], p.revision)...)
 	}
 	p.summarise()
 	return p.Outcome
@@ -88,8 +114,12 @@ func (p *planner) summarise() {
 	p.Status.Name = p.Role.Name
 	p.Status.Replicas = int32(len(p.leftovers))
 	p.Rollout = p.rolloutReason()
-	var serving int32
+	var existing, serving int32
 	for _, in := range p.instances {
+		if in.Index < p.Role.Replicas {
+			existing++
+			p.GangSize += int64(len(in.pods) + len(p.creatable(in)))
+		}
 		p.Status.Instances = append(p.Status.Instances, in.Instance)
 		if len(in.pods)+len(in.superseded) > 0 {
 			p.Status.Replicas++
@@ -99,7 +129,7 @@ func (p *planner) summarise() {
 		}
 		if !p.ready(in) {
 			if p.Hindrance == "" {
-				p.Hindrance = in.blocker()
+				p.Hindrance = cmp.Or(in.blocker(), p.awaitedComponent(in))
 			}
 			continue
 		}
@@ -108,6 +138,7 @@ func (p *planner) summarise() {
 		}
 	}
 	p.Serving = serving == p.Role.Replicas
+	p.BatchReady = p.Serving || serving > 0 && serving == existing
 	p.Ready = p.Serving && p.Status.Replicas == serving
 	if extra := p.Status.Replicas - serving; p.Serving && extra > 0 && p.Hindrance == "" {
 		p.Hindrance = fmt.Sprintf("%d more than wanted", extra)

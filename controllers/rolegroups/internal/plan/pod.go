@@ -23,12 +23,14 @@ const (
 	baselineAnnotation = "crdlink.dev/restart-baseline.v1"
 	// replacedAnnotation holds a replacement for each container whose image was changed.
 	replacedAnnotation = "crdlink.dev/replaced-containers.v1"
+	// portsAnnotation lists the allocated ports that the pod's variables hold.
+	portsAnnotation = "crdlink.dev/ports.v1"
 )
 
 // podOf leaves out the annotations above, which a template may have if it was copied from a pod.
 func podOf(member desired.Member) *corev1.Pod {
 	pod := member.Pod()
-	for _, key := range []string{epochAnnotation, sizeAnnotation, baselineAnnotation, replacedAnnotation} {
+	for _, key := range []string{epochAnnotation, sizeAnnotation, baselineAnnotation, replacedAnnotation, portsAnnotation} {
 		delete(pod.Annotations, key)
 	}
 	return pod

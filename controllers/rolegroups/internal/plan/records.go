@@ -5,17 +5,12 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 )
 
 // gather pairs records with pods, and rebuilds the records that have been lost.
 func (p *planner) gather() {
-	p.leftovers = map[int32][]*corev1.Pod{}
-	for _, pod := range slices.SortedFunc(slices.Values(p.Pods), func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) }) {
-		p.leftovers[indexOf(pod)] = append(p.leftovers[indexOf(pod)], pod)
-	}
+	p.leftovers = byIndex(p.Pods)
 	for _, record := range p.Records {
 		p.add(p.corrected(record))
 	}

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/coordinate"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
@@ -49,7 +50,8 @@ func (p *planner) trackUpdate(in *instance) {
 	underway := p.changingImages(in) || slices.ContainsFunc(in.pods, func(pod *corev1.Pod) bool {
 		return p.awaitsRevision(in, pod) || p.restartDue(pod)
 	})
-	in.Updating = underway || in.Updating && !p.ready(in)
+	// A role whose last instance is ready but not yet available would seem to have finished, and let the others go on.
+	in.Updating = underway || in.Updating && (!p.ready(in) || p.paced && !p.available(in))
 }
 
 // spare is how many available instances could be taken down.
@@ -63,18 +65,23 @@ func (p *planner) spare() int32 {
 	return spare
 }
 
-func (p *planner) startUpdates() {
+func (p *planner) startUpdates(limit *coordinate.Limit) {
 	if every(p.instances, func(in *instance) bool { return p.method(in) == leave }) {
 		return
 	}
 	spare := p.spare()
+	room := p.room(limit, p.begun)
 	higherWaits := false
 	for _, in := range slices.Backward(p.instances) {
 		how := p.method(in)
 		ready, available := p.ready(in), p.available(in)
 		switch {
 		case how == leave, how == blocked:
-		case how == relabel, len(in.pods) == 0, !ready && p.elapsed(p.unreadySince(in), forceUpdateAfter):
+		case len(in.pods) > 0 && !ready && p.elapsed(p.unreadySince(in), forceUpdateAfter):
+			p.update(in, how)
+		case room <= 0 && p.inRollout(in):
+			p.UpdateLimit = limit
+		case how == relabel, len(in.pods) == 0:
 			p.update(in, how)
 		case available && spare > 0:
 			spare--
@@ -83,6 +90,9 @@ func (p *planner) startUpdates() {
 			p.update(in, how) // the budget has allowed for it already
 		default:
 			higherWaits = true
+		}
+		if how != leave && p.begun(in) {
+			room--
 		}
 	}
 }

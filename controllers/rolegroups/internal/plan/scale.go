@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"math"
 	"slices"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/rolegroups/internal/coordinate"
 )
 
 func (p *planner) surplus(in *instance) bool { return in.Index >= p.Role.Replicas && !in.Surge }
@@ -24,11 +26,31 @@ func (p *planner) scaleDown() {
 	}
 }
 
-func (p *planner) scaleUp() {
+// room is how many more instances a limit allows, given those that count against it.
+func (p *planner) room(limit *coordinate.Limit, counts func(*instance) bool) int32 {
+	if limit == nil {
+		return math.MaxInt32
+	}
+	room := limit.Instances
+	for _, in := range p.instances {
+		if counts(in) {
+			room--
+		}
+	}
+	return room
+}
+
+func (p *planner) scaleUp(limit *coordinate.Limit) {
 	mayAdd := !p.Held
+	room := p.room(limit, func(in *instance) bool { return in.Index < p.Role.Replicas })
 	for index := range p.Role.Replicas {
 		at, exists := p.find(index)
+		if !exists && room <= 0 {
+			p.GrowthLimit = limit
+			continue
+		}
 		if !exists && mayAdd {
+			room--
 			p.add(rbg.Instance{Index: index, Revision: p.revisionForNew(index, at)})
 		} else if !exists {
 			continue

@@ -114,7 +114,7 @@ func running(t require.TestingT, c spec) *sim {
 
 func (s *sim) input() Input {
 	if s.role == nil || s.built != s.spec {
-		group, err := desired.Build(s.group())
+		group, err := desired.Build(s.group(), desired.Surroundings{})
 		require.NoError(s.t, err)
 		s.role, s.built = group.Roles[0], s.spec
 	}
@@ -125,6 +125,9 @@ func (s *sim) input() Input {
 	}
 	return input
 }
+
+// Role plans a role that no other has a bearing on.
+func Role(input Input) Outcome { return observe(input, false).decide(nil, nil) }
 
 // passUntilKilled stores the records, and takes the steps that get through.
 func (s *sim) passUntilKilled(getsThrough func() bool) (changed bool) {

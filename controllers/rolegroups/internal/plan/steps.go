@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -17,7 +18,7 @@ const minLifetime = 2 * time.Second
 
 // advancePods takes an instance's pods one step towards its record.
 func (p *planner) advancePods(in *instance) {
-	p.remove(in.superseded...)
+	p.Steps = append(p.Steps, tearDown(in.superseded, p.revision)...)
 	droppingBaselines := p.mustIgnoreFailures(in) && slices.ContainsFunc(in.pods, hasBaseline)
 	// During a back-off, what failed is kept for its logs.
 	healing := in.failure == "" && !droppingBaselines
@@ -38,13 +39,15 @@ func (p *planner) advancePods(in *instance) {
 			p.change(pod, func(pod *corev1.Pod) { delete(pod.Annotations, baselineAnnotation) })
 		case terminating(pod):
 		case failed(pod) && healing && p.elapsed(pod.CreationTimestamp.Time, minLifetime):
-			p.remove(pod)
+			p.Steps = append(p.Steps, Step{Before: pod})
 		case !shows(pod, gates):
 			p.change(pod, func(pod *corev1.Pod) { p.setGates(pod, gates) })
 		case p.awaitsRevision(in, pod):
 			if !p.awaitsImages(in, pod) || !droppingBaselines && p.drained(pod) {
 				p.change(pod, func(pod *corev1.Pod) { p.revise(in, pod) })
 			}
+		case !p.Role.HasRightGang(pod):
+			p.change(pod, func(pod *corev1.Pod) { p.Role.SetGang(pod, p.revision(revisionOf(pod))) })
 		case mayRestart(pod) && !p.restartDue(pod):
 			p.change(pod, func(pod *corev1.Pod) { delete(pod.Annotations, replacedAnnotation) })
 		case (takingBaselines || monitored && ignored(pod)) && !hasCurrentBaseline(pod):
@@ -54,19 +57,18 @@ func (p *planner) advancePods(in *instance) {
 }
 
 func (p *planner) createMissing(in *instance) {
-	for _, member := range in.missing {
+	if p.NoNewPods {
+		return
+	}
+	for _, member := range p.creatable(in) {
 		pod := podOf(member)
+		if known := member.SetPorts(pod, p.ports); len(known) > 0 {
+			text, _ := json.Marshal(known) // plain values
+			pod.Annotations[portsAnnotation] = string(text)
+		}
 		pod.Annotations[epochAnnotation] = strconv.FormatInt(in.Epoch, 10)
 		pod.Annotations[sizeAnnotation] = strconv.Itoa(len(in.members))
 		p.Steps = append(p.Steps, Step{After: pod})
-	}
-}
-
-func (p *planner) remove(pods ...*corev1.Pod) {
-	for _, pod := range pods {
-		if !terminating(pod) {
-			p.Steps = append(p.Steps, Step{Before: pod})
-		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -79,15 +80,31 @@ func (p *poller) countRunners(ctx context.Context, api *github.Client, target *p
 	if err := p.cache.List(ctx, &runners, client.InNamespace(target.Object.GetNamespace()), own, client.UnsafeDisableDeepCopy); err != nil {
 		return count, fmt.Errorf("listing the runners of %s: %w", target.Object.GetName(), err)
 	}
+	refused := map[string]bool{}
 	for i := range runners.Items {
+		refused[runners.Items[i].Name] = plan.Recorded(runners.Items[i].Status.Observation).Message == plan.WaitingForJob
+	}
+	// The pods that actions-runner-controller made for a set have no Runners.
+	if target.Kind == plan.RunnerSetKind {
+		var pods corev1.PodList
+		if err := p.cache.List(ctx, &pods, client.InNamespace(target.Object.GetNamespace()), own, client.UnsafeDisableDeepCopy); err != nil {
+			return count, fmt.Errorf("listing the pods of %s: %w", target.Object.GetName(), err)
+		}
+		for i := range pods.Items {
+			if _, known := refused[pods.Items[i].Name]; !known {
+				refused[pods.Items[i].Name] = false
+			}
+		}
+	}
+	for name, wasRefused := range refused {
 		count.all++
-		listed, registered := listing.ByName[runners.Items[i].Name]
+		listed, registered := listing.ByName[name]
 		if registered {
 			count.registered++
 		}
 		if listed.Busy {
 			count.busy++
-		} else if plan.Recorded(runners.Items[i].Status.Observation).Message == plan.WaitingForJob {
+		} else if wasRefused {
 			count.refused++
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 )
 
-const containerMode = "containerMode: kubernetes, workVolumeClaimTemplate: {storageClassName: a, accessModes: [ReadWriteOnce]}"
+const containerMode = "containerMode: kubernetes, workVolumeClaimTemplate: {storageClassName: a, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
 
 func runnerSet(t *testing.T, name, spec string, commonLabels ...string) Pool {
 	set := &v1alpha1.RunnerSet{}
@@ -62,12 +62,14 @@ func TestAnInvalidRunnerSetIsRefusedByItsField(t *testing.T) {
 		"selector: {matchLabels: {app: a}}":   "spec.selector",
 		"volumeClaimTemplates: [{}]":          "spec.volumeClaimTemplates[0].metadata.name",
 		"dockerMTU: 1, minReadySeconds: 1e10": "spec: Invalid value: has a number",
-		"volumeClaimTemplates: [{metadata: {name: a}}, {metadata: {name: a}}]":                             "spec.volumeClaimTemplates[1].metadata.name: Duplicate",
-		strings.Replace(containerMode, "ReadWriteOnce", "ReadOnlyMany", 1):                                 "spec.workVolumeClaimTemplate.accessModes[0]",
-		strings.Replace(containerMode, "ReadWriteOnce", "", 1):                                             "spec.workVolumeClaimTemplate.accessModes: Required",
-		containerMode + ", volumeClaimTemplates: [{metadata: {name: work}}]":                               "spec.volumeClaimTemplates[0].metadata.name",
-		containerMode + ", template: {spec: {volumes: [{name: work}]}}":                                    "spec.template.spec.volumes[0].name",
-		containerMode + ", template: {spec: {containers: [{name: runner, volumeMounts: [{name: work}]}]}}": "spec.template.spec.containers[0].volumeMounts[0].name",
+		"volumeClaimTemplates: [{metadata: {name: a}}, {metadata: {name: a}}]":                                                     "spec.volumeClaimTemplates[1].metadata.name: Duplicate",
+		strings.Replace(containerMode, "ReadWriteOnce", "ReadOnlyMany", 1):                                                         "spec.workVolumeClaimTemplate.accessModes[0]",
+		strings.Replace(containerMode, "ReadWriteOnce", "", 1):                                                                     "spec.workVolumeClaimTemplate.accessModes: Required",
+		strings.Replace(containerMode, "storage: 1Gi", "", 1):                                                                      "spec.workVolumeClaimTemplate.resources.requests.storage",
+		containerMode + ", template: {spec: {containers: [{name: runner, volumeMounts: [{name: a, mountPath: /runner/_work/}]}]}}": "volumeMounts[0].mountPath",
+		containerMode + ", volumeClaimTemplates: [{metadata: {name: work}}]":                                                       "spec.volumeClaimTemplates[0].metadata.name",
+		containerMode + ", template: {spec: {volumes: [{name: work}]}}":                                                            "spec.template.spec.volumes[0].name",
+		containerMode + ", template: {spec: {containers: [{name: runner, volumeMounts: [{name: work}]}]}}":                         "spec.template.spec.containers[0].volumeMounts[0].name",
 	} {
 		assert.ErrorContains(t, ValidatePool(runnerSet(t, "pool", spec)), want, spec)
 	}

@@ -26,7 +26,11 @@ type Rollout struct {
 }
 
 // StatefulSets counts those that actions-runner-controller left under a RunnerSet. Each has one runner, of an older template.
-type StatefulSets struct{ Serving, Draining int32 }
+type StatefulSets struct {
+	Serving, Draining int32
+	// Trouble quotes one whose removal has met some.
+	Trouble string
+}
 
 // Replicas is the number of runners that a pool asks for.
 func Replicas(spec *v1alpha1.PoolSpec) int32 { return ptr.Deref(spec.Replicas, 1) }
@@ -60,13 +64,17 @@ func Roll(pool Pool, sets []v1alpha1.RunnerReplicaSet, left StatefulSets) Rollou
 	if r.Verdict.Reason == "" {
 		r.Verdict = Verdict{Reason: ReasonStarting, Message: fmt.Sprintf("scaling to %d runners", desired)}
 	}
-	r.retire(old, left.Serving+left.Draining)
+	r.retire(old, left)
 	return r
 }
 
-func (r *Rollout) retire(old []*v1alpha1.RunnerReplicaSet, statefulSets int32) {
+func (r *Rollout) retire(old []*v1alpha1.RunnerReplicaSet, others StatefulSets) {
+	statefulSets := others.Serving + others.Draining
 	remaining := statefulSets
 	var obstacle string
+	if others.Trouble != "" {
+		obstacle = notRemoved + others.Trouble
+	}
 	for _, set := range old {
 		left := set.Status.Replicas + set.Status.DrainingReplicas
 		remaining += left

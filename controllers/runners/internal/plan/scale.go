@@ -115,7 +115,7 @@ func Tally(desired int32, runners []v1alpha1.Runner) (v1alpha1.PoolStatus, Verdi
 			if runner.Status.Phase != "" {
 				status.DrainingReplicas++
 			}
-			if obstacle == "" && runner.Status.Phase != "" && verdict.troubled() && verdict.Reason != string(v1alpha1.RunnerDraining) {
+			if obstacle == "" && runner.Status.Phase != "" && verdict.HoldsUpRemoval() {
 				obstacle = fmt.Sprintf("%srunner %s: %s", notRemoved, runner.Name, verdict.Message)
 			}
 			continue

@@ -104,6 +104,9 @@ func validateWorkClaim(claim *corev1.PersistentVolumeClaimSpec, path *field.Path
 	if len(claim.AccessModes) == 0 {
 		problems = append(problems, field.Required(path.Child("accessModes"), "give ReadWriteOnce or ReadWriteMany"))
 	}
+	if claim.Resources.Requests.Storage().Sign() <= 0 {
+		problems = append(problems, field.Required(path.Child("resources", "requests", "storage"), "give a size, such as 10Gi"))
+	}
 	// The runner and its job's pod both write to the volume.
 	shareable := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce, corev1.ReadWriteMany}
 	for i, mode := range claim.AccessModes {
@@ -121,6 +124,12 @@ func validateWorkIsFree(spec *v1alpha1.RunnerSpec, paths fieldPaths) (problems f
 			problems = append(problems, field.Invalid(path.Child("name"), name, "containerMode adds that volume and its mount, from workVolumeClaimTemplate; remove this one"))
 		}
 	}
+	checkMount := func(mount corev1.VolumeMount, at *field.Path) {
+		check(mount.Name, at)
+		if mount.Name != runnerpod.WorkVolume && runnerpod.IsWorkDir(spec, mount.MountPath) {
+			problems = append(problems, field.Invalid(at.Child("mountPath"), mount.MountPath, "containerMode mounts the volume that jobs share there; remove this mount"))
+		}
+	}
 	for i, volume := range spec.Volumes {
 		check(volume.Name, paths.pod.Child("volumes").Index(i))
 	}
@@ -128,11 +137,11 @@ func validateWorkIsFree(spec *v1alpha1.RunnerSpec, paths fieldPaths) (problems f
 		check(claim.Name, specPath.Child("volumeClaimTemplates").Index(i).Child("metadata"))
 	}
 	for i, mount := range spec.VolumeMounts {
-		check(mount.Name, paths.runner.Child("volumeMounts").Index(i))
+		checkMount(mount, paths.runner.Child("volumeMounts").Index(i))
 	}
 	if i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == runnerpod.ContainerName }); i >= 0 {
 		for j, mount := range spec.Containers[i].VolumeMounts {
-			check(mount.Name, paths.pod.Child("containers").Index(i).Child("volumeMounts").Index(j))
+			checkMount(mount, paths.pod.Child("containers").Index(i).Child("volumeMounts").Index(j))
 		}
 	}
 	return problems

@@ -59,6 +59,11 @@ func (v Verdict) troubled() bool {
 	return !v.Ready && v.Reason != "" && !slices.Contains(inProgress, v.Reason)
 }
 
+// HoldsUpRemoval reports whether a runner that is being removed waits for something other than its job or its pod.
+func (v Verdict) HoldsUpRemoval() bool {
+	return v.troubled() && v.Reason != string(v1alpha1.RunnerDraining)
+}
+
 // WithWarnings adds to the message what is valid, but will not do what it seems to.
 func (v Verdict) WithWarnings(warnings []string) Verdict {
 	v.Message = strings.Join(append([]string{v.Message}, warnings...), "; warning: ")

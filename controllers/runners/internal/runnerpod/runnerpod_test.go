@@ -191,10 +191,12 @@ func TestFlagsFillWhatTheSpecLeavesOut(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	const timeout = "[{name: RUNNER_GRACEFUL_STOP_TIMEOUT, value: '90'}]"
 	for spec, want := range map[string]string{
-		"workVolumeClaimTemplate: {}":                 "[workVolumeClaimTemplate does nothing",
-		"env: " + timeout:                             "[RUNNER_GRACEFUL_STOP_TIMEOUT is set for the runner alone",
-		"env: " + timeout + ", dockerEnv: " + timeout: "[]",
-		"env: " + timeout + ", " + containerMode:      "[]",
+		containerMode + ", dockerEnabled: true":                 "[containerMode runs without Docker",
+		containerMode + ", automountServiceAccountToken: false": "[containerMode cannot create",
+		"workVolumeClaimTemplate: {}":                           "[workVolumeClaimTemplate does nothing",
+		"env: " + timeout:                                       "[RUNNER_GRACEFUL_STOP_TIMEOUT is set for the runner alone",
+		"env: " + timeout + ", dockerEnv: " + timeout:           "[]",
+		"env: " + timeout + ", " + containerMode:                "[]",
 	} {
 		assert.Contains(t, fmt.Sprint(Warnings(new(parse[v1alpha1.RunnerSpec](t, "{"+spec+"}")))), want)
 	}

@@ -33,10 +33,7 @@ func sharedVolumes(spec *v1alpha1.RunnerSpec) (volumes []corev1.Volume, mounts [
 	if spec.VolumeSizeLimit == nil || !spec.VolumeSizeLimit.IsZero() {
 		add("runner", runnerHome, emptyDir(corev1.StorageMedium(ptr.Deref(spec.VolumeStorageMedium, "")), spec.VolumeSizeLimit))
 	}
-	work := cmp.Or(spec.WorkDir, defaultWorkDir)
-	if !path.IsAbs(work) {
-		work = path.Join(runnerHome, work)
-	}
+	work := workDir(spec)
 	if InContainerMode(spec) {
 		claim := &corev1.PersistentVolumeClaimTemplate{Spec: *spec.WorkVolumeClaimTemplate}
 		add(WorkVolume, work, corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: claim}})
@@ -46,6 +43,19 @@ func sharedVolumes(spec *v1alpha1.RunnerSpec) (volumes []corev1.Volume, mounts [
 		add("var-run", "/run", emptyDir(corev1.StorageMediumMemory, cmp.Or(spec.DockerVarRunVolumeSizeLimit, new(resource.MustParse("1M")))))
 	}
 	return volumes, mounts
+}
+
+func workDir(spec *v1alpha1.RunnerSpec) string {
+	work := cmp.Or(spec.WorkDir, defaultWorkDir)
+	if path.IsAbs(work) {
+		return work
+	}
+	return path.Join(runnerHome, work)
+}
+
+// IsWorkDir reports whether a path is that at which jobs run.
+func IsWorkDir(spec *v1alpha1.RunnerSpec, at string) bool {
+	return path.Clean(at) == path.Clean(workDir(spec))
 }
 
 func emptyDir(medium corev1.StorageMedium, limit *resource.Quantity) corev1.VolumeSource {

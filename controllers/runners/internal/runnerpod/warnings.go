@@ -3,6 +3,8 @@ package runnerpod
 import (
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 )
 
@@ -16,6 +18,12 @@ func Warnings(spec *v1alpha1.RunnerSpec) (found []string) {
 	}
 	if spec.WorkVolumeClaimTemplate != nil && !InContainerMode(spec) {
 		found = append(found, "workVolumeClaimTemplate does nothing without containerMode: kubernetes")
+	}
+	if InContainerMode(spec) && (ptr.Deref(spec.DockerEnabled, false) || ptr.Deref(spec.DockerdWithinRunnerContainer, false)) {
+		found = append(found, "containerMode runs without Docker, so dockerEnabled and dockerdWithinRunnerContainer do nothing")
+	}
+	if InContainerMode(spec) && !ptr.Deref(copiedFields("", spec).AutomountServiceAccountToken, true) {
+		found = append(found, "containerMode cannot create a job's pods without the account's token; remove automountServiceAccountToken: false")
 	}
 	if HasSidecar(spec) && lacksStopTimeout(spec) {
 		found = append(found, stopTimeoutVariable+" is set for the runner alone, so Docker stops after 15 s; set it for the container docker too")

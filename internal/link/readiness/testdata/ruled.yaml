@@ -138,6 +138,7 @@ PostgresCluster.postgres-operator.crunchydata.com:
   - {want: waiting, spec: {instances: [{name: a}]}, status: {conditions: [PGBackRestRepoHostReady=True]}}
   - {want: ready, spec: {instances: [{replicas: 1}]}, status: {instances: [{name: "00", readyReplicas: 1, updatedReplicas: 1}]}}
 HorizontalRunnerAutoscaler.actions.summerwind.dev: [{want: waiting}, {want: ready, status: {desiredReplicas: 0}}]
+RunnerSet.actions.summerwind.dev: [{want: waiting, status: {conditions: [Ready=False/SchedulerError]}}, {want: ready, status: {conditions: [Ready=True/Available]}}]
 RoleBasedGroup.workloads.x-k8s.io:
   - {want: waiting}
   - {want: ready, status: {conditions: [Ready=True/AllRolesReady, RollingUpdateInProgress=False/UpToDate]}}
@@ -146,6 +147,16 @@ RoleBasedGroup.workloads.x-k8s.io:
   - {want: failed, status: {conditions: [Ready=True/AllRolesReady, RollingUpdateInProgress=True/UpdateBlocked]}}
   - {want: failed, says: cycle, status: {conditions: [Ready=False/InvalidSpec/a cycle]}}
   - {want: failing, status: {conditions: [Ready=False/NameConflict]}}
+  - {want: waiting, says: PodGroupUnavailable, status: {conditions: [Ready=False/PodGroupUnavailable]}}
+  - {want: waiting, says: annotations, metadata: {annotations: {rbg.workloads.x-k8s.io/a: b}}, status: {observedAnnotations: [], conditions: [Ready=True/AllRolesReady]}}
+  - {want: ready, metadata: {annotations: {rbg.workloads.x-k8s.io/a: b, c: d}}, status: {observedAnnotations: [rbg.workloads.x-k8s.io/a=b], conditions: [Ready=True/AllRolesReady]}}
+  - {want: ready, metadata: {annotations: {rbg.workloads.x-k8s.io/a: b}}, status: {conditions: [Ready=True/AllRolesReady]}}
+RoleBasedGroupSet.workloads.x-k8s.io:
+  - {want: ready, status: {conditions: [Ready=True/AllReplicasReady, RollingUpdateInProgress=False/UpToDate]}}
+  - {want: waiting, says: Updating, status: {conditions: [Ready=True/AllReplicasReady, RollingUpdateInProgress=True/Updating]}}
+  - {want: failed, status: {conditions: [Ready=False/InvalidSpec]}}
+CoordinatedPolicy.workloads.x-k8s.io: [{want: failing, status: {conditions: [Ready=False/GroupNotFound]}}, {want: ready, status: {conditions: [Ready=True/Applied]}}]
+ClusterEngineRuntimeProfile.workloads.x-k8s.io: [{want: failed, status: {conditions: [Ready=False/InvalidSpec]}}, {want: ready, status: {conditions: [Ready=True/Valid]}}]
 RoleBasedGroupScalingAdapter.workloads.x-k8s.io: [{want: waiting, says: no role r, spec: {scaleTargetRef: {name: g, role: r}}, status: {phase: NotBound}}, {want: ready, status: {phase: Bound}}]
 NodeReadinessRule.readiness.node.x-k8s.io:
   - {want: waiting}
