@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,6 +25,7 @@ func TestEveryCRDInstallsAndItsRulesRun(t *testing.T) {
 	for object, refusal := range map[string]string{
 		workloads + "kind: RoleBasedGroup, spec: {" + roles("0") + "}}":                                                      "",
 		workloads + "kind: RoleBasedGroup, spec: {" + roles("65536") + "}}":                                                  "from 0 to 65535",
+		workloads + "kind: RoleBasedGroup, spec: {" + strings.Replace(roles("0"), "maxSurge: 1", "maxSurge: -1", 1) + "}}":   "rollingUpdate.maxSurge",
 		workloads + "kind: RoleBasedGroupSet, spec: {groupTemplate: {spec: {" + roles("80") + "}}}}":                         "",
 		workloads + "kind: CoordinatedPolicy, spec: {policies: [{name: a, roles: [a], strategy: {scaling: {maxSkew: 1}}}]}}": "",
 		actions + "kind: RunnerSet, spec: {repository: a/b, organization: null, volumeSizeLimit: 1Gi, template: {}}}":        "",

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -73,7 +74,7 @@ func TestTheDemosGroupUpdatesInStep(t *testing.T) {
 	p.edit("group.yaml", "busybox:1.36", "busybox:1.37")
 	assert.True(t, p.ci().Succeeds().Printed("model │", "under rule in-step"))
 	for _, pod := range p.List("Pod", "") {
-		assert.True(t, hasImage("1.37")(&pod), pod.GetName())
+		assert.Contains(t, fmt.Sprint(pod.Object["spec"]), "image:busybox:1.37", pod.GetName())
 	}
 	p.down().Succeeds()
 }

@@ -83,10 +83,6 @@ spec:
                                 lead the slowest. The default is no limit.
                               maxLength: 16
                               x-kubernetes-int-or-string: true
-                              x-kubernetes-validations:
-                              - message: must be a count up to 2147483647, or a percentage
-                                rule: type(self) == string || self >= -2147483648
-                                  && self <= 2147483647
                             maxUnavailable:
                               anyOf:
                               - type: integer
@@ -94,10 +90,6 @@ spec:
                               description: MaxUnavailable replaces each role's own.
                               maxLength: 16
                               x-kubernetes-int-or-string: true
-                              x-kubernetes-validations:
-                              - message: must be a count up to 2147483647, or a percentage
-                                rule: type(self) == string || self >= -2147483648
-                                  && self <= 2147483647
                             partition:
                               anyOf:
                               - type: integer
@@ -106,11 +98,22 @@ spec:
                                 rounds up, but below 100% leaves one instance to update.
                               maxLength: 16
                               x-kubernetes-int-or-string: true
-                              x-kubernetes-validations:
-                              - message: must be a count up to 2147483647, or a percentage
-                                rule: type(self) == string || self >= -2147483648
-                                  && self <= 2147483647
                           type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .maxSkew
+                            message: must be a count up to 2147483647, or a percentage
+                            rule: '!has(self.maxSkew) || type(self.maxSkew) == string
+                              || self.maxSkew >= -2147483648 && self.maxSkew <= 2147483647'
+                          - fieldPath: .maxUnavailable
+                            message: must be a count up to 2147483647, or a percentage
+                            rule: '!has(self.maxUnavailable) || type(self.maxUnavailable)
+                              == string || self.maxUnavailable >= -2147483648 && self.maxUnavailable
+                              <= 2147483647'
+                          - fieldPath: .partition
+                            message: must be a count up to 2147483647, or a percentage
+                            rule: '!has(self.partition) || type(self.partition) ==
+                              string || self.partition >= -2147483648 && self.partition
+                              <= 2147483647'
                         scaling:
                           description: CoordinatedScaling has roles grow in batches.
                           properties:
@@ -122,10 +125,6 @@ spec:
                                 lead the slowest. The default is 100%.
                               maxLength: 16
                               x-kubernetes-int-or-string: true
-                              x-kubernetes-validations:
-                              - message: must be a count up to 2147483647, or a percentage
-                                rule: type(self) == string || self >= -2147483648
-                                  && self <= 2147483647
                             progression:
                               description: Progression is what a batch must reach
                                 before the next. The default is OrderScheduled.
@@ -134,6 +133,11 @@ spec:
                               - OrderReady
                               type: string
                           type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .maxSkew
+                            message: must be a count up to 2147483647, or a percentage
+                            rule: '!has(self.maxSkew) || type(self.maxSkew) == string
+                              || self.maxSkew >= -2147483648 && self.maxSkew <= 2147483647'
                       type: object
                   required:
                   - name

@@ -400,22 +400,12 @@ spec:
                                       - type: string
                                       maxLength: 16
                                       x-kubernetes-int-or-string: true
-                                      x-kubernetes-validations:
-                                      - message: must be from 0 to 2147483647, or
-                                          a percentage
-                                        rule: type(self) == string || self >= 0 &&
-                                          self <= 2147483647
                                     maxUnavailable:
                                       anyOf:
                                       - type: integer
                                       - type: string
                                       maxLength: 16
                                       x-kubernetes-int-or-string: true
-                                      x-kubernetes-validations:
-                                      - message: must be from 0 to 2147483647, or
-                                          a percentage
-                                        rule: type(self) == string || self >= 0 &&
-                                          self <= 2147483647
                                     partition:
                                       anyOf:
                                       - type: integer
@@ -424,11 +414,6 @@ spec:
                                         is updated.
                                       maxLength: 16
                                       x-kubernetes-int-or-string: true
-                                      x-kubernetes-validations:
-                                      - message: must be from 0 to 2147483647, or
-                                          a percentage
-                                        rule: type(self) == string || self >= 0 &&
-                                          self <= 2147483647
                                     paused:
                                       description: Paused starts no updates. Scaling
                                         and healing go on.
@@ -448,6 +433,21 @@ spec:
                                     rule: '!has(self.maxUnavailable) || !(self.maxUnavailable
                                       in [dyn(0), dyn(''0%'')]) || has(self.maxSurge)
                                       && !(self.maxSurge in [dyn(0), dyn(''0%'')])'
+                                  - fieldPath: .maxUnavailable
+                                    message: must be from 0 to 2147483647, or a percentage
+                                    rule: '!has(self.maxUnavailable) || type(self.maxUnavailable)
+                                      == string || self.maxUnavailable >= 0 && self.maxUnavailable
+                                      <= 2147483647'
+                                  - fieldPath: .maxSurge
+                                    message: must be from 0 to 2147483647, or a percentage
+                                    rule: '!has(self.maxSurge) || type(self.maxSurge)
+                                      == string || self.maxSurge >= 0 && self.maxSurge
+                                      <= 2147483647'
+                                  - fieldPath: .partition
+                                    message: must be from 0 to 2147483647, or a percentage
+                                    rule: '!has(self.partition) || type(self.partition)
+                                      == string || self.partition >= 0 && self.partition
+                                      <= 2147483647'
                                 type:
                                   enum:
                                   - RollingUpdate

@@ -73,6 +73,13 @@ func TestGroupsShareNoPortAndWaitForAFreeOne(t *testing.T) {
 	r.Apply(set(2, roles))
 	r.awaitSettled("app")
 
+	before := r.uids("Pod")
+	const twoMore = `rolebasedgroup.workloads.x-k8s.io/port-allocator: '{"allocations": [{"name": "a", "env": "A"}, {"name": "b", "env": "B"}]}'`
+	r.Apply(app(standalone("web", 1, template("image: one", twoMore))))
+	r.awaitReason(rbg.ReasonPortsExhausted)
+	assert.Nil(t, get[corev1.Pod](r, "app-web-0").DeletionTimestamp)
+	assert.Empty(t, r.replacedSince(before))
+
 	r.options.PortCount = 0
 	r.controller.Start()
 	r.awaitReason(rbg.ReasonInvalidSpec, "--enable-port-allocator")
@@ -95,6 +102,13 @@ func TestAComponentWaitsForAnotherAndTheMessageNamesIt(t *testing.T) {
 	assert.Nil(t, get[corev1.Pod](r, "app-parts-0-db-0").DeletionTimestamp)
 	r.Patch("Pod", "app-parts-0-web-0", `{"metadata": {"finalizers": null}}`)
 	r.awaitNames("Pod", "app-other-0")
+}
+
+func TestAServiceOfTheUsersThatSelectsNoPodIsNamed(t *testing.T) {
+	r := started(t)
+	r.Apply("{apiVersion: v1, kind: Service, metadata: {name: s-app-web}, spec: {clusterIP: None, selector: {group: app}}}")
+	r.Apply(app(standalone("web", 1, one)))
+	r.awaitReason(rbg.ReasonAllRolesReady, "warning: role web: Service s-app-web selects none of its pods")
 }
 
 func TestTheDiscoverySample(t *testing.T) {

@@ -99,7 +99,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 			watch(service, handler.EnqueueRequestsFromMapFunc(r.mayNeedService)),
 			watch(group, handler.EnqueueRequestsFromMapFunc(r.ports.waiting)), watch(pod, handler.EnqueueRequestsFromMapFunc(r.ports.waiting), deletions),
 			// A policy and a PodGroup have their group's name.
-			r.policies.Source(watch(policy, itself, edited)),
+			r.policies.Source(watch(policy, itself)),
 			r.podGroups.Source(watch(podGroup, itself, predicate.Or[client.Object](edited, predicate.AnnotationChangedPredicate{}))),
 			r.podGroups.Source(watch(group, itself, predicate.NewPredicateFuncs(func(group client.Object) bool { return desired.WantsGang(group) }))),
 			r.profiles.Source(watch(profile, handler.EnqueueRequestsFromMapFunc(r.usingProfile), edited))),

@@ -65,7 +65,7 @@ func (p *pass) failGang(err error) {
 	p.note("", err)
 }
 
-// writePodGroup comes before any step. Its error is a lost race; any other is a problem of the group's.
+// writePodGroup comes before any step. A refusal is a problem of the group's, and no error.
 func (p *pass) writePodGroup(ctx context.Context, wanted *desired.Group) error {
 	var members int64
 	for _, outcome := range p.outcomes {
@@ -89,7 +89,8 @@ func (p *pass) writePodGroup(ctx context.Context, wanted *desired.Group) error {
 	default:
 		p.failGang(fmt.Errorf("writing its PodGroup: %w", err))
 	}
-	return nil
+	// The steps were planned for a group that has its PodGroup.
+	return p.decide(ctx, wanted)
 }
 
 // applyPodGroup leaves alone the fields that it does not set, which the server may have defaulted.

@@ -2,6 +2,7 @@ package rolegroups_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -103,7 +104,27 @@ func TestAForeignPodGroupIsLeftAlone(t *testing.T) {
 	r.awaitReason(rbg.ReasonNameConflict, "PodGroup app")
 	assert.Empty(t, r.names("Pod"))
 	r.rollOut(standalone("web", 1, one))
+	r.Apply(annotated(app(standalone("web", 1, one)), gang))
+	r.awaitReason(rbg.ReasonNameConflict, "PodGroup app")
+	assert.Empty(t, r.List("Pod", inGang))
 	r.awaitSpec(podGroupKind, "app", "minMember:9 queue:default")
+}
+
+func TestAGroupThatCannotHaveItsPodGroupGivesUpNoPod(t *testing.T) {
+	r := running(t, pairs("web", 1, one))
+	r.awaitArmed("")
+	before := r.uids("Pod")
+	mend := r.failRequests(func(request *http.Request) bool { return strings.HasSuffix(request.URL.Path, "/podgroups") })
+	r.Apply(annotated(app(pairs("web", 1, two, rolling("type: RecreatePod"))), gang))
+	r.awaitReason(rbg.ReasonRoleNotReady, "writing its PodGroup")
+	r.Apply("{apiVersion: " + schedulerPlugins + ", kind: PodGroup, metadata: {name: app}, spec: {minMember: 9}}")
+	r.awaitReason(rbg.ReasonNameConflict, "PodGroup app")
+	assert.Equal(t, before, r.uids("Pod"))
+	assert.Nil(t, get[corev1.Pod](r, "app-web-0-0").DeletionTimestamp)
+
+	mend()
+	r.Delete(podGroupKind, "app")
+	r.awaitReplaced(before, "app-web-0-0", "app-web-0-1")
 }
 
 func TestAVolcanoGangWaitsForItsCRDAndThenWritesNothingMore(t *testing.T) {

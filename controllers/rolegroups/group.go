@@ -144,7 +144,7 @@ func (p *pass) decide(ctx context.Context, wanted *desired.Group) error {
 		return plan.Input{
 			Role: role, Revisions: p.readable[role.Name], Records: stored.Instances, Ports: stored.Ports, Pods: p.pods[role.Name], Now: p.now,
 			Held:      p.problems[role.Name] != nil || p.problems[""] != nil,
-			NoNewPods: role.MissingProfile != nil && p.surroundings.Latest[role.Name] == nil,
+			NoNewPods: p.gangFault != nil || role.MissingProfile != nil && p.surroundings.Latest[role.Name] == nil,
 			FreePort:  ports.next,
 		}
 	})

@@ -84,6 +84,9 @@ func TestTheCoordinationSample(t *testing.T) {
 
 	r.applyStrictly(strings.ReplaceAll(yaml, "nginx:1.14.1", "nginx:1.15.0"))
 	r.Await(groupKind, "pd-inference", func(group *unstructured.Unstructured) bool { return group.GetGeneration() > 1 })
+	r.awaitGroup("pd-inference", "is halfway", func(group *rbg.RoleBasedGroup) bool {
+		return group.Status.ObservedGeneration > 1 && group.Status.RoleStatuses[0].UpdatedReplicas >= 4
+	})
 	r.awaitSettled("pd-inference")
 	steps := r.steps(func(role int, record rbg.Instance) bool { return record.Revision != before[role].Instances[0].Revision })
 	// The two roles' first instances turn available for the rollout in either order.

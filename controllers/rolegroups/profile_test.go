@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
@@ -32,6 +34,12 @@ func (r *rig) applyProfile(strategy, container, reason string) {
 
 func (r *rig) monitorOf(pod string) string { return get[corev1.Pod](r, pod).Spec.Containers[1].Image }
 
+// awaitNewPod does not wait for the group to settle, as awaitReplaced does.
+func (r *rig) awaitNewPod(before map[string]types.UID, name string) {
+	r.T.Helper()
+	r.Await("Pod", name, func(pod *unstructured.Unstructured) bool { return pod.GetUID() != before[name] })
+}
+
 func TestAProfileReachesItsRolesAsItsStrategySays(t *testing.T) {
 	// Other tests' controllers would write the profile's status too.
 	r := newRigAlone(t, sandbox.Options{})
@@ -50,7 +58,13 @@ func TestAProfileReachesItsRolesAsItsStrategySays(t *testing.T) {
 	assert.Equal(t, "second", r.monitorOf("app-web-0"))
 	assert.Empty(t, r.replacedSince(pods))
 
+	r.applyProfile("RollingUpdate", "image: second, volumeMounts: [{name: absent, mountPath: /a}]", rbg.ReasonValid)
+	r.awaitReason(rbg.ReasonProfileNotFound, "with ClusterEngineRuntimeProfile "+r.Namespace, "volumeMounts[0].name")
+	r.Delete("Pod", "app-other-0")
+	r.awaitNewPod(pods, "app-other-0")
+
 	r.applyProfile("NoUpdate", "image: third", rbg.ReasonValid)
+	r.awaitReason(rbg.ReasonAllRolesReady, "warning: role web: it keeps an earlier version of profile")
 	r.controller.Start()
 	r.rollOut(standalone("web", 2, one, profiled))
 	assert.Equal(t, []string{"second", "second"}, []string{r.monitorOf("app-web-0"), r.monitorOf("app-web-1")})
@@ -64,9 +78,7 @@ func TestAProfileReachesItsRolesAsItsStrategySays(t *testing.T) {
 	r.awaitReason(rbg.ReasonProfileNotFound, "there is no")
 	before := r.uids("Pod")
 	r.Delete("Pod", "app-web-1")
-	r.until("the pod is healed", func() bool {
-		return r.uids("Pod")["app-web-1"] != "" && r.uids("Pod")["app-web-1"] != before["app-web-1"]
-	})
+	r.awaitNewPod(before, "app-web-1")
 	assert.Equal(t, []string{"two", "third"}, []string{get[corev1.Pod](r, "app-web-1").Spec.Containers[0].Image, r.monitorOf("app-web-1")})
 }
 

@@ -61,8 +61,8 @@ func (p *pass) recogniseRevisions(ctx context.Context, wanted *desired.Group) {
 	}
 }
 
-// standsForAnnotation holds the hash that a stored revision's spec has, with all that it asks for. The first release, which
-// wrote none, ignored topology, profiles, discovery and ports.
+// standsForAnnotation holds a stored revision's own hash, or else the role's Request that it is kept for. The first release,
+// which wrote none, ignored topology, profiles, discovery and ports.
 const standsForAnnotation = "crdlink.dev/stands-for.v1"
 
 // keepEarlierRevision spares the pods of the first release a restart for what it ignored, until the role next changes.
@@ -77,13 +77,13 @@ func (p *pass) keepEarlierRevision(ctx context.Context, role *desired.Role) {
 	if !marked {
 		standsFor = latest.Hash
 		if desired.Equivalent(latest, role.Plain) {
-			standsFor = role.Newest.Hash
+			standsFor = role.Request()
 		}
 		changed := stored.DeepCopy()
 		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, standsForAnnotation, standsFor)
 		p.note(role.Name, p.client.Patch(ctx, changed, lockedMergeFrom(stored)))
 	}
-	if standsFor == role.Newest.Hash && !desired.Equivalent(latest, role.Newest) {
+	if !desired.Equivalent(latest, role.Newest) && standsFor == role.Request() {
 		role.Newest = latest
 		p.warnings = append(p.warnings, fmt.Sprintf("role %s: its pods are from a release that ignored topology, profiles, discovery and ports, "+
 			"and get those with the next change to its template", role.Name))
@@ -93,21 +93,39 @@ func (p *pass) keepEarlierRevision(ctx context.Context, role *desired.Role) {
 // checkNewPods has the API server judge a new template before any running pod is given up for it.
 func (p *pass) checkNewPods(ctx context.Context, wanted *desired.Group) error {
 	for _, role := range wanted.Roles {
+		var invalid error
+		if p.readable[role.Name][role.Newest.Hash] == nil && role.MissingProfile == nil {
+			invalid = p.tryPods(ctx, role)
+		}
+		latest := p.surroundings.Latest[role.Name]
+		onlyProfilesChanged := latest != nil && latest.Origin != "" && latest.Origin == role.Newest.Origin
+		if invalid != nil && !onlyProfilesChanged {
+			return fmt.Errorf("role %s: %w", role.Name, invalid)
+		}
+		if invalid != nil {
+			role.MissingProfile = invalid
+			role.Newest = latest
+		}
 		if role.MissingProfile != nil {
 			p.note(role.Name, obstacle{error: role.MissingProfile, reason: rbg.ReasonProfileNotFound})
 		}
-		if p.readable[role.Name][role.Newest.Hash] != nil || role.MissingProfile != nil {
-			continue
-		}
-		for _, pod := range role.SamplePods() {
-			switch err := p.client.Create(ctx, pod, client.DryRunAll, client.DisableReadYourWritesConsistency); {
-			case reconciling.Malformed(err):
-				return fmt.Errorf("role %s: its pods would be invalid: %s", role.Name, faultsIn(err))
-			case err == nil, apierrors.IsAlreadyExists(err):
-			case apierrors.IsForbidden(err): // a full quota refuses a further pod, yet allows an update
-			default:
-				p.note(role.Name, fmt.Errorf("trying its new template: %w", err))
+	}
+	return nil
+}
+
+// tryPods returns an error only for pods that are invalid.
+func (p *pass) tryPods(ctx context.Context, role *desired.Role) error {
+	for _, pod := range role.SamplePods() {
+		switch err := p.client.Create(ctx, pod, client.DryRunAll, client.DisableReadYourWritesConsistency); {
+		case reconciling.Malformed(err):
+			if names := slices.Sorted(maps.Keys(role.Newest.Profiles)); len(names) > 0 {
+				return fmt.Errorf("with ClusterEngineRuntimeProfile %s, its pods would be invalid: %s", strings.Join(names, " and "), faultsIn(err))
 			}
+			return fmt.Errorf("its pods would be invalid: %s", faultsIn(err))
+		case err == nil, apierrors.IsAlreadyExists(err):
+		case apierrors.IsForbidden(err): // a full quota refuses a further pod, yet allows an update
+		default:
+			p.note(role.Name, fmt.Errorf("trying its new template: %w", err))
 		}
 	}
 	return nil

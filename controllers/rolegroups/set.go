@@ -54,8 +54,8 @@ type setPass struct {
 	set *rbg.RoleBasedGroupSet
 	// members are the wanted groups that exist and are not being deleted, in order.
 	members []setMember
-	// problem is the first request that has failed.
-	problem error
+	// problem is the first request that has failed, and retry the first of those whose end no watch will tell of.
+	problem, retry error
 }
 
 type setMember struct {
@@ -98,16 +98,18 @@ func (r setReconciler) Reconcile(ctx context.Context, request reconcile.Request)
 	if apierrors.IsConflict(p.problem) {
 		return reconcile.Result{}, p.problem
 	}
-	err := p.report(ctx)
-	if !apierrors.IsInvalid(p.problem) && !errors.As(p.problem, new(foreignGroup)) {
-		err = cmp.Or(err, p.problem)
-	}
-	return reconcile.Result{}, err
+	reportErr := p.report(ctx)
+	return reconcile.Result{}, cmp.Or(reportErr, p.retry)
 }
 
 func (p *setPass) note(action string, err error) {
-	if err != nil && p.problem == nil {
-		p.problem = fmt.Errorf("%s: %w", action, err)
+	if err == nil {
+		return
+	}
+	err = fmt.Errorf("%s: %w", action, err)
+	p.problem = cmp.Or(p.problem, err)
+	if !reconciling.Malformed(err) && !errors.As(err, new(foreignGroup)) {
+		p.retry = cmp.Or(p.retry, err)
 	}
 }
 

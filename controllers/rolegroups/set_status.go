@@ -54,6 +54,9 @@ func (p *setPass) report(ctx context.Context) error {
 		}
 	}
 	reason, message := p.readiness()
+	if misplaced := desired.OfAPI(p.set.Annotations); len(misplaced) > 0 {
+		message = withWarnings(message, []string{"the set's own annotations are ignored; move " + strings.Join(misplaced, ", ") + " to groupTemplate.annotations"})
+	}
 	setReady(&status.Conditions, p.set.Generation, reason == rbg.ReasonAllReplicasReady, reason, message)
 	// A group is Ready throughout a rollout that takes no pod down.
 	rollout := cmp.Or(p.gravest(rbg.ConditionRollingUpdateInProgress, rolloutReasons[1:]), metav1.Condition{Reason: rbg.ReasonUpToDate, Message: "no update is due"})

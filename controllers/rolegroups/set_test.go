@@ -2,6 +2,7 @@ package rolegroups_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -72,12 +73,21 @@ func TestASetKeepsItsGroupsAndOnlyWhatItPutOnThem(t *testing.T) {
 func TestASetLeavesAForeignGroupAloneAndQuotesItsOwn(t *testing.T) {
 	r := started(t)
 	foreign := strings.Replace(object("RoleBasedGroup", "app-0", "roles: ["+standalone("db", 0, one)+"]"), "metadata: {", "metadata: {labels: {"+rbg.SetNameLabel+": app}, ", 1)
-	r.Apply(foreign, set(2, ofRoles(standalone("web", 1, one))))
+	mend := r.failRequests(func(request *http.Request) bool {
+		return request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/rolebasedgroups")
+	})
+	r.Apply(foreign)
+	r.awaitSettled("app-0")
+	r.Apply(set(2, ofRoles(standalone("web", 1, one))))
+	r.awaitSet(rbg.ReasonNameConflict, "0/2", "app-0")
+	mend()
 	r.awaitSet(rbg.ReasonNameConflict, "1/2", "app-0")
 	assert.EqualValues(t, 1, r.Get(groupKind, "app-0").GetGeneration())
 	r.Delete(groupKind, "app-0")
 	r.awaitSet(rbg.ReasonAllReplicasReady)
 
+	r.Apply(annotated(set(2, ofRoles(standalone("web", 1, one))), gang))
+	r.awaitSet(rbg.ReasonAllReplicasReady, "warning: the set's own annotations are ignored", "group-gang-scheduling")
 	r.Apply(set(2, ofRoles(standalone("web", 1, two, rolling("paused: true")))))
 	r.awaitSet(rbg.ReasonPaused, "group app-0")
 	r.Apply(set(2, ofRoles(standalone("web", 1, one, "dependencies: [db]"))))

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -95,6 +96,9 @@ func (p *pass) readyCondition(wanted *desired.Group) metav1.Condition {
 		if problem == nil && len(outcome.Dependencies) == 0 && outcome.Hindrance != "" {
 			cause += ": " + outcome.Hindrance
 		}
+		if key := wanted.TopologyKey(); key != "" && strings.HasSuffix(cause, corev1.PodReasonUnschedulable) {
+			cause += fmt.Sprintf(" (the group needs nodes with the label %s, of a value that no other exclusive group has)", key)
+		}
 		causes = append(causes, cause)
 	}
 	if len(causes) == 0 {
@@ -170,7 +174,8 @@ func (p *pass) haltedStatus(reason string, cause error) rbg.RoleBasedGroupStatus
 // writeStatus fails with a conflict if the group has changed since it was read.
 func (p *pass) writeStatus(ctx context.Context, status rbg.RoleBasedGroupStatus) error {
 	before := p.group.Status
-	if equality.Semantic.DeepEqual(status, before) {
+	// To DeepEqual no list is the same as an empty one, but a row trusts only the latter.
+	if equality.Semantic.DeepEqual(status, before) && before.ObservedAnnotations != nil {
 		return nil
 	}
 	p.group.Status = status

@@ -42,9 +42,6 @@ func (p *pass) takeSteps(ctx context.Context, wanted *desired.Group) {
 // takeAll returns the first error in the order of the steps, so that the status which quotes it stays the same.
 func (p *pass) takeAll(ctx context.Context, steps []plan.Step) error {
 	creates := func(step plan.Step) bool { return step.Before == nil }
-	if p.gangFault != nil {
-		steps = slices.DeleteFunc(steps, creates)
-	}
 	if slices.ContainsFunc(steps, creates) {
 		if err := p.confirmAlive(ctx); err != nil {
 			return err

@@ -3,6 +3,7 @@ package rolegroups
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -27,7 +28,7 @@ func (p *pass) support(ctx context.Context, wanted *desired.Group) {
 		if p.problems[role.Name] == nil { // a stored revision is one that has been checked
 			p.note(role.Name, p.storeRevision(ctx, role))
 		}
-		p.note(role.Name, p.ensureService(ctx, role.Service()))
+		p.note(role.Name, p.ensureService(ctx, role))
 		if adapter := role.ScalingAdapter(); adapter != nil {
 			p.note(role.Name, p.ensureAdapter(ctx, adapter))
 		}
@@ -61,11 +62,19 @@ func ensure[T any, P interface {
 }
 
 // ensureService accepts a headless Service that the user made, as manifests that need names before their pods do have one.
-func (p *pass) ensureService(ctx context.Context, wanted *corev1.Service) error {
+func (p *pass) ensureService(ctx context.Context, role *desired.Role) error {
+	wanted := role.Service()
 	var live corev1.Service
 	if p.client.Get(ctx, client.ObjectKeyFromObject(wanted), &live) == nil && len(live.OwnerReferences) == 0 && live.Spec.ClusterIP == corev1.ClusterIPNone {
 		if p.group.Status.ObservedGeneration != p.group.Generation {
 			p.warn(ctx, "ForeignService", fmt.Sprintf("Service %s was there already, and is left as it is; pods have names in DNS only if it selects them", live.Name))
+		}
+		selected := func(pod *corev1.Pod) bool {
+			return labels.SelectorFromValidatedSet(live.Spec.Selector).Matches(labels.Set(pod.Labels))
+		}
+		if pods := p.pods[role.Name]; len(pods) > 0 && !slices.ContainsFunc(pods, selected) {
+			p.warnings = append(p.warnings, fmt.Sprintf("role %s: Service %s selects none of its pods, so they have no names in DNS; delete it, or have it select %s",
+				role.Name, live.Name, labels.Set(wanted.Spec.Selector)))
 		}
 		return nil
 	}

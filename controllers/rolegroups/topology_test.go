@@ -35,7 +35,7 @@ func TestTheSchedulerGivesEachExclusiveGroupANodeOfItsOwn(t *testing.T) {
 
 	// A fourth finds no node, and runs once one is free.
 	r.Apply(annotated(object("RoleBasedGroup", "app", roles), exclusive))
-	r.awaitReason(rbg.ReasonRoleNotReady, "Unschedulable")
+	r.awaitReason(rbg.ReasonRoleNotReady, "Unschedulable (the group needs nodes with the label kubernetes.io/hostname")
 	r.Apply(set(2, "annotations: {"+exclusive+"}, spec: {"+roles+"}"))
 	r.AwaitGone(groupKind, "app-2")
 	// The garbage collector takes up to 30 s to learn of a new kind.

@@ -7,24 +7,37 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/internal/sandbox"
 )
 
 // The first release ignored the annotation, and left revisions as these are once they have lost their mark.
 func TestWhatTheFirstReleaseIgnoredRestartsNoPodUntilItsRoleChanges(t *testing.T) {
-	r := running(t, standalone("web", 1, one))
+	// Other tests' controllers would write the profile's status too.
+	r := newRigAlone(t, sandbox.Options{})
+	r.controller.Start()
+	r.rollOut(standalone("web", 1, one))
+	r.applyProfile("NoUpdate", "image: first", rbg.ReasonValid)
 	before := r.uids("Pod")
 	r.controller.Stop()
 	r.Patch(revisionKind, r.names(revisionKind)[0], `{"metadata": {"annotations": null}}`)
 	const zone = "rbg.workloads.x-k8s.io/group-exclusive-topology: kubernetes.io/os"
-	r.Apply(annotated(app(standalone("web", 1, one)), zone))
+	r.Apply(annotated(app(standalone("web", 1, one, profiled)), zone))
 	r.controller.Start()
 	r.awaitReason(rbg.ReasonAllRolesReady, "warning: role web: its pods are from a release that ignored")
+	r.applyProfile("NoUpdate", "image: second", rbg.ReasonValid)
+	r.awaitSettled("app")
 	r.assertARestartWritesNothing()
 	assert.Empty(t, r.replacedSince(before))
 
-	r.Apply(annotated(app(standalone("web", 1, two)), zone))
+	r.Apply(annotated(app(standalone("web", 1, two, profiled)), zone))
 	r.awaitReplaced(before, "app-web-0")
 	assert.NotContains(t, fmt.Sprint(r.awaitSettled("app").Status.Conditions), "warning")
+}
+
+func TestAStatusOfTheFirstReleaseGetsItsObservedAnnotations(t *testing.T) {
+	r := running(t, standalone("web", 1, one))
+	r.Patch(groupKind, "app", `{"status": {"observedAnnotations": null}}`, "status")
+	r.awaitGroup("app", "has the list again", func(group *rbg.RoleBasedGroup) bool { return group.Status.ObservedAnnotations != nil })
 }
 
 // These stand in for what the rbg project's controller leaves.

@@ -28,6 +28,10 @@ func (p *pass) finalize(ctx context.Context) error {
 	if done, err := p.remove(ctx); !done {
 		return err
 	}
+	if p.claimsAreUnknown(ctx) {
+		p.wait = gateRetry
+		return nil
+	}
 	// The Runner stays until they are free, or a teardown would stop the controller too soon.
 	if pending, err := p.releaseClaims(ctx, p.key()); pending || err != nil {
 		p.wait = min(cleanUpRetry, p.syncPeriod)

@@ -12,11 +12,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 )
 
@@ -25,6 +27,9 @@ const pendingCleanupLabel = "pending-cleanup"
 
 // claimTimeout bounds the wait for a claim to get its volume, and for one to be deleted.
 const claimTimeout = time.Minute
+
+// gateRetry is how soon a runner looks again whether the cache has the claims.
+const gateRetry = time.Second
 
 // +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=persistentvolumes,verbs=get;list;watch;patch
@@ -75,6 +80,15 @@ func requestRunnerOfVolume(_ context.Context, volume *corev1.PersistentVolume) [
 func (r *runnerReconciler) mayHaveClaims(runner client.ObjectKey) (label client.MatchingLabels, may bool) {
 	value, ofSet := strings.CutSuffix(runner.Name, runnerpod.Ordinal)
 	return client.MatchingLabels{runnerpod.ClaimLabel: value}, ofSet && len(validation.IsValidLabelValue(value)) == 0 && r.runnerSets.IsOpen()
+}
+
+// claimsAreUnknown is true in the moments after a start, before the cache has the claims. Without the RunnerSet CRD it never will.
+func (p *pass) claimsAreUnknown(ctx context.Context) bool {
+	if p.runnerSets.IsOpen() || len(runnerpod.Claims(p.runner)) == 0 {
+		return false
+	}
+	err := p.live.List(ctx, &v1alpha1.RunnerSetList{}, client.InNamespace(p.runner.Namespace), client.Limit(1))
+	return !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err)
 }
 
 func (r *runnerReconciler) claimsOf(ctx context.Context, from client.Reader, runner client.ObjectKey) ([]corev1.PersistentVolumeClaim, error) {

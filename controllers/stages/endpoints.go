@@ -16,12 +16,7 @@ import (
 
 // serveEndpoints returns once ctx ends, or one of them fails.
 func (c *controller) serveEndpoints(ctx context.Context, options Options) error {
-	server := kubelet.Server{History: &c.simulation.history, Meter: c.simulation.meter, Pod: c.readPod}
-	if options.HostProcess != nil {
-		server.Process = func(ctx context.Context, pod *objects.Object) func(int32) string {
-			return options.HostProcess(ctx, pod.GetNamespace(), pod.GetLabels())
-		}
-	}
+	server := kubelet.Server{History: &c.simulation.history, Meter: c.simulation.meter, Pod: c.readPod, Process: options.HostProcess}
 	// Requests queue until the rules that were there at the start are in force.
 	select {
 	case <-c.stagesLoaded:

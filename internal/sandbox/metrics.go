@@ -25,8 +25,6 @@ const (
 	metricsService    = "crdlink-metrics"
 )
 
-var apiServices = cluster.NewResource("apiregistration.k8s.io/v1", "APIService", "apiservices", false)
-
 type apiService struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
@@ -46,7 +44,7 @@ func (c *Cluster) keepMetricsAPI(ctx context.Context) error {
 		return err
 	}
 	changed := cluster.NewSignal()
-	registered := cluster.Watch(ctx, client, cluster.Query{Resource: apiServices, Fields: cluster.Named(metricsAPIService)}, cluster.Decode[apiService], changed.Notify)
+	registered := cluster.Watch(ctx, client, cluster.Query{Resource: cluster.APIServices, Fields: cluster.Named(metricsAPIService)}, cluster.Decode[apiService], changed.Notify)
 	retry := time.AfterFunc(time.Hour, changed.Notify)
 	defer retry.Stop()
 	for changed.Wait(ctx) {
@@ -55,7 +53,7 @@ func (c *Cluster) keepMetricsAPI(ctx context.Context) error {
 		case err != nil:
 			continue
 		case len(current) == 0:
-			err = c.createMissing(ctx, strings.ReplaceAll(metricsObjects, "METRICS_HOST", egress.MetricsHost))
+			err = createMissing(ctx, client, strings.ReplaceAll(metricsObjects, "METRICS_HOST", egress.MetricsHost))
 		case current[0].Spec.Service.Name == metricsService:
 			err = giveUpFields(ctx, client, current[0].Metadata)
 		}
@@ -74,7 +72,7 @@ func giveUpFields(ctx context.Context, client *cluster.Client, current metav1.Ob
 		return nil
 	}
 	patch := map[string]metav1.ObjectMeta{"metadata": {ResourceVersion: current.ResourceVersion, ManagedFields: ofStatus}}
-	return client.Merge(ctx, apiServices, "", metricsAPIService, patch)
+	return client.Merge(ctx, cluster.APIServices, "", metricsAPIService, patch)
 }
 
 func (c *Cluster) checkMetricsAPI(ctx context.Context) error {

@@ -63,30 +63,32 @@ type PolicyStrategy struct {
 }
 
 // CoordinatedUpdate needs two roles or more. Each amount is a number of instances or a percentage of a role's replicas.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.maxSkew) || type(self.maxSkew) == string || self.maxSkew >= -2147483648 && self.maxSkew <= 2147483647",fieldPath=".maxSkew",message="must be a count up to 2147483647, or a percentage"
+// +kubebuilder:validation:XValidation:rule="!has(self.maxUnavailable) || type(self.maxUnavailable) == string || self.maxUnavailable >= -2147483648 && self.maxUnavailable <= 2147483647",fieldPath=".maxUnavailable",message="must be a count up to 2147483647, or a percentage"
+// +kubebuilder:validation:XValidation:rule="!has(self.partition) || type(self.partition) == string || self.partition >= -2147483648 && self.partition <= 2147483647",fieldPath=".partition",message="must be a count up to 2147483647, or a percentage"
 type CoordinatedUpdate struct {
 	// MaxSkew is how far a role's update may lead the slowest. The default is no limit.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= -2147483648 && self <= 2147483647",message="must be a count up to 2147483647, or a percentage"
 	MaxSkew *intstr.IntOrString `json:"maxSkew,omitempty"`
 	// MaxUnavailable replaces each role's own.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= -2147483648 && self <= 2147483647",message="must be a count up to 2147483647, or a percentage"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 	// Partition replaces each role's own. A percentage rounds up, but below 100% leaves one instance to update.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= -2147483648 && self <= 2147483647",message="must be a count up to 2147483647, or a percentage"
 	Partition *intstr.IntOrString `json:"partition,omitempty"`
 }
 
 // CoordinatedScaling has roles grow in batches.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.maxSkew) || type(self.maxSkew) == string || self.maxSkew >= -2147483648 && self.maxSkew <= 2147483647",fieldPath=".maxSkew",message="must be a count up to 2147483647, or a percentage"
 type CoordinatedScaling struct {
 	// MaxSkew is how far a role's growth may lead the slowest. The default is 100%.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= -2147483648 && self <= 2147483647",message="must be a count up to 2147483647, or a percentage"
 	MaxSkew *intstr.IntOrString `json:"maxSkew,omitempty"`
 	// Progression is what a batch must reach before the next. The default is OrderScheduled.
 	// +kubebuilder:validation:Enum=OrderScheduled;OrderReady

@@ -168,23 +168,25 @@ const (
 	RecreatePod       UpdateType = "RecreatePod"
 )
 
+// The rules for the amounts are on the struct, since Kubernetes 1.30 finds them too costly on the fields.
+
 // RollingUpdate bounds a rollout. Each amount is a number of instances or a percentage of replicas.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.maxUnavailable) || !(self.maxUnavailable in [dyn(0), dyn('0%')]) || has(self.maxSurge) && !(self.maxSurge in [dyn(0), dyn('0%')])",message="maxUnavailable and maxSurge cannot both be zero"
+// +kubebuilder:validation:XValidation:rule="!has(self.maxUnavailable) || type(self.maxUnavailable) == string || self.maxUnavailable >= 0 && self.maxUnavailable <= 2147483647",fieldPath=".maxUnavailable",message="must be from 0 to 2147483647, or a percentage"
+// +kubebuilder:validation:XValidation:rule="!has(self.maxSurge) || type(self.maxSurge) == string || self.maxSurge >= 0 && self.maxSurge <= 2147483647",fieldPath=".maxSurge",message="must be from 0 to 2147483647, or a percentage"
+// +kubebuilder:validation:XValidation:rule="!has(self.partition) || type(self.partition) == string || self.partition >= 0 && self.partition <= 2147483647",fieldPath=".partition",message="must be from 0 to 2147483647, or a percentage"
 type RollingUpdate struct {
 	Type UpdateType `json:"type,omitempty"`
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= 0 && self <= 2147483647",message="must be from 0 to 2147483647, or a percentage"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= 0 && self <= 2147483647",message="must be from 0 to 2147483647, or a percentage"
 	MaxSurge *intstr.IntOrString `json:"maxSurge,omitempty"`
 	// Partition is the lowest index that is updated.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= 0 && self <= 2147483647",message="must be from 0 to 2147483647, or a percentage"
 	Partition *intstr.IntOrString `json:"partition,omitempty"`
 	// Paused starts no updates. Scaling and healing go on.
 	Paused                bool                   `json:"paused,omitempty"`

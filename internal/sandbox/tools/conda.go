@@ -13,6 +13,9 @@ import (
 
 const envPrefix = "conda-"
 
+// condaPlatforms are those for which conda-forge has a control plane.
+var condaPlatforms = []string{"linux/amd64", "darwin/arm64"}
+
 func findConda() string {
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
 		if path, err := exec.LookPath(name); err == nil {

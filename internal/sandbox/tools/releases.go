@@ -13,6 +13,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -25,8 +26,12 @@ const (
 
 func (in installer) fromReleases(ctx context.Context, tools []Tool) error {
 	for _, tool := range tools {
-		if tool.url == "" {
+		switch {
+		case tool.url != "":
+		case slices.Contains(condaPlatforms, in.platform):
 			return fmt.Errorf("the makers of %s publish no build for this system: install micromamba, so that it can come from conda-forge", tool.Name)
+		default:
+			return fmt.Errorf("neither the makers of %s nor conda-forge publish a build for %s: build it from source, or use a cluster other than the sandbox", tool.Name, in.platform)
 		}
 	}
 	for _, tool := range tools {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +22,7 @@ import (
 // Source says where tools come from.
 type Source string
 
-// The sources. Auto is Conda if micromamba, mamba or conda is on PATH, and Releases otherwise.
+// The sources. Auto is Conda on one of condaPlatforms with micromamba, mamba or conda on PATH, and Releases otherwise.
 const (
 	Auto     Source = "auto"
 	Conda    Source = "conda"
@@ -34,7 +35,9 @@ const stateDir = ".state-v1"
 
 // installer works in one folder, under its lock.
 type installer struct {
-	dir      string
+	dir string
+	// platform is as in linux/amd64.
+	platform string
 	progress io.Writer
 	// idleTimeout is how long a server may send nothing.
 	idleTimeout time.Duration
@@ -48,7 +51,7 @@ func Install(ctx context.Context, dir string, tools []Tool, source Source, progr
 	if err != nil {
 		return err
 	}
-	return installer{dir: dir, progress: progress, idleTimeout: time.Minute}.install(ctx, tools, source)
+	return installer{dir: dir, platform: runtime.GOOS + "/" + runtime.GOARCH, progress: progress, idleTimeout: time.Minute}.install(ctx, tools, source)
 }
 
 func (in installer) install(ctx context.Context, tools []Tool, source Source) error {
@@ -77,7 +80,7 @@ func (in installer) install(ctx context.Context, tools []Tool, source Source) er
 	}
 	conda := findConda()
 	switch {
-	case source == Releases, source == Auto && conda == "":
+	case source == Releases, source == Auto && (conda == "" || !slices.Contains(condaPlatforms, in.platform)):
 		return in.fromReleases(ctx, tools)
 	case conda == "":
 		return errors.New("none of micromamba, mamba and conda is on PATH: install one, or use the source `releases`")

@@ -170,16 +170,6 @@ func TestABadReleaseChangesNothing(t *testing.T) {
 	}
 }
 
-func TestAMacWithoutCondaIsToldWhatToInstall(t *testing.T) {
-	t.Setenv("PATH", t.TempDir())
-	pins := ControlPlane("darwin", "arm64")
-	for _, tool := range pins {
-		require.Empty(t, tool.url)
-	}
-	err := Install(t.Context(), t.TempDir(), pins, Auto, io.Discard)
-	assert.ErrorContains(t, err, "the makers of kube-apiserver publish no build for this system: install micromamba")
-}
-
 func TestFindChecksum(t *testing.T) {
 	want, other := sum("a"), sum("b")
 	for text, found := range map[string]bool{
@@ -199,11 +189,6 @@ func TestFindChecksum(t *testing.T) {
 	}
 }
 
-func TestMacOSHasNoControlPlaneRelease(t *testing.T) {
-	err := Install(t.Context(), t.TempDir(), ControlPlane("darwin", "arm64"), Releases, io.Discard)
-	assert.ErrorContains(t, err, "kube-apiserver publish no build for this system: install micromamba")
-}
-
 // The real micromamba is what `make tools` runs. This stand-in shows what it is asked, and can fail.
 const condaStandIn = `#!/bin/sh
 PATH=/usr/bin:/bin
@@ -217,7 +202,8 @@ func TestCondaIsPreferredAndKeepsOnlyEnvironmentsInUse(t *testing.T) {
 	path, dir := t.TempDir(), t.TempDir()
 	t.Setenv("PATH", path)
 	install := func(version string, source Source) error {
-		return Install(t.Context(), dir, []Tool{{Name: "tool", Version: version, condaPackage: "pkg"}}, source, io.Discard)
+		in := installer{dir: dir, platform: "linux/amd64", progress: io.Discard}
+		return in.install(t.Context(), []Tool{{Name: "tool", Version: version, condaPackage: "pkg"}}, source)
 	}
 	require.ErrorContains(t, install("1", Conda), "none of micromamba, mamba and conda is on PATH")
 	require.ErrorContains(t, install("1", "pip"), `unknown source "pip"`)
@@ -231,4 +217,41 @@ func TestCondaIsPreferredAndKeepsOnlyEnvironmentsInUse(t *testing.T) {
 	envs, err := filepath.Glob(filepath.Join(dir, stateDir, envPrefix+"*"))
 	require.NoError(t, err)
 	assert.Len(t, envs, 1)
+}
+
+func TestTheSourceFollowsThePlatform(t *testing.T) {
+	const fromConda = "mamba could not install"
+	for _, c := range []struct {
+		platform string
+		hasConda bool
+		source   Source
+		want     string
+	}{
+		{"linux/amd64", true, Auto, fromConda},
+		{"linux/amd64", false, Auto, "404 Not Found"},
+		{"linux/arm64", true, Auto, "404 Not Found"},
+		{"linux/arm64", true, Conda, fromConda},
+		{"darwin/arm64", true, Auto, fromConda},
+		{"darwin/arm64", true, Releases, "install micromamba"},
+		{"darwin/arm64", false, Auto, "install micromamba"},
+		{"darwin/amd64", true, Auto, "neither the makers of kube-apiserver nor conda-forge publish a build for darwin/amd64"},
+	} {
+		t.Run(fmt.Sprint(c.platform, c.hasConda, c.source), func(t *testing.T) {
+			path := t.TempDir()
+			t.Setenv("PATH", path)
+			if c.hasConda {
+				require.NoError(t, os.WriteFile(filepath.Join(path, "mamba"), []byte("#!/bin/sh\nexit 1\n"), 0o700))
+			}
+			makers := httptest.NewServer(http.NotFoundHandler())
+			defer makers.Close()
+			goos, goarch, _ := strings.Cut(c.platform, "/")
+			tool := ControlPlane(goos, goarch)[0]
+			if tool.url != "" {
+				tool.url = makers.URL
+				tool.checksumsURL = makers.URL
+			}
+			in := installer{dir: t.TempDir(), platform: c.platform, progress: io.Discard, idleTimeout: time.Minute}
+			assert.ErrorContains(t, in.install(t.Context(), []Tool{tool}, c.source), c.want)
+		})
+	}
 }

@@ -112,6 +112,9 @@ func (r *Role) findProfile(name, origin string) (profile, error) {
 		return profile{}, fmt.Errorf("ClusterEngineRuntimeProfile %s is invalid: %w", name, err)
 	}
 	if latest := r.group.surroundings.Latest[r.Name]; latest != nil && latest.Origin == origin && source.Spec.UpdateStrategy != rbg.ProfileRollingUpdate {
+		if !equality.Semantic.DeepEqual(latest.Profiles[name], current) {
+			r.warnings = append(r.warnings, fmt.Sprintf("it keeps an earlier version of profile %s until it changes itself; give the profile updateStrategy: RollingUpdate to roll it now", name))
+		}
 		return latest.Profiles[name], nil
 	}
 	return current, nil

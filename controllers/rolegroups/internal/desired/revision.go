@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 )
 
 // revisionFormat is the version of what a ControllerRevision holds.
@@ -95,6 +97,20 @@ func ReadRevision(stored *appsv1.ControllerRevision) (*Revision, error) {
 	}
 	revision.order = orderOf(revision.shape)
 	return revision, nil
+}
+
+// Request is a hash of all that the role asks for. The content of a profile counts only if an edit to it is to roll the role.
+func (r *Role) Request() string {
+	rolling := map[string]rbg.ProfileSpec{}
+	for name, source := range r.group.surroundings.Profiles {
+		used := slices.ContainsFunc(r.spec.EngineRuntimes, func(entry rbg.EngineRuntime) bool { return entry.ProfileName == name })
+		if used && source.Spec.UpdateStrategy == rbg.ProfileRollingUpdate {
+			rolling[name] = source.Spec
+		}
+	}
+	entries, _ := json.Marshal(r.spec.EngineRuntimes) // both came from JSON
+	content, _ := json.Marshal(rolling)
+	return hashOf(slices.Concat(r.Plain.encoded, entries, content, []byte(r.group.topologyKey)))
 }
 
 // ControllerRevision stores the role's newest revision.

@@ -59,3 +59,6 @@ func (g *Group) addTerm(terms *[]corev1.PodAffinityTerm, requirements ...metav1.
 		*terms = append(*terms, term)
 	}
 }
+
+// TopologyKey is empty unless the group is exclusive.
+func (g *Group) TopologyKey() string { return g.topologyKey }

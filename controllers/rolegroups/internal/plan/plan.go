@@ -29,7 +29,7 @@ type Input struct {
 	Pods      []*corev1.Pod
 	// Held keeps the role from adding instances and starting updates.
 	Held bool
-	// NoNewPods keeps it from healing too.
+	// NoNewPods keeps it from healing too, and so from deleting a pod that it would have to replace. Nor does a pod join a gang.
 	NoNewPods bool
 	// FreePort gives a number that no group has, if there is one.
 	FreePort func() (int32, bool)
@@ -74,7 +74,8 @@ type planner struct {
 	// leftovers are the pods of instances that have no record.
 	leftovers   map[int32][]*corev1.Pod
 	differences map[[2]string]desired.Difference
-	ports       map[rbg.PortOwner]int32
+	// ports are the numbers that are stored, are on a pod, or were drawn in this pass.
+	ports map[rbg.PortOwner]int32
 	// paced says that other roles' updates wait for this one's.
 	paced bool
 }
@@ -83,6 +84,7 @@ type planner struct {
 func observe(input Input, paced bool) *planner {
 	p := &planner{Input: input, paced: paced, differences: map[[2]string]desired.Difference{}}
 	p.gather()
+	p.recallPorts()
 	for _, in := range p.instances {
 		p.answerFailure(in)
 		p.trackUpdate(in)

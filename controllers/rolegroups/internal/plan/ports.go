@@ -19,28 +19,29 @@ func PortsOf(pod *corev1.Pod) (ports []rbg.AllocatedPort) {
 	return ports
 }
 
+func (p *planner) recallPorts() {
+	p.ports = map[rbg.PortOwner]int32{}
+	for _, port := range slices.Concat(p.portsOnPods(), p.Input.Ports) {
+		p.ports[port.PortOwner] = port.Number
+	}
+}
+
+func (p *planner) portsOnPods() (ports []rbg.AllocatedPort) {
+	for _, pod := range p.Pods {
+		ports = append(ports, PortsOf(pod)...)
+	}
+	return ports
+}
+
 // assignPorts gives each instance all its ports, or none. A number stays for as long as its owner is wanted.
 func (p *planner) assignPorts() {
-	known := map[rbg.PortOwner]int32{}
-	for _, pod := range p.Pods {
-		for _, port := range PortsOf(pod) {
-			known[port.PortOwner] = port.Number
-		}
-	}
-	for _, port := range p.Input.Ports {
-		known[port.PortOwner] = port.Number
-	}
-	p.ports = map[rbg.PortOwner]int32{}
-	keep := func(owner rbg.PortOwner) {
-		if number, exists := known[owner]; exists && p.ports[owner] == 0 {
-			p.ports[owner] = number
-			p.Status.Ports = append(p.Status.Ports, rbg.AllocatedPort{PortOwner: owner, Number: number})
-		}
+	kept := map[rbg.PortOwner]bool{}
+	// Or it could be taken back from a terminating pod just as another group draws it.
+	for _, port := range p.portsOnPods() {
+		kept[port.PortOwner] = true
 	}
 	for _, owner := range p.Role.Newest.Ports(0) {
-		if owner.RoleScoped {
-			keep(owner)
-		}
+		kept[owner] = kept[owner] || owner.RoleScoped
 	}
 	for _, in := range p.instances {
 		revision := p.revision(in.Revision)
@@ -48,28 +49,33 @@ func (p *planner) assignPorts() {
 			continue
 		}
 		owners := revision.Ports(in.Index)
-		in.lacksPorts = !p.allocate(owners, known)
-		p.PortsExhausted = p.PortsExhausted || in.lacksPorts
+		in.lacksPorts = !p.allocate(owners)
 		for _, owner := range owners {
-			keep(owner)
+			kept[owner] = true
+		}
+	}
+	for owner, number := range p.ports {
+		if kept[owner] {
+			p.Status.Ports = append(p.Status.Ports, rbg.AllocatedPort{PortOwner: owner, Number: number})
 		}
 	}
 	slices.SortFunc(p.Status.Ports, func(a, b rbg.AllocatedPort) int { return cmp.Compare(a.Number, b.Number) })
 }
 
-// allocate adds nothing to known unless there are enough numbers, or two groups could each hold a part of what both need.
-func (p *planner) allocate(owners []rbg.PortOwner, known map[rbg.PortOwner]int32) bool {
+// allocate takes no number unless there are enough, or two groups could each hold a part of what both need.
+func (p *planner) allocate(owners []rbg.PortOwner) bool {
 	drawn := map[rbg.PortOwner]int32{}
 	for _, owner := range owners {
-		if known[owner] != 0 || drawn[owner] != 0 {
+		if p.ports[owner] != 0 || drawn[owner] != 0 {
 			continue
 		}
 		number, found := p.FreePort()
 		if !found {
+			p.PortsExhausted = true
 			return false
 		}
 		drawn[owner] = number
 	}
-	maps.Copy(known, drawn)
+	maps.Copy(p.ports, drawn)
 	return true
 }

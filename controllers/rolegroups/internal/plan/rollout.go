@@ -98,6 +98,10 @@ func (p *planner) startUpdates(limit *coordinate.Limit) {
 }
 
 func (p *planner) update(in *instance, how method) {
+	// No pod is given up for one that would wait for a port.
+	if len(in.pods) > 0 && !p.allocate(p.Role.Newest.Ports(in.Index)) {
+		return
+	}
 	in.Revision, in.Updating = p.Role.Newest.Hash, true
 	if how == recreate {
 		p.recreate(in)

@@ -18,10 +18,12 @@ const minLifetime = 2 * time.Second
 
 // advancePods takes an instance's pods one step towards its record.
 func (p *planner) advancePods(in *instance) {
-	p.Steps = append(p.Steps, tearDown(in.superseded, p.revision)...)
+	if !p.NoNewPods {
+		p.Steps = append(p.Steps, tearDown(in.superseded, p.revision)...)
+	}
 	droppingBaselines := p.mustIgnoreFailures(in) && slices.ContainsFunc(in.pods, hasBaseline)
 	// During a back-off, what failed is kept for its logs.
-	healing := in.failure == "" && !droppingBaselines
+	healing := in.failure == "" && !droppingBaselines && !p.NoNewPods
 	if healing && len(in.superseded) == 0 {
 		p.createMissing(in)
 	}
@@ -46,7 +48,7 @@ func (p *planner) advancePods(in *instance) {
 			if !p.awaitsImages(in, pod) || !droppingBaselines && p.drained(pod) {
 				p.change(pod, func(pod *corev1.Pod) { p.revise(in, pod) })
 			}
-		case !p.Role.HasRightGang(pod):
+		case !p.Role.HasRightGang(pod) && !p.NoNewPods:
 			p.change(pod, func(pod *corev1.Pod) { p.Role.SetGang(pod, p.revision(revisionOf(pod))) })
 		case mayRestart(pod) && !p.restartDue(pod):
 			p.change(pod, func(pod *corev1.Pod) { delete(pod.Annotations, replacedAnnotation) })
@@ -57,9 +59,6 @@ func (p *planner) advancePods(in *instance) {
 }
 
 func (p *planner) createMissing(in *instance) {
-	if p.NoNewPods {
-		return
-	}
 	for _, member := range p.creatable(in) {
 		pod := podOf(member)
 		if known := member.SetPorts(pod, p.ports); len(known) > 0 {

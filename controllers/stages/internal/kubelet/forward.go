@@ -27,7 +27,7 @@ func (s Server) portForward(w http.ResponseWriter, r *http.Request) {
 	}
 	f := forwarder{Server: s, life: r.Context(), namespace: pod.GetNamespace()}
 	if s.Process != nil {
-		f.process = s.Process(r.Context(), pod)
+		f.process = s.Process(r.Context(), pod.GetNamespace(), pod.GetLabels())
 	}
 	if f.process == nil && len(s.Meter.Rules().For(rules.PortForward, f.namespace, pod.GetName())) == 0 {
 		refuse(w, "this pod is simulated, and no PortForward or ClusterPortForward that is in force says where its ports lead")

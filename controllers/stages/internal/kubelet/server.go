@@ -25,7 +25,7 @@ type Server struct {
 	// Meter also has the rules that are in force.
 	Meter *usage.Meter
 	// Process, if set, gives the address of one on this machine that answers for a port of a pod.
-	Process func(ctx context.Context, pod *objects.Object) (address func(port int32) string)
+	Process func(ctx context.Context, namespace string, podLabels map[string]string) (address func(port int32) string)
 	// Pod reads a pod from the API server.
 	Pod func(ctx context.Context, namespace, name string) (*objects.Object, error)
 }
