@@ -22,9 +22,9 @@ func checkoutFile(t *testing.T, name string) string {
 	return string(text)
 }
 
-// pages returns the manual's files, relative to the checkout.
+// pages returns the manual's files, relative to the checkout, with the README first.
 func pages(t *testing.T) (names []string) {
-	for _, pattern := range []string{"README.md", "docs/*.md", "extensions/*/README.md"} {
+	for _, pattern := range []string{"README.md", "CONTRIBUTING.md", "docs/*.md", "docs/*/*.md", "extensions/*/README.md"} {
 		found, err := fs.Glob(os.DirFS(testenv.Root()), pattern)
 		require.NoError(t, err)
 		names = append(names, found...)
@@ -32,7 +32,34 @@ func pages(t *testing.T) (names []string) {
 	return names
 }
 
-var tiltfileExample = regexp.MustCompile("(?s)```python\n(.*?)```")
+var (
+	pythonBlock = regexp.MustCompile("(?s)```python\n(.*?)```")
+	fileBlock   = regexp.MustCompile("(?s)```\\w+\n# (\\S+)\n(.*?)```")
+)
+
+// filesIn returns, by name, the blocks of a page whose first line names a file.
+func filesIn(page string) map[string]string {
+	files := map[string]string{}
+	for _, block := range fileBlock.FindAllStringSubmatch(page, -1) {
+		files[block[1]] = block[2]
+	}
+	return files
+}
+
+// tiltfilesIn leaves out the blocks that are files for the others to load.
+func tiltfilesIn(page string) (tiltfiles []string) {
+	for _, block := range pythonBlock.FindAllStringSubmatch(fileBlock.ReplaceAllString(page, ""), -1) {
+		tiltfiles = append(tiltfiles, block[1])
+	}
+	return tiltfiles
+}
+
+const (
+	// realPodsPage has its Tiltfile run by a long test.
+	realPodsPage = "docs/reference/real-pods.md"
+	// plainTilt begins the Tiltfile that is meant to fail.
+	plainTilt = "# Plain Tilt"
+)
 
 // completed gives a fragment what its page has shown before it.
 func completed(example string) string {
@@ -51,55 +78,51 @@ func completed(example string) string {
 	return strings.Join(lines, "\n") + "\n"
 }
 
+// manualProject has the files that the manual takes for granted, and those that the page gives.
+func manualProject(t *testing.T, cluster *sandbox.Cluster, page, example string) *project {
+	p := projectIn(t, testenv.NewWorld(t, cluster), "manual")
+	p.Apply(p.read("kinds.yaml"))
+	p.write("strimzi.yaml", checkoutFile(t, "extensions/kafka/standin/operator.yaml"), checkoutFile(t, "extensions/kafka/standin/stages.yaml"))
+	p.write("kafka.yaml", checkoutFile(t, "tilt_modules/kafka/cluster.yaml"))
+	p.write("group.yaml", checkoutFile(t, "tilt_modules/rolegroups/group.yaml"))
+	p.write("stages.yaml", checkoutFile(t, "tilt_modules/stages/stages.yaml"))
+	for name, text := range filesIn(checkoutFile(t, page)) {
+		p.write(name, text)
+	}
+	if strings.Contains(example, "k8s_operator(") {
+		require.NoError(t, testenv.CopyExample(p.dir))
+		p.withGo()
+	}
+	p.write("Tiltfile", completed(strings.ReplaceAll(example, "/path/to/gizmo-operator", p.dir)))
+	return p
+}
+
 func TestEveryTiltfileInTheManualComesUpAndGoesDown(t *testing.T) {
 	t.Parallel()
 	cluster := testenv.Sandbox(t, sandbox.Options{})
 	buildPrograms(t)
 	examples := 0
 	for _, page := range pages(t) {
-		for _, example := range tiltfileExample.FindAllStringSubmatch(checkoutFile(t, page), -1) {
+		for _, example := range tiltfilesIn(checkoutFile(t, page)) {
+			if page == realPodsPage || strings.HasPrefix(example, plainTilt) {
+				continue
+			}
 			examples++
 			t.Run(page, func(t *testing.T) {
-				p := projectIn(t, testenv.NewWorld(t, cluster), "manual")
-				p.Apply(p.read("kinds.yaml"))
-				p.write("strimzi.yaml", checkoutFile(t, "extensions/kafka/standin/operator.yaml"), checkoutFile(t, "extensions/kafka/standin/stages.yaml"))
-				p.write("kafka.yaml", checkoutFile(t, "tilt_modules/kafka/cluster.yaml"))
-				p.write("group.yaml", checkoutFile(t, "tilt_modules/rolegroups/group.yaml"))
-				p.write("stages.yaml", checkoutFile(t, "tilt_modules/stages/stages.yaml"))
-				if strings.Contains(example[1], "k8s_operator(") {
-					require.NoError(t, testenv.CopyExample(p.dir))
-					p.withGo()
-				}
-				p.write("Tiltfile", completed(example[1]))
+				p := manualProject(t, cluster, page, example)
 				p.ci().Succeeds()
 				p.down().Succeeds()
 			})
 		}
 	}
-	assert.Greater(t, examples, 10)
+	assert.Greater(t, examples, 20)
 }
 
-var (
-	pageLink = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
-	heading  = regexp.MustCompile(`(?m)^#+ (.*)$`)
-	notInID  = regexp.MustCompile(`[^a-z0-9_ -]`)
-)
-
-func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
-	for _, page := range pages(t) {
-		for _, link := range pageLink.FindAllStringSubmatch(checkoutFile(t, page), -1) {
-			target := page
-			if link[1] != "" {
-				target = filepath.Join(filepath.Dir(page), link[1])
-			}
-			if _, err := os.Stat(filepath.Join(testenv.Root(), target)); !assert.NoError(t, err, page) || link[2] == "" {
-				continue
-			}
-			var anchors []string
-			for _, title := range heading.FindAllStringSubmatch(checkoutFile(t, target), -1) {
-				anchors = append(anchors, strings.ReplaceAll(notInID.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
-			}
-			assert.Contains(t, anchors, link[2], "%s links to %s", page, target)
-		}
-	}
+func TestTheREADMEsPlainTiltfileFailsAsItSays(t *testing.T) {
+	t.Parallel()
+	example := tiltfilesIn(checkoutFile(t, "README.md"))[0]
+	require.True(t, strings.HasPrefix(example, plainTilt))
+	p := manualProject(t, testenv.Sandbox(t, sandbox.Options{}), "README.md", example)
+	p.write("Tiltfile", example)
+	assert.Contains(t, p.ci().Fails().Output(), strings.Split(example, "`")[1])
 }

@@ -48,7 +48,7 @@ func TestTheExampleOperatorUnderTiltCI(t *testing.T) {
 	before := p.inventory()
 	tilt := p.ci().Succeeds()
 	assert.NotContains(t, tilt.Output(), "skipped")
-	assert.NotContains(t, tilt.Output(), "no operator can run")
+	assert.NotContains(t, tilt.Output(), "pods are simulated here")
 	assert.Equal(t, "blog.example.com", text(p.Get(siteKind, "blog").Object, "spec", "host"), "it was written as v1alpha1")
 	assert.NotNil(t, p.In("site-system").Get("ConfigMap", p.Expand("site.NAMESPACE.shop")))
 	blog := p.Get(siteKind, "blog").GetUID()

@@ -102,3 +102,15 @@ func TestRealPodsThatCrashAfterAMomentNeverPass(t *testing.T) {
 	assert.Contains(t, tilt.failsWith("late", 9), "exit code 3")
 	assert.NotContains(t, tilt.Output(), "late │ Ready: ")
 }
+
+func TestRealPodsRunTheManualsTiltfile(t *testing.T) {
+	p := newRealProject(t, "manual")
+	p.withGo()
+	p.write("go.mod", "module example.com/app\n\ngo 1.26\n")
+	p.write("cmd/main.go", "package main\n\nimport \"time\"\n\nfunc main() {\n\tprintln(\"built by ko\")\n\ttime.Sleep(time.Hour)\n}\n")
+	examples := tiltfilesIn(checkoutFile(t, realPodsPage))
+	require.Len(t, examples, 1)
+	p.write("Tiltfile", completed(examples[0]))
+	assert.True(t, p.ci().Succeeds().Printed("app │", "built by ko"))
+	p.down().Succeeds()
+}

@@ -155,7 +155,7 @@ func TestTheOperatorIsInDoubtOnlyIfNothingHasTouchedTheObject(t *testing.T) {
 		process.Wait()
 		return process.Output()
 	}
-	assert.Contains(t, status("widgets.example.test/w"), "no operator can run in the sandbox, whose pods are simulated: run it with k8s_operator")
+	assert.Contains(t, status("widgets.example.test/w"), "pods are simulated here, so its operator has to run under k8s_operator")
 	s.tool("kubectl", "", "config", "rename-context", "crdlink-sandbox", "other").Succeeds()
 	assert.Contains(t, status("widgets.example.test/w"), "is its operator running?")
 

@@ -55,7 +55,7 @@ func (r *rig) installOtherController() {
 
 // followManual runs the commands that the manual gives for the webhooks and the CRDs.
 func (r *rig) followManual() {
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs/runner-takeover.md"))
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs/guides/runner-takeover.md"))
 	require.NoError(r.T, err)
 	commands := regexp.MustCompile(`(?m)^ *kubectl (delete \w+webhookconfiguration|apply --server-side --force-conflicts).*$`).FindAllString(string(manual), -1)
 	require.Len(r.T, commands, 3)

@@ -149,7 +149,7 @@ func TestKwoksKubeletExamples(t *testing.T) {
 // The Stages are taken from the manual.
 func TestTheStagesThatMendOthersSets(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "stages.md"))
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "reference", "stages.md"))
 	require.NoError(t, err)
 	_, section, _ := strings.Cut(string(manual), "## Where kwok's sets differ")
 	file := filepath.Join(t.TempDir(), "mending.yaml")

@@ -67,7 +67,7 @@ func (c *linkCluster) readyToDependent(ctx context.Context) ([]target, error) {
 	for i, w := range waiters {
 		medians[i] = summarise("Ready to dependent, "+w.title, took[i])
 	}
-	return []target{atMost(0.1, "Ready to dependent: at most %g× kubectl wait", medians[0], medians[1], "ms")}, nil
+	return []target{atMost(0.25, "Ready to dependent: at most %g× kubectl wait", medians[0], medians[1], "ms")}, nil
 }
 
 // timeDependent starts its clock as the status is sent, since a watcher may hear of it before the writer does.

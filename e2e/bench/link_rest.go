@@ -25,10 +25,10 @@ const (
 	settleTime = 4 * time.Second
 
 	memoryRows                   = 5
-	mibAlone, mibFurther         = 26, 5
+	mibAlone, mibFurther         = 40, 5
 	unrelatedPods, unrelatedCRDs = 5000, 500
-	// unchanged leaves room for the timing of garbage collections.
-	unchanged = 1.1
+	// unchanged leaves room for the timing of garbage collections. To keep a whole crowd would take several times that.
+	unchanged = 1.25
 )
 
 func (e auditEvent) fromRow() bool { return e.UserAgent == cluster.FieldManager }

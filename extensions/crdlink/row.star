@@ -72,7 +72,6 @@ def _recreate_button(row, button):
         button["name"],
         labels = button["labels"],
         text = "Recreate",
-        icon_name = "restart_alt",
         requires_confirmation = True,
         location = {"component_id": row, "component_type": "Resource"},
     )

@@ -82,6 +82,6 @@ func (r release) archive(name, goos, goarch string) (sum []byte, err error) {
 	}
 	return pack(r.dir, name, []tree{
 		{files: os.DirFS(scratch), roots: []string{"bin"}, mode: 0o755},
-		{files: os.DirFS("."), roots: []string{"README.md", "config", "docs", "extensions", "tilt_modules"}, mode: 0o644},
+		{files: os.DirFS("."), roots: []string{"README.md", "CONTRIBUTING.md", "config", "docs", "extensions", "tilt_modules"}, mode: 0o644},
 	})
 }

@@ -25,11 +25,11 @@ func TestEveryRuleFileIsTestedAndDocumented(t *testing.T) {
 	require.NoError(t, err)
 	assert.ElementsMatch(t, paths, slices.Collect(maps.Keys(book.loaded)))
 
-	manual, err := os.ReadFile("../../../docs/verdicts.md")
+	manual, err := os.ReadFile("../../../docs/reference/verdicts.md")
 	require.NoError(t, err)
 	for _, path := range paths {
 		if group := strings.TrimSuffix(strings.TrimPrefix(path, "rules/"), ".star"); path != preludeFile {
-			assert.True(t, strings.Contains(string(manual), "`"+group+"`"), "docs/verdicts.md does not list %s", group) //nolint:testifylint // Contains would print the whole page
+			assert.True(t, strings.Contains(string(manual), "`"+group+"`"), "docs/reference/verdicts.md does not list %s", group) //nolint:testifylint // Contains would print the whole page
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (m *memory) explained(o *object) Item {
 		item.Message += "; if its operator never catches up, use " + override(o.ref, "check_generation", "False")
 	case doubt != readiness.Untouched || m.pods.owners.Has(item.UID):
 	case m.simulated && (m.runsOnHost == nil || !m.runsOnHost(o.ref.Group)):
-		item.Message += "; no operator can run in the sandbox, whose pods are simulated: run it with k8s_operator, play it with Stages, or use " + override(o.ref, "wait", "False")
+		item.Message += "; pods are simulated here, so its operator has to run under k8s_operator or be played by Stages; to go on without it, use " + override(o.ref, "wait", "False")
 	default:
 		item.Message += " (is its operator running?)"
 	}

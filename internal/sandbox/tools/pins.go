@@ -6,10 +6,11 @@ const (
 	tiltVersion       = "0.36.3"
 	kubernetesVersion = "1.34.3"
 	// oldestKubernetes is the oldest that conda-forge has of those that our CRDs install on.
-	oldestKubernetes = "1.30.3"
-	linterVersion    = "2.12.2"
-	helmVersion      = "4.2.0"
-	kustomizeVersion = "5.8.1"
+	oldestKubernetes  = "1.30.3"
+	linterVersion     = "2.12.2"
+	actionlintVersion = "1.7.12"
+	helmVersion       = "4.2.0"
+	kustomizeVersion  = "5.8.1"
 )
 
 // Tool is one pinned executable, and the two places to get it.
@@ -51,7 +52,7 @@ func controlPlane(version, goos, goarch string) []Tool {
 func All(goos, goarch string) []Tool {
 	return append(ControlPlane(goos, goarch),
 		kubernetes("kubectl", "kubernetes-client", kubernetesVersion, goos, goarch),
-		tilt(goos, goarch), linter(goos, goarch), helm(goos, goarch), kustomize(goos, goarch))
+		tilt(goos, goarch), linter(goos, goarch), actionlint(goos, goarch), helm(goos, goarch), kustomize(goos, goarch))
 }
 
 func kubernetes(name, condaPackage, version, goos, goarch string) Tool {
@@ -83,6 +84,16 @@ func linter(goos, goarch string) Tool {
 		url:          release + archive + ".tar.gz",
 		checksumsURL: release + "golangci-lint-" + linterVersion + "-checksums.txt",
 		member:       archive + "/golangci-lint",
+	}
+}
+
+func actionlint(goos, goarch string) Tool {
+	release := "https://github.com/rhysd/actionlint/releases/download/v" + actionlintVersion + "/actionlint_" + actionlintVersion
+	return Tool{
+		Name: "actionlint", Version: actionlintVersion, condaPackage: "actionlint",
+		url:          release + fmt.Sprintf("_%s_%s.tar.gz", goos, goarch),
+		checksumsURL: release + "_checksums.txt",
+		member:       "actionlint",
 	}
 }
 
