@@ -1,6 +1,8 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/bin:$(CURDIR)/.tools/bin:$(PATH)
 export TILT_DISABLE_ANALYTICS := 1
+# A cache that checkouts share has the paths of the others, and then misses that a file is generated.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 # Property tests draw the same cases in every run. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1

@@ -121,7 +121,8 @@ func TestTheDiscoverySample(t *testing.T) {
 	router := pod("router-0")
 	ports := []string{variable(pod("leader-0"), "LEADER_GRPC_PORT"), variable(pod("worker-0"), "WORKER_GRPC_PORT"), variable(pod("worker-1"), "WORKER_GRPC_PORT")}
 	assert.Len(t, sets.New(ports...), 3)
-	assert.Equal(t, ports, []string{variable(router, "LEADER_GRPC_PORT"), variable(router, "WORKER_0_GRPC_PORT"), variable(router, "WORKER_1_GRPC_PORT")})
+	told := []string{variable(router, "LEADER_GRPC_PORT"), variable(router, "WORKER_0_GRPC_PORT"), variable(router, "WORKER_1_GRPC_PORT")}
+	assert.Equal(t, ports, told)
 	for name, target := range map[string]string{"LEADER_ADDR": "leader-0", "WORKER_0_ADDR": "worker-0", "WORKER_1_ADDR": "worker-1"} {
 		assert.Equal(t, "pd-server-prefill-0-"+target+".s-pd-server-prefill."+r.Namespace+".svc.cluster.local", variable(router, name))
 	}

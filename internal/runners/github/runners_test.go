@@ -193,11 +193,11 @@ func TestADoubtedTokenIsReplacedAtOnceAndThenWithBackOff(t *testing.T) {
 		return token.Value
 	}
 	first := current()
-	for _, seconds := range []time.Duration{0, 10, 20, 40, 80, 160, 300, 300} {
+	for _, seconds := range []int{0, 10, 20, 40, 80, 160, 300, 300} {
 		doubted := current()
 		r.DoubtRegistrationToken(repository, doubted)
 		if seconds > 0 {
-			r.clock.Step(seconds*time.Second - time.Second)
+			r.clock.Step(time.Duration(seconds-1) * time.Second)
 			assert.Equal(t, doubted, current())
 			r.clock.Step(time.Second)
 		}

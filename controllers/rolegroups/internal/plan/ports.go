@@ -21,7 +21,7 @@ func PortsOf(pod *corev1.Pod) (ports []rbg.AllocatedPort) {
 
 func (p *planner) recallPorts() {
 	p.ports = map[rbg.PortOwner]int32{}
-	for _, port := range slices.Concat(p.portsOnPods(), p.Input.Ports) {
+	for _, port := range slices.Concat(p.portsOnPods(), p.Ports) {
 		p.ports[port.PortOwner] = port.Number
 	}
 }
