@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/crdlink/crdlink/config/crd"
 	"github.com/crdlink/crdlink/internal/sandbox"
 	"github.com/crdlink/crdlink/internal/testenv"
 )
@@ -28,7 +27,7 @@ func TestOnlyFilesReadTheEnvironmentWithoutTheFlag(t *testing.T) {
 	hasValue := func(object *unstructured.Unstructured) bool {
 		return strings.Contains(field(object, "data", "value"), t.Name()[:20]) // HOME is a folder of the test's
 	}
-	w.Apply(string(crd.Stages), stage("object"), configMap("object"), configMap("file"))
+	w.Apply(stageCRD(t), stage("object"), configMap("object"), configMap("file"))
 	t.Cleanup(func() { w.Delete(stageKind, "NAMESPACE-object") })
 
 	p := playOwnNodes(t, w, "--stages="+writeFile(t, stage("file")))
@@ -45,7 +44,7 @@ func TestOnlyFilesReadTheEnvironmentWithoutTheFlag(t *testing.T) {
 func TestStagesFromAFileRunWithOnlyTheRightsOfKwoksChart(t *testing.T) {
 	t.Parallel()
 	w := testenv.NewWorld(t, testenv.Sandbox(t, sandbox.Options{Bare: true}))
-	w.Apply(string(crd.Stages), `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: kwok}, rules: [
+	w.Apply(stageCRD(t), `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: kwok}, rules: [
 		{apiGroups: [""], resources: [nodes, pods, nodes/status, pods/status, events], verbs: [get, list, watch, create, patch, delete]},
 		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}]}`,
 		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: kwok}, roleRef: {kind: ClusterRole, name: kwok}, subjects: [{kind: User, name: kwok}]}`,

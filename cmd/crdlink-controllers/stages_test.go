@@ -81,7 +81,7 @@ func TestRestartKeepsLeasesAddressesAndTheClustersStages(t *testing.T) {
 	w.Apply(node("fake", "world: NAMESPACE"), pod("first", "fake", ""))
 	assert.Equal(t, "10.7.0.1", field(w.Await("Pod", "first", inPhase("Running")), "status", "podIP"))
 
-	w.Apply(string(crd.Stages), `
+	w.Apply(stageCRD(t), `
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
 metadata: {name: NAMESPACE}
@@ -151,4 +151,10 @@ func TestConfigIsAnotherNameForStages(t *testing.T) {
 	c.addFlags(flags)
 	require.NoError(t, flags.Parse([]string{"--stages=a", "-c", "b", "--config=c"}))
 	assert.Equal(t, []string{"a", "b", "c"}, c.files)
+}
+
+func stageCRD(t *testing.T) string {
+	text, err := crd.Kwok.ReadFile("kwok.x-k8s.io_stages.yaml")
+	require.NoError(t, err)
+	return string(text)
 }

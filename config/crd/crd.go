@@ -10,11 +10,6 @@ import "embed"
 // These hold pod specs, whose descriptions would make a CRD too large for client-side apply.
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 crd:maxDescLen=0,generateEmbeddedObjectMeta=true paths=../../apis/actions/... output:crd:dir=.
 
-// Stages is the CustomResourceDefinition of kwok.x-k8s.io Stages, as YAML.
-//
-//go:embed kwok.x-k8s.io_stages.yaml
-var Stages []byte
-
 // Kwok holds the definitions of every kind of kwok.x-k8s.io, a file for each.
 //
 //go:embed kwok.x-k8s.io_*.yaml

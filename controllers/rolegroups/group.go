@@ -117,7 +117,7 @@ func (p *pass) run(ctx context.Context) error {
 		return p.writeStatus(ctx, p.haltedStatus(rbg.ReasonInvalidSpec, invalid))
 	}
 
-	p.support(ctx, wanted)
+	p.ensureDependents(ctx, wanted)
 	p.findPodGroup(ctx, wanted)
 	for _, problem := range p.problems {
 		if apierrors.IsConflict(problem) {

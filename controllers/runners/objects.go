@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -102,18 +101,3 @@ func controlledBy(object client.Object, kind string) bool {
 func patchFrom(before client.Object) client.Patch {
 	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
 }
-
-// backoffs are kept in memory only: a restart allows one early replacement.
-type backoffs struct{ byKey sync.Map }
-
-func (b *backoffs) of(key client.ObjectKey) plan.Backoff {
-	stored, _ := b.byKey.Load(key)
-	backoff, _ := stored.(plan.Backoff)
-	return backoff
-}
-
-func (b *backoffs) extend(key client.ObjectKey, now time.Time) {
-	b.byKey.Store(key, b.of(key).After(now))
-}
-
-func (b *backoffs) forget(key client.ObjectKey) { b.byKey.Delete(key) }

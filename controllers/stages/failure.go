@@ -15,6 +15,7 @@ import (
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
 // fail stops a run, for a while if the cause is transient and otherwise until the object changes.
@@ -44,7 +45,7 @@ func transient(err error) bool {
 }
 
 func backoff(failures int) time.Duration {
-	return wait.Jitter(min(time.Second<<min(failures, 11), 32*time.Minute), 0.2)
+	return wait.Jitter(cluster.Backoff(failures, time.Second, 32*time.Minute), 0.2)
 }
 
 // isGone reports whether an object was deleted or replaced, which explains any failure.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
 // workers is the number of objects of one kind that are processed at a time.
@@ -148,7 +149,7 @@ func (s *scheduler) Changed(object *objects.Packed) {
 func (s *scheduler) observe(e *entry, object *objects.Packed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !objects.Older(object.GetResourceVersion(), e.latest.GetResourceVersion()) {
+	if !cluster.Older(object.GetResourceVersion(), e.latest.GetResourceVersion()) {
 		e.latest = object
 		s.queue.Add(object.GetUID())
 	}

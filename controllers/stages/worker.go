@@ -11,6 +11,7 @@ import (
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
 // entry is what a scheduler knows of one object.
@@ -70,7 +71,7 @@ func (s *scheduler) process(ctx context.Context, uid types.UID, random *rand.Ran
 
 	version := object.GetResourceVersion()
 	switch {
-	case objects.Older(version, e.written):
+	case cluster.Older(version, e.written):
 		return
 	case !s.handler.manages(object):
 		e.version = ""

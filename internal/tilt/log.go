@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/crdlink/crdlink/internal/kube/printable"
+	"github.com/crdlink/crdlink/internal/printable"
 )
 
 // LineWriter returns a function that prints one line at a time, with control characters as text.

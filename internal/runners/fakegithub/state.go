@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
+
+	"github.com/crdlink/crdlink/internal/atomicfile"
 )
 
 const stateFormat = "crdlink.dev/fake-github/v1"
@@ -59,28 +60,12 @@ func (s *state) save(path string) error {
 	}
 	text, err := json.Marshal(s)
 	if err == nil {
-		err = replaceFile(path, text)
+		err = atomicfile.Write(path, bytes.NewReader(text))
 	}
 	if err != nil {
 		return fmt.Errorf("saving the state in %s: %w", path, err)
 	}
 	return nil
-}
-
-func replaceFile(path string, text []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(text)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
 }
 
 // copies returns the items that keep accepts, as values that a caller may hold without the lock.

@@ -4,14 +4,14 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/crdlink/crdlink/internal/atomicfile"
 )
 
 // CacheFolder is the name of the cache in the user's. It carries the format version.
@@ -42,21 +42,5 @@ func (c cache) manifest(reference name.Reference) (found manifest, _ error) {
 
 func (c cache) saveManifest(reference name.Reference, m manifest) error {
 	text, _ := json.Marshal(m) // plain fields
-	return c.save(c.manifestPath(reference), bytes.NewReader(text))
-}
-
-func (c cache) save(path string, content io.Reader) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "draft-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = io.Copy(draft, content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	return atomicfile.Write(c.manifestPath(reference), bytes.NewReader(text))
 }

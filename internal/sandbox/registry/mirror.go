@@ -18,6 +18,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/crdlink/crdlink/internal/atomicfile"
 )
 
 // lookUpTimeout is how long a registry gets to say what a tag stands for, before the cache does.
@@ -139,7 +141,7 @@ func (m mirror) serveBlob(w http.ResponseWriter, request *http.Request, digest n
 	}
 	defer content.Close()
 	// The node hangs up as soon as it has the last byte, so the cache is written first.
-	if err := m.cache.save(path, content); err != nil {
+	if err := atomicfile.Write(path, content); err != nil {
 		return fmt.Errorf("saving it: %w", err)
 	}
 	http.ServeFile(w, request, path)

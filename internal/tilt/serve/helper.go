@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gofrs/flock"
@@ -19,6 +20,7 @@ import (
 	"github.com/crdlink/crdlink/internal/tilt"
 	"github.com/crdlink/crdlink/internal/tilt/api"
 	"github.com/crdlink/crdlink/internal/tilt/display"
+	"github.com/crdlink/crdlink/internal/tilt/load"
 	"github.com/crdlink/crdlink/internal/tilt/probe"
 	"github.com/crdlink/crdlink/internal/tilt/project"
 )
@@ -164,4 +166,23 @@ func (h *helper) supervisors() []*supervisor {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Collect(maps.Values(h.rows))
+}
+
+// noteHostGroups keeps other rows from advising to run an operator that runs already.
+func (h *helper) noteHostGroups(declaration load.Declaration, spec row.Spec) {
+	if declaration.Host == nil && !declaration.HostOperated {
+		return
+	}
+	for _, definition := range spec.Definitions() {
+		h.hostGroups.Store(definition.Group, true)
+	}
+	for _, kind := range spec.Kinds {
+		_, group, _ := strings.Cut(kind, ".")
+		h.hostGroups.Store(group, true)
+	}
+}
+
+func (h *helper) runsOnHost(group string) bool {
+	_, runs := h.hostGroups.Load(group)
+	return runs
 }

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
-	"github.com/crdlink/crdlink/internal/kube/printable"
 	"github.com/crdlink/crdlink/internal/link/host"
 	"github.com/crdlink/crdlink/internal/link/row"
+	"github.com/crdlink/crdlink/internal/printable"
 	"github.com/crdlink/crdlink/internal/tilt/api"
 	"github.com/crdlink/crdlink/internal/tilt/load"
 )
@@ -191,23 +191,4 @@ func (r *run) showProcesses(ctx context.Context) {
 	for changed.Wait(ctx) {
 		r.republish()
 	}
-}
-
-// noteHostGroups keeps other rows from advising to run an operator that runs already.
-func (h *helper) noteHostGroups(declaration load.Declaration, spec row.Spec) {
-	if declaration.Host == nil && !declaration.HostOperated {
-		return
-	}
-	for _, definition := range spec.Definitions() {
-		h.hostGroups.Store(definition.Group, true)
-	}
-	for _, kind := range spec.Kinds {
-		_, group, _ := strings.Cut(kind, ".")
-		h.hostGroups.Store(group, true)
-	}
-}
-
-func (h *helper) runsOnHost(group string) bool {
-	_, runs := h.hostGroups.Load(group)
-	return runs
 }

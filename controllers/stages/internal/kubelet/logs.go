@@ -17,6 +17,7 @@ import (
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
+	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
 // timestampFormat is a kubelet's, of fixed width.
@@ -156,7 +157,7 @@ func (s Server) awaitStart(ctx context.Context, pod *objects.Object, container s
 func (s Server) caughtUp(ctx context.Context, pod *objects.Object, container string) (current view) {
 	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, 5*time.Second, true, func(context.Context) (bool, error) {
 		current = s.History.view(pod.GetUID(), container)
-		return current.version != "" && !objects.Older(current.version, pod.GetResourceVersion()), nil
+		return current.version != "" && !cluster.Older(current.version, pod.GetResourceVersion()), nil
 	})
 	return current
 }

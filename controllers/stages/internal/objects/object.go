@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
 // Object is decoded JSON whose numbers are json.Number. Goroutines share it, so it is never changed once decoded.
@@ -65,13 +64,4 @@ func Find(list []any, key, want string) map[string]any {
 		}
 	}
 	return nil
-}
-
-// Older reports whether resource version a is known to precede b.
-func Older(a, b string) bool {
-	if a == "" || b == "" {
-		return false
-	}
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order < 0
 }

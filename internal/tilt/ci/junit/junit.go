@@ -7,7 +7,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/kube/printable"
+	"github.com/crdlink/crdlink/internal/printable"
 )
 
 // Verdict is how a case ended.

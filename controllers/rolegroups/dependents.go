@@ -20,8 +20,8 @@ import (
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;patch
 // +kubebuilder:rbac:groups=workloads.x-k8s.io,resources=rolebasedgroupscalingadapters,verbs=create;delete
 
-// support keeps the objects that pods rely on. A role that lacks one starts nothing.
-func (p *pass) support(ctx context.Context, wanted *desired.Group) {
+// ensureDependents keeps the objects that pods rely on. A role that lacks one starts nothing.
+func (p *pass) ensureDependents(ctx context.Context, wanted *desired.Group) {
 	file := wanted.ConfigMap()
 	p.note("", ensure(ctx, p, "ConfigMap", file, func(live *corev1.ConfigMap) { live.Data = labels.Merge(live.Data, file.Data) }))
 	for _, role := range wanted.Roles {
