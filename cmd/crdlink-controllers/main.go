@@ -15,7 +15,7 @@ import (
 
 	"github.com/crdlink/crdlink/cmd/internal/completion"
 	"github.com/crdlink/crdlink/extensions/crdlink"
-	"github.com/crdlink/crdlink/internal/interruptible"
+	"github.com/crdlink/crdlink/internal/kube/interruptible"
 )
 
 func main() {

@@ -15,8 +15,8 @@ import (
 	"k8s.io/klog/v2"
 
 	extension "github.com/crdlink/crdlink/extensions/crdlink"
+	"github.com/crdlink/crdlink/internal/kube/printable"
 	"github.com/crdlink/crdlink/internal/link/cli"
-	"github.com/crdlink/crdlink/internal/printable"
 )
 
 func main() {

@@ -27,7 +27,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
 	"github.com/crdlink/crdlink/internal/kube/kinds"
-	"github.com/crdlink/crdlink/internal/printable"
+	"github.com/crdlink/crdlink/internal/kube/printable"
 )
 
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 rbac:roleName=crdlink paths=. output:rbac:dir=../../config/deploy/stages

@@ -13,7 +13,7 @@ import (
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
 	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
 	"github.com/crdlink/crdlink/internal/kube/manifest"
-	"github.com/crdlink/crdlink/internal/printable"
+	"github.com/crdlink/crdlink/internal/kube/printable"
 )
 
 // Set holds compiled Stages, and what came with them. The zero value holds none.

@@ -24,7 +24,7 @@ import (
 	"github.com/crdlink/crdlink/apis/kwok/v1alpha1"
 	"github.com/crdlink/crdlink/config/crd"
 	"github.com/crdlink/crdlink/controllers/stages"
-	"github.com/crdlink/crdlink/internal/interruptible"
+	"github.com/crdlink/crdlink/internal/kube/interruptible"
 	"github.com/crdlink/crdlink/internal/sandbox/egress"
 )
 

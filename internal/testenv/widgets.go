@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // WidgetCRD defines the kind whose operator the tests play.
@@ -44,12 +46,18 @@ const WidgetCRDName = "widgets.example.test"
 func (w *World) RemoveWidgetCRD() {
 	w.T.Helper()
 	w.Delete("CRD", WidgetCRDName)
+	began := time.Now()
 	Until(w.T, "the Widgets' CRD is gone", func() bool {
 		if w.Get("CRD", WidgetCRDName) == nil {
 			return true
 		}
 		// This fails once the kind is no longer served, and otherwise is tried again.
 		_ = w.resource(w.kind("Widget")).DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{})
+		// A busy API server can drop a CRD from its clean-up queue until the CRD next changes.
+		touch := fmt.Appendf(nil, `{"metadata": {"annotations": {"example.test/awaited-for": "%d"}}}`, time.Since(began)/(5*time.Second))
+		if time.Since(began) > 5*time.Second {
+			_, _ = w.resource(w.kind("CRD")).Patch(context.Background(), w.Expand(WidgetCRDName), types.MergePatchType, touch, metav1.PatchOptions{})
+		}
 		return false
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/crdlink/crdlink/internal/printable"
+	"github.com/crdlink/crdlink/internal/kube/printable"
 )
 
 // LineWriter returns a function that prints one line at a time, with control characters as text.

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/crdlink/crdlink/internal/kube/printable"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 	"github.com/crdlink/crdlink/internal/link/row"
-	"github.com/crdlink/crdlink/internal/printable"
 )
 
 // progress prints a line for each change. On a terminal, what is still awaited is instead redrawn in place, below those lines.

@@ -10,9 +10,9 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/crdlink/crdlink/internal/kube/printable"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 	"github.com/crdlink/crdlink/internal/link/row"
-	"github.com/crdlink/crdlink/internal/printable"
 )
 
 // statusTimeout bounds the first reading of the cluster.

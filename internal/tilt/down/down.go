@@ -14,8 +14,8 @@ import (
 	"slices"
 
 	"github.com/crdlink/crdlink/internal/kube/manifest"
+	"github.com/crdlink/crdlink/internal/kube/printable"
 	"github.com/crdlink/crdlink/internal/link/teardown"
-	"github.com/crdlink/crdlink/internal/printable"
 	"github.com/crdlink/crdlink/internal/tilt"
 	"github.com/crdlink/crdlink/internal/tilt/api"
 	"github.com/crdlink/crdlink/internal/tilt/load"

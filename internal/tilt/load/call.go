@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/crdlink/crdlink/internal/kube/manifest"
-	"github.com/crdlink/crdlink/internal/printable"
+	"github.com/crdlink/crdlink/internal/kube/printable"
 	"github.com/crdlink/crdlink/internal/tilt"
 )
 

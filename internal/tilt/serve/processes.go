@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/printable"
 	"github.com/crdlink/crdlink/internal/link/host"
 	"github.com/crdlink/crdlink/internal/link/row"
-	"github.com/crdlink/crdlink/internal/printable"
 	"github.com/crdlink/crdlink/internal/tilt/api"
 	"github.com/crdlink/crdlink/internal/tilt/load"
 )

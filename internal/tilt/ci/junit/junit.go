@@ -7,7 +7,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/crdlink/crdlink/internal/printable"
+	"github.com/crdlink/crdlink/internal/kube/printable"
 )
 
 // Verdict is how a case ended.

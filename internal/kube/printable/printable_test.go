@@ -3,7 +3,7 @@ package printable_test
 import (
 	"testing"
 
-	"github.com/crdlink/crdlink/internal/printable"
+	"github.com/crdlink/crdlink/internal/kube/printable"
 )
 
 func TestText(t *testing.T) {
