@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -62,16 +63,30 @@ func productSource(t *testing.T) string {
 	return source.String()
 }
 
+const troubleshootingPage, tiltsMessages = "docs/troubleshooting.md", "## Messages from Tilt itself"
+
 var quotedMessage = regexp.MustCompile("(?m)^\\| `([^`]+)` \\|")
 
 func TestEveryMessageInTroubleshootingIsInTheSource(t *testing.T) {
 	source := productSource(t)
-	quotes := quotedMessage.FindAllStringSubmatch(checkoutFile(t, "docs/troubleshooting.md"), -1)
+	ours, _, _ := strings.Cut(checkoutFile(t, troubleshootingPage), tiltsMessages)
+	quotes := quotedMessage.FindAllStringSubmatch(ours, -1)
 	require.Greater(t, len(quotes), 20)
 	for _, quote := range quotes {
 		// It has to be in one string literal, with a formatting verb for each gap.
 		pattern := `(?m)^[^/\n]*"[^\n]*` + strings.ReplaceAll(regexp.QuoteMeta(quote[1]), "…", `%[a-z]`)
 		assert.True(t, regexp.MustCompile(pattern).MatchString(source), "nothing prints %q", quote[1])
+	}
+}
+
+func TestEveryMessageOfTiltsInTroubleshootingIsInTilt(t *testing.T) {
+	program, err := os.ReadFile(testenv.Tool(t, "tilt"))
+	require.NoError(t, err)
+	_, tilts, _ := strings.Cut(checkoutFile(t, troubleshootingPage), tiltsMessages)
+	quotes := quotedMessage.FindAllStringSubmatch(tilts, -1)
+	require.NotEmpty(t, quotes)
+	for _, quote := range quotes {
+		assert.GreaterOrEqual(t, bytes.Index(program, []byte(quote[1])), 0, "Tilt does not print %q", quote[1])
 	}
 }
 
