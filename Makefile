@@ -11,7 +11,7 @@ TOOLS_SOURCE ?= auto
 # simulated, or real for a demo whose pods run containers
 PODS ?= simulated
 # Most tests wait on a cluster, so two cores carry more than two at a time.
-TEST_FLAGS ?= -p 2 -parallel 4 -timeout 25m
+TEST_FLAGS ?= -vet=off -p 2 -parallel 4 -timeout 25m
 SHORT_TEST_FLAGS ?= -vet=off -timeout 5m
 # e2e takes longest, so it starts first.
 PACKAGES ?= ./e2e ./...

@@ -14,7 +14,8 @@ import (
 	"github.com/crdlink/crdlink/internal/testenv"
 )
 
-const editsPerRound = 2
+// editsPerRound is high since one build differs from the next by about as much as is measured.
+const editsPerRound = 5
 
 // operatorCalls is the example's own Tiltfile, on free ports. The manager writes to the pipe of the dependents.
 const operatorCalls = `

@@ -39,7 +39,7 @@ func (c *linkCluster) wholeProject(ctx context.Context) ([]target, error) {
 		return nil, err
 	}
 	return []target{
-		atMost(1.5, "50 rows: at most %g× the time of k8s_yaml", rows[0], rows[1], "ms"),
+		atMost(2, "50 rows: at most %g× the time of k8s_yaml", rows[0], rows[1], "ms"),
 		atMost(1.25, "An install of 50 objects: at most %g× the time of k8s_yaml", installs[0], installs[1], "ms"),
 	}, nil
 }

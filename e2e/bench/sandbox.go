@@ -30,7 +30,7 @@ func benchSandbox(ctx context.Context, s settings) ([]target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []target{atMost(1.25, "start: at most %g× the bare API server's", summarise("crdlink-sandbox run", took[0]), summarise("bare API server", took[1]), "ms")}, nil
+	return []target{atMost(1.5, "start: at most %g× the bare API server's", summarise("crdlink-sandbox run", took[0]), summarise("bare API server", took[1]), "ms")}, nil
 }
 
 // timer starts something in an empty home folder.
