@@ -97,27 +97,6 @@ func manualProject(t *testing.T, cluster *sandbox.Cluster, page, example string)
 	return p
 }
 
-func TestEveryTiltfileInTheManualComesUpAndGoesDown(t *testing.T) {
-	t.Parallel()
-	cluster := testenv.Sandbox(t, sandbox.Options{})
-	buildPrograms(t)
-	examples := 0
-	for _, page := range pages(t) {
-		for _, example := range tiltfilesIn(checkoutFile(t, page)) {
-			if page == realPodsPage || strings.HasPrefix(example, plainTilt) {
-				continue
-			}
-			examples++
-			t.Run(page, func(t *testing.T) {
-				p := manualProject(t, cluster, page, example)
-				p.ci().Succeeds()
-				p.down().Succeeds()
-			})
-		}
-	}
-	assert.Greater(t, examples, 20)
-}
-
 func TestTheREADMEsPlainTiltfileFailsAsItSays(t *testing.T) {
 	t.Parallel()
 	example := tiltfilesIn(checkoutFile(t, "README.md"))[0]

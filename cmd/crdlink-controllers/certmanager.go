@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/crdlink/crdlink/controllers/certmanager"
+	"github.com/crdlink/crdlink/internal/startup"
 )
 
 // The ways in which the stand-in comes by its CRDs.
@@ -47,7 +48,7 @@ func (c *certManagerStandIn) start(ctx context.Context, mgr manager.Manager, rea
 		}
 	}
 	for _, crd := range certmanager.CRDs() {
-		if err := awaitCRD(ctx, mgr.GetConfig(), crd); err != nil {
+		if err := startup.AwaitCRD(ctx, mgr.GetConfig(), crd); err != nil {
 			return err
 		}
 	}

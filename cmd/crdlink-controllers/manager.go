@@ -24,6 +24,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/crdlink/crdlink/extensions/crdlink"
+	"github.com/crdlink/crdlink/internal/startup"
 )
 
 type managerOptions struct {
@@ -66,7 +67,7 @@ func (o managerOptions) clientConfig() clientcmd.ClientConfig {
 }
 
 // election returns nil unless one was asked for.
-func (o managerOptions) election(config *rest.Config, log logr.Logger, controllers []string) (*election, error) {
+func (o managerOptions) election(config *rest.Config, log logr.Logger, controllers []string) (*startup.Election, error) {
 	if !o.leaderElect && !o.electAsARC {
 		return nil, nil
 	}
@@ -78,7 +79,7 @@ func (o managerOptions) election(config *rest.Config, log logr.Logger, controlle
 	if o.electAsARC {
 		name = "actions-runner-controller"
 	}
-	return newElection(config, log, cmp.Or(o.leaseNamespace, namespace), cmp.Or(o.leaseName, name))
+	return startup.NewElection(config, log, cmp.Or(o.leaseNamespace, namespace), cmp.Or(o.leaseName, name))
 }
 
 func (o managerOptions) restConfig() (*rest.Config, error) {
@@ -140,10 +141,10 @@ func runManager(ctx context.Context, log logr.Logger, options managerOptions, co
 }
 
 // add gives each controller a wait of its own, so that one's missing CRD holds up no other.
-func add(mgr manager.Manager, log logr.Logger, name string, c controller, lease *election) error {
+func add(mgr manager.Manager, log logr.Logger, name string, c controller, lease *startup.Election) error {
 	var running atomic.Bool
 	check := func(*http.Request) error {
-		if !running.Load() && !lease.standingBy() {
+		if !running.Load() && !lease.StandingBy() {
 			return errors.New("not running yet")
 		}
 		return nil
@@ -152,7 +153,7 @@ func add(mgr manager.Manager, log logr.Logger, name string, c controller, lease 
 		ctx = logr.NewContext(ctx, log)
 		var err error
 		for _, crd := range c.crds() {
-			err = errors.Join(err, awaitCRD(ctx, mgr.GetConfig(), crd))
+			err = errors.Join(err, startup.AwaitCRD(ctx, mgr.GetConfig(), crd))
 		}
 		if err == nil {
 			err = c.start(ctx, mgr, func() {

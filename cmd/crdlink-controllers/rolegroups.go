@@ -13,6 +13,7 @@ import (
 
 	"github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 	"github.com/crdlink/crdlink/controllers/rolegroups"
+	"github.com/crdlink/crdlink/internal/startup"
 )
 
 // roleGroupsController takes the rbg project's flags by their names.
@@ -61,7 +62,7 @@ func (r *roleGroupsController) start(ctx context.Context, mgr manager.Manager, r
 		if strings.HasPrefix(name, "podgroups.") {
 			ctx = logr.NewContext(ctx, errorsOnly(logr.FromContextOrDiscard(ctx)))
 		}
-		return awaitCRD(ctx, mgr.GetConfig(), name)
+		return startup.AwaitCRD(ctx, mgr.GetConfig(), name)
 	}
 	if err := rolegroups.Setup(ctx, mgr, r.options); err != nil {
 		return err

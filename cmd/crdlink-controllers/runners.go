@@ -23,6 +23,7 @@ import (
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
 	"github.com/crdlink/crdlink/controllers/runners"
 	"github.com/crdlink/crdlink/internal/runners/github"
+	"github.com/crdlink/crdlink/internal/startup"
 )
 
 // runnersController takes actions-runner-controller's flags and variables by their names. The variables are read
@@ -204,7 +205,7 @@ func (*runnersController) crds() []string {
 
 func (r *runnersController) start(ctx context.Context, mgr manager.Manager, ready func()) error {
 	r.options.AwaitRunnerSets = func(ctx context.Context) error {
-		return awaitCRD(ctx, mgr.GetConfig(), "runnersets."+v1alpha1.GroupVersion.Group)
+		return startup.AwaitCRD(ctx, mgr.GetConfig(), "runnersets."+v1alpha1.GroupVersion.Group)
 	}
 	if err := runners.Setup(ctx, mgr, r.options); err != nil {
 		return err

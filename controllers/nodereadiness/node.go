@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/nodereadiness/internal/gate"
 )
 
@@ -50,7 +51,7 @@ func (r *nodeReconciler) enforce(ctx context.Context, node *corev1.Node) error {
 	}
 	wanted := node.DeepCopy()
 	wanted.Spec.Taints, wanted.Annotations = decision.Taints, decision.Annotations
-	err = r.client.Patch(ctx, wanted, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{}))
+	err = r.client.Patch(ctx, wanted, reconciling.PatchFrom(node))
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return err
 	} else if err != nil {

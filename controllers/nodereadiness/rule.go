@@ -89,7 +89,7 @@ func (r *ruleReconciler) finalize(ctx context.Context, rule gate.Rule) error {
 func (r *ruleReconciler) editFinalizers(ctx context.Context, rule gate.Rule, edit func(client.Object, string) bool) error {
 	edited := rule.DeepCopy()
 	edit(edited, v1alpha1.Finalizer)
-	return client.IgnoreNotFound(r.client.Patch(ctx, edited, client.MergeFromWithOptions(rule.NodeReadinessRule, client.MergeFromWithOptimisticLock{})))
+	return client.IgnoreNotFound(r.client.Patch(ctx, edited, reconciling.PatchFrom(rule.NodeReadinessRule)))
 }
 
 // warn gives each warning once for as long as it holds and this process lives.

@@ -73,7 +73,7 @@ func (r *reconciler) settleRole(ctx context.Context, group *rbg.RoleBasedGroup, 
 	for _, a := range adapters {
 		if before := a.DeepCopy(); ptr.Deref(a.Spec.Replicas, -1) != replicas {
 			a.Spec.Replicas = new(replicas)
-			if err := r.client.Patch(ctx, a, lockedMergeFrom(before)); client.IgnoreNotFound(err) != nil {
+			if err := r.client.Patch(ctx, a, reconciling.PatchFrom(before)); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("updating adapter %s: %w", a.Name, err)
 			}
 		}

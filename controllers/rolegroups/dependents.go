@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
@@ -55,7 +56,7 @@ func ensure[T any, P interface {
 	if equality.Semantic.DeepEqual(before, live) {
 		return nil
 	}
-	if err := p.client.Patch(ctx, live, lockedMergeFrom(before)); err != nil {
+	if err := p.client.Patch(ctx, live, reconciling.PatchFrom(before)); err != nil {
 		return fmt.Errorf("updating %s %s: %w", kind, wanted.GetName(), err)
 	}
 	return nil

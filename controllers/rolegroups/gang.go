@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
 )
 
@@ -82,7 +83,7 @@ func (p *pass) writePodGroup(ctx context.Context, wanted *desired.Group) error {
 		p.note("", p.deletePodGroup(ctx, p.podGroup))
 	}
 	switch {
-	case err == nil, apierrors.IsConflict(err), errors.Is(err, errGroupGone):
+	case err == nil, apierrors.IsConflict(err), errors.Is(err, errOwnerGone):
 		return err
 	case apierrors.IsNotFound(err) && p.podGroup == nil:
 		p.failGang(p.podGroupUnavailable())
@@ -114,7 +115,7 @@ func (p *pass) applyPodGroup(ctx context.Context, gang *desired.Gang, members in
 	if equality.Semantic.DeepEqual(p.podGroup, changed) {
 		return nil
 	}
-	return p.live.Patch(ctx, changed, lockedMergeFrom(p.podGroup))
+	return p.live.Patch(ctx, changed, reconciling.PatchFrom(p.podGroup))
 }
 
 // deleteUnwantedPodGroup goes by the cache, so that a group without a gang costs no request.

@@ -127,6 +127,16 @@ func TestAGroupThatCannotHaveItsPodGroupGivesUpNoPod(t *testing.T) {
 	r.awaitReplaced(before, "app-web-0-0", "app-web-0-1")
 }
 
+func TestARestartIsReportedThoughThePodGroupIsRefused(t *testing.T) {
+	r := running(t, pairs("web", 1, one))
+	r.awaitArmed("")
+	r.failRequests(func(request *http.Request) bool { return strings.HasSuffix(request.URL.Path, "/podgroups") })
+	r.Apply(annotated(app(pairs("web", 1, one)), gang))
+	r.awaitReason(rbg.ReasonRoleNotReady, "writing its PodGroup")
+	r.crash(get[corev1.Pod](r, "app-web-0-1"))
+	r.AwaitEvent("RecreatingInstance", "container main of pod app-web-0-1 restarted")
+}
+
 func TestAVolcanoGangWaitsForItsCRDAndThenWritesNothingMore(t *testing.T) {
 	r := newRigAlone(t, sandbox.Options{})
 	r.options.Volcano = true

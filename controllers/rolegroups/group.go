@@ -87,12 +87,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	p := &pass{reconciler: r, group: group, policy: policy.rules, now: time.Now(), problems: map[string]error{}}
 	err = p.run(ctx)
-	if errors.Is(err, errGroupGone) {
+	if errors.Is(err, errOwnerGone) {
 		return reconcile.Result{}, nil
 	}
 	// Only now, so that neither a policy nor a profile is ready before its group's status shows what it brings about.
 	if err == nil {
-		r.followed.Store(request.NamespacedName, p.surroundings.Profiles)
+		r.markFollowed(request.NamespacedName, p.surroundings.Profiles)
 		err = r.reportPolicy(ctx, policy)
 	}
 	return reconcile.Result{RequeueAfter: p.nextDeadline()}, cmp.Or(err, p.failedRequests(), unsettled)
@@ -157,7 +157,15 @@ func (p *pass) decide(ctx context.Context, wanted *desired.Group) error {
 		}
 	}
 	if decided := p.status(wanted); !sameRecords(decided, p.group.Status) {
-		return p.writeStatus(ctx, decided)
+		if err := p.writeStatus(ctx, decided); err != nil {
+			return err
+		}
+	}
+	// A restart is news only to the plan that records it.
+	for _, role := range wanted.StartOrder {
+		for _, message := range p.outcomes[role.Name].Restarted {
+			p.warn(ctx, "RecreatingInstance", message)
+		}
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
@@ -84,23 +85,29 @@ func (p *pass) inTheWay(kind string, object client.Object) error {
 
 var groupKind = rbg.GroupVersion.WithKind("RoleBasedGroup")
 
-var errGroupGone = errors.New("the group is being deleted")
+var errOwnerGone = errors.New("the owner is being deleted")
 
-// confirmAlive asks the API server, since the news of a group's deletion can arrive after that of its objects'.
+// confirmOwner asks the API server, since the news of an owner's deletion can arrive after that of its objects'.
+func (r *reconciler) confirmOwner(ctx context.Context, kind schema.GroupVersionKind, owner client.Object) error {
+	live := &metav1.PartialObjectMetadata{}
+	live.SetGroupVersionKind(kind)
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(owner), live); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if live.UID != owner.GetUID() || live.DeletionTimestamp != nil {
+		return errOwnerGone
+	}
+	return nil
+}
+
+// confirmAlive costs one request a pass.
 func (p *pass) confirmAlive(ctx context.Context) error {
 	if p.alive {
 		return nil
 	}
-	live := &metav1.PartialObjectMetadata{}
-	live.SetGroupVersionKind(groupKind)
-	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.group), live); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	p.alive = live.UID == p.group.UID && live.DeletionTimestamp == nil
-	if !p.alive {
-		return errGroupGone
-	}
-	return nil
+	err := p.confirmOwner(ctx, groupKind, p.group)
+	p.alive = err == nil
+	return err
 }
 
 // create tells a foreign object that holds the name from one of ours that has lost its labels, and so left the cache.
@@ -135,7 +142,7 @@ func (p *pass) restoreLabels(ctx context.Context, live *metav1.PartialObjectMeta
 		delete(lost, appsv1.ControllerRevisionHashLabelKey)
 	}
 	live.Labels = labels.Merge(live.Labels, lost)
-	return p.client.Patch(ctx, live, lockedMergeFrom(before), client.DisableReadYourWritesConsistency)
+	return p.client.Patch(ctx, live, reconciling.PatchFrom(before), client.DisableReadYourWritesConsistency)
 }
 
 func (p *pass) remove(ctx context.Context, kind string, object client.Object) error {
@@ -147,8 +154,4 @@ func (p *pass) remove(ctx context.Context, kind string, object client.Object) er
 		return fmt.Errorf("deleting %s %s: %w", kind, object.GetName(), err)
 	}
 	return nil
-}
-
-func lockedMergeFrom(before client.Object) client.Patch {
-	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
 }

@@ -4,10 +4,11 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -18,19 +19,58 @@ import (
 // +kubebuilder:rbac:groups=workloads.x-k8s.io,resources=clusterengineruntimeprofiles,verbs=get;list;watch
 // +kubebuilder:rbac:groups=workloads.x-k8s.io,resources=clusterengineruntimeprofiles/status,verbs=update
 
-// followRetry is how soon a profile looks again whether its groups have followed it. That costs no request.
-const followRetry = 100 * time.Millisecond
-
 type profiles = map[string]*rbg.ClusterEngineRuntimeProfile
 
 // followedProfiles holds, for each group, the profiles that its status accounts for.
-type followedProfiles struct{ sync.Map }
+type followedProfiles struct {
+	sync.Map
+	// queue is the profile controller's. Before that starts, no profile is waiting.
+	queue atomic.Pointer[workqueue.TypedRateLimitingInterface[reconcile.Request]]
+}
+
+// Start implements source.Source.
+func (f *followedProfiles) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	f.queue.Store(&queue)
+	return nil
+}
 
 func (f *followedProfiles) includes(group client.ObjectKey, profile *rbg.ClusterEngineRuntimeProfile) bool {
 	stored, _ := f.Load(group)
 	byName, _ := stored.(profiles)
 	followed := byName[profile.Name]
 	return followed != nil && followed.UID == profile.UID && followed.Generation >= profile.Generation
+}
+
+// markFollowed wakes each profile that may have been waiting for the group.
+func (r *reconciler) markFollowed(group client.ObjectKey, followed profiles) {
+	var waiting []string
+	for name, profile := range followed {
+		if !r.followed.includes(group, profile) {
+			waiting = append(waiting, name)
+		}
+	}
+	r.followed.Store(group, followed)
+	if queue := r.followed.queue.Load(); queue != nil {
+		for _, request := range r.profileRequests(waiting) {
+			(*queue).Add(request)
+		}
+	}
+}
+
+// profilesOf wakes the profiles of a group that is deleted, or drops them, before it has followed them.
+func (r *reconciler) profilesOf(_ context.Context, group client.Object) []reconcile.Request {
+	return r.profileRequests(profileNames(group.(*rbg.RoleBasedGroup)))
+}
+
+// profileRequests has none until profiles can be read, when each gets a pass anyway.
+func (r *reconciler) profileRequests(names []string) (requests []reconcile.Request) {
+	if !r.profiles.IsOpen() {
+		return nil
+	}
+	for _, name := range names {
+		requests = append(requests, requestFor("", name))
+	}
+	return requests
 }
 
 func profileNames(group *rbg.RoleBasedGroup) (names []string) {
@@ -79,7 +119,7 @@ func (r profileReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		return reconcile.Result{}, r.reportReady(ctx, profile, &profile.Status, false, rbg.ReasonInvalidSpec, invalid.Error())
 	}
 	if slices.ContainsFunc(r.usingProfile(ctx, profile), func(group reconcile.Request) bool { return !r.followed.includes(group.NamespacedName, profile) }) {
-		return reconcile.Result{RequeueAfter: followRetry}, nil
+		return reconcile.Result{}, nil
 	}
 	return reconcile.Result{}, r.reportReady(ctx, profile, &profile.Status, true, rbg.ReasonValid, "roles can use it")
 }

@@ -2,6 +2,9 @@ package rolegroups_test
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,6 +28,11 @@ const (
 func (r *rig) applyProfile(strategy, container, reason string) {
 	r.T.Helper()
 	r.Apply(object("ClusterEngineRuntimeProfile", "NAMESPACE", fmt.Sprintf("updateStrategy: %s, containers: [{name: monitor, %s}]", strategy, container)))
+	r.awaitProfile(reason)
+}
+
+func (r *rig) awaitProfile(reason string) {
+	r.T.Helper()
 	r.until("the profile says "+reason, func() bool {
 		var profile rbg.ClusterEngineRuntimeProfile
 		require.NoError(r.T, r.client.Get(r.T.Context(), client.ObjectKey{Name: r.Namespace}, &profile))
@@ -80,6 +88,29 @@ func TestAProfileReachesItsRolesAsItsStrategySays(t *testing.T) {
 	r.Delete("Pod", "app-web-1")
 	r.awaitNewPod(before, "app-web-1")
 	assert.Equal(t, []string{"two", "third"}, []string{get[corev1.Pod](r, "app-web-1").Spec.Containers[0].Image, r.monitorOf("app-web-1")})
+}
+
+func TestAProfileStopsWaitingForAGroupThatIsDeleted(t *testing.T) {
+	r := newRigAlone(t, sandbox.Options{})
+	r.controller.Start()
+	r.applyProfile("RollingUpdate", "image: first", rbg.ReasonValid)
+	r.rollOut(standalone("web", 1, one, profiled))
+	var refusals atomic.Int32
+	r.failRequests(func(request *http.Request) bool {
+		ofStatus := strings.HasSuffix(request.URL.Path, "/rolebasedgroups/app/status")
+		if ofStatus {
+			refusals.Add(1)
+		}
+		return ofStatus
+	})
+	r.Apply(object("ClusterEngineRuntimeProfile", "NAMESPACE", "updateStrategy: RollingUpdate, containers: [{name: monitor, image: second}]"))
+	r.until("the group has failed to follow", func() bool { return refusals.Load() > 2 })
+	var profile rbg.ClusterEngineRuntimeProfile
+	require.NoError(t, r.client.Get(t.Context(), client.ObjectKey{Name: r.Namespace}, &profile))
+	assert.False(t, observes(profile.Generation, profile.Status, rbg.ReasonValid))
+
+	r.Delete("workloads.x-k8s.io/v1alpha2/RoleBasedGroup", "app")
+	r.awaitProfile(rbg.ReasonValid)
 }
 
 func TestTheProfileSample(t *testing.T) {

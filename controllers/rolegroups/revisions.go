@@ -81,7 +81,7 @@ func (p *pass) keepEarlierRevision(ctx context.Context, role *desired.Role) {
 		}
 		changed := stored.DeepCopy()
 		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, standsForAnnotation, standsFor)
-		p.note(role.Name, p.client.Patch(ctx, changed, lockedMergeFrom(stored)))
+		p.note(role.Name, p.client.Patch(ctx, changed, reconciling.PatchFrom(stored)))
 	}
 	if !desired.Equivalent(latest, role.Newest) && standsFor == role.Request() {
 		role.Newest = latest

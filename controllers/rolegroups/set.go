@@ -91,8 +91,11 @@ func (r setReconciler) Reconcile(ctx context.Context, request reconcile.Request)
 			p.update(ctx, index, group)
 		}
 	}
-	if err := p.createMissing(ctx, wanted); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	switch err := p.createMissing(ctx, wanted); {
+	case errors.Is(err, errOwnerGone):
+		return reconcile.Result{}, nil
+	case err != nil:
+		return reconcile.Result{}, err
 	}
 	// A lost race says nothing of the set.
 	if apierrors.IsConflict(p.problem) {
@@ -153,7 +156,7 @@ func (foreignGroup) Error() string {
 	return "a RoleBasedGroup of that name belongs to something else; delete it, or rename the set"
 }
 
-// createMissing returns NotFound for a set that turns out to be going.
+// createMissing returns errOwnerGone for a set that turns out to be going.
 func (p *setPass) createMissing(ctx context.Context, wanted []*rbg.RoleBasedGroup) error {
 	created := 0
 	for index, existing := range wanted {
@@ -162,7 +165,7 @@ func (p *setPass) createMissing(ctx context.Context, wanted []*rbg.RoleBasedGrou
 			continue
 		}
 		if created == 0 {
-			if err := p.confirmSetAlive(ctx); err != nil {
+			if err := p.confirmOwner(ctx, setKind, p.set); err != nil {
 				return err
 			}
 		}
@@ -192,14 +195,4 @@ func (p *setPass) isTaken(ctx context.Context, group *rbg.RoleBasedGroup) bool {
 		p.note("creating group "+group.Name, foreignGroup{})
 	}
 	return true
-}
-
-// confirmSetAlive asks the API server, since the news of a set's deletion can arrive after that of its groups'.
-func (p *setPass) confirmSetAlive(ctx context.Context) error {
-	live := &rbg.RoleBasedGroupSet{}
-	err := p.live.Get(ctx, client.ObjectKeyFromObject(p.set), live)
-	if err == nil && (live.UID != p.set.UID || live.DeletionTimestamp != nil) {
-		return apierrors.NewNotFound(rbg.GroupVersion.WithResource("rolebasedgroupsets").GroupResource(), p.set.Name)
-	}
-	return err
 }

@@ -180,7 +180,7 @@ func (p *pass) writeStatus(ctx context.Context, status rbg.RoleBasedGroupStatus)
 	}
 	p.group.Status = status
 	if err := p.client.Status().Update(ctx, p.group); err != nil {
-		return cmp.Or(client.IgnoreNotFound(err), errGroupGone)
+		return cmp.Or(client.IgnoreNotFound(err), errOwnerGone)
 	}
 	p.alive = true
 	edited := before.ObservedGeneration != status.ObservedGeneration

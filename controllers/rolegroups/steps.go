@@ -31,11 +31,7 @@ func (p *pass) takeSteps(ctx context.Context, wanted *desired.Group) {
 		}
 	}
 	for _, role := range wanted.StartOrder {
-		outcome := p.outcomes[role.Name]
-		for _, message := range outcome.Restarted {
-			p.warn(ctx, "RecreatingInstance", message)
-		}
-		p.note(role.Name, p.takeAll(ctx, outcome.Steps))
+		p.note(role.Name, p.takeAll(ctx, p.outcomes[role.Name].Steps))
 	}
 }
 

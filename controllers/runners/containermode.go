@@ -63,7 +63,7 @@ func (p *pass) adoptAccount(ctx context.Context) error {
 	for _, object := range runnerpod.Account(p.key()) {
 		err := p.live.Get(ctx, p.key(), object)
 		if err == nil && madeForRunner(object) && !hasCoOwner(object) {
-			patch := patchFrom(object.DeepCopyObject().(client.Object))
+			patch := reconciling.PatchFrom(object.DeepCopyObject().(client.Object))
 			err = cmp.Or(p.addCoOwner(ctx, object), p.live.Patch(ctx, object, patch))
 		}
 		if client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {

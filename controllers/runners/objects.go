@@ -96,8 +96,3 @@ func controlledBy(object client.Object, kind string) bool {
 	owner := metav1.GetControllerOfNoCopy(object)
 	return owner != nil && owner.Kind == kind && owner.APIVersion == v1alpha1.GroupVersion.String()
 }
-
-// patchFrom fails with a conflict if the object has changed since before was read.
-func patchFrom(before client.Object) client.Patch {
-	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-}

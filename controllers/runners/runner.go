@@ -196,7 +196,7 @@ func (e env) setFinalizer(ctx context.Context, object client.Object, finalizer s
 	if !change(changed, finalizer) {
 		return nil
 	}
-	if err := e.client.Patch(ctx, changed, patchFrom(object)); err != nil {
+	if err := e.client.Patch(ctx, changed, reconciling.PatchFrom(object)); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("changing the finalizer %s: %w", finalizer, err))
 	}
 	object.SetFinalizers(changed.GetFinalizers())

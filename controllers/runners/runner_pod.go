@@ -117,7 +117,7 @@ func (p *pass) markPod(ctx context.Context) error {
 	if err := p.addCoOwner(ctx, pod); err != nil || equality.Semantic.DeepEqual(pod.ObjectMeta, p.pod.ObjectMeta) {
 		return err
 	}
-	if err := p.client.Patch(ctx, pod, patchFrom(p.pod)); err != nil {
+	if err := p.client.Patch(ctx, pod, reconciling.PatchFrom(p.pod)); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("marking the pod: %w", err))
 	}
 	p.setPod(pod)

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/runnerpod"
 )
 
@@ -150,7 +151,7 @@ func (r *runnerReconciler) markVolumes(ctx context.Context, claims []corev1.Pers
 		if bound == nil || !retained(&volume) || !slices.ContainsFunc(claims, func(claim corev1.PersistentVolumeClaim) bool { return claim.UID == bound.UID }) {
 			continue
 		}
-		patch := patchFrom(volume.DeepCopy())
+		patch := reconciling.PatchFrom(volume.DeepCopy())
 		metav1.SetMetaDataLabel(&volume.ObjectMeta, pendingCleanupLabel, claims[0].Labels[runnerpod.ClaimLabel])
 		if err := r.live.Patch(ctx, &volume, patch); client.IgnoreNotFound(err) != nil {
 			return err
@@ -209,7 +210,7 @@ func (r *volumeReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	if !found || volume.Status.Phase != corev1.VolumeReleased || r.namespace != "" && runner.Namespace != r.namespace {
 		return reconcile.Result{}, nil
 	}
-	patch := patchFrom(volume.DeepCopy())
+	patch := reconciling.PatchFrom(volume.DeepCopy())
 	volume.Spec.ClaimRef = nil
 	delete(volume.Labels, pendingCleanupLabel)
 	if err := r.live.Patch(ctx, volume, patch); err != nil {

@@ -58,7 +58,7 @@ func (c *linkCluster) editToReconcile(ctx context.Context) ([]target, error) {
 	}
 	env = slices.Concat(env, []string{"PATH=" + filepath.Dir(goProgram) + ":" + tools + ":/usr/bin:/bin"})
 	calls := []string{fmt.Sprintf(operatorCalls, testenv.Root(), strings.Join(env, "\n"), filepath.Join(bin, "crdlink"), ours, health, webhook)}
-	var underTilt, alone []time.Duration
+	var underTilt, alone, added []time.Duration
 	err := c.withTilt(ctx, "default", calls, func(ctx context.Context, t *tiltRun) error {
 		_, buildErr := timeBuild(ctx, bare, env)
 		if _, err := t.awaitDependent(ctx); err != nil || buildErr != nil {
@@ -79,14 +79,18 @@ func (c *linkCluster) editToReconcile(ctx context.Context) ([]target, error) {
 			}
 			alone = append(alone, built)
 			underTilt = append(underTilt, reconciled.Sub(saved))
+			added = append(added, reconciled.Sub(saved)-built)
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	whole, build := summarise("Saved file to first reconcile", underTilt), summarise("go build alone", alone)
-	return []target{{"Saved file to first reconcile: at most go build and 1 s", fmt.Sprintf("%+.0f ms (%.0f - %.0f ms)", whole-build, whole, build), whole-build <= 1000}}, nil
+	summarise("Saved file to first reconcile", underTilt)
+	summarise("go build alone", alone)
+	// The machine's speed drifts, so each edit is compared with the build just before it.
+	extra := summarise("The difference in each turn", added)
+	return []target{{"Saved file to first reconcile: at most go build and 1 s", fmt.Sprintf("%+.0f ms", extra), extra <= 1000}}, nil
 }
 
 func instrumentExample(dir string) error {

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
+
+	"github.com/crdlink/crdlink/internal/kube/podcondition"
 )
 
 const (
@@ -167,9 +169,7 @@ func isReady(object runtime.Object) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		})
 	}
-	return slices.ContainsFunc(object.(*corev1.Pod).Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return podcondition.Find(object.(*corev1.Pod), corev1.PodReady).Status == corev1.ConditionTrue
 }
 
 func inParallel(count int, do func(i int) error) error {

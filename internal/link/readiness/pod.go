@@ -3,9 +3,10 @@ package readiness
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/crdlink/crdlink/internal/kube/podcondition"
 )
 
 // stuckReasons are the kubelet's reasons for a container that it has tried and failed to run.
@@ -35,25 +36,18 @@ func Pod(pod *corev1.Pod) Result {
 	if cause := cmp.Or(firstOf(containers, container.stuck), firstOf(containers, container.crash)); cause != "" {
 		return verdict(Failing, cause)
 	}
-	if scheduled := podCondition(status, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
+	if scheduled := podcondition.Find(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 		if scheduled.Reason == corev1.PodReasonUnschedulable {
 			return verdict(Waiting, scheduled.Reason, scheduled.Message) // a node may yet come
 		}
 		return verdict(Waiting, "not scheduled", scheduled.Reason, scheduled.Message)
 	}
-	ready := podCondition(status, corev1.PodReady)
+	ready := podcondition.Find(pod, corev1.PodReady)
 	if ready.Status == corev1.ConditionTrue {
 		return verdict(Ready, "running and ready")
 	}
 	return verdict(Waiting, cmp.Or(firstOf(containers, container.awaited), sentence(ready.Reason, ready.Message),
 		sentence(status.Reason, status.Message), string(cmp.Or(status.Phase, corev1.PodPending))+", not ready"))
-}
-
-func podCondition(status *corev1.PodStatus, kind corev1.PodConditionType) corev1.PodCondition {
-	if i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
-		return status.Conditions[i]
-	}
-	return corev1.PodCondition{}
 }
 
 type container struct {

@@ -65,13 +65,18 @@ func appendMissing[T any](items, added []T, name func(T) string) []T {
 	return items
 }
 
+// withoutProfiles encodes what the role itself says. Hashes of it are stored, so its bytes may not change.
+func (r *Role) withoutProfiles() []byte {
+	entries, _ := json.Marshal(r.spec.EngineRuntimes) // they came from JSON
+	return slices.Concat(r.Plain.encoded, entries)
+}
+
 // addProfiles sets MissingProfile, and returns an error only for the role's own faults.
 func (r *Role) addProfiles(s *shape) error {
 	if len(r.spec.EngineRuntimes) == 0 {
 		return nil
 	}
-	entries, _ := json.Marshal(r.spec.EngineRuntimes) // they came from JSON
-	s.Origin = hashOf(slices.Concat(r.Plain.encoded, entries))
+	s.Origin = hashOf(r.withoutProfiles())
 	s.Profiles = map[string]profile{}
 	for i, entry := range r.spec.EngineRuntimes {
 		if entry.ProfileName == "" {

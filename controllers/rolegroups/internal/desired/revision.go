@@ -108,9 +108,8 @@ func (r *Role) Request() string {
 			rolling[name] = source.Spec
 		}
 	}
-	entries, _ := json.Marshal(r.spec.EngineRuntimes) // both came from JSON
-	content, _ := json.Marshal(rolling)
-	return hashOf(slices.Concat(r.Plain.encoded, entries, content, []byte(r.group.topologyKey)))
+	content, _ := json.Marshal(rolling) // it came from JSON
+	return hashOf(slices.Concat(r.withoutProfiles(), content, []byte(r.group.topologyKey)))
 }
 
 // ControllerRevision stores the role's newest revision.

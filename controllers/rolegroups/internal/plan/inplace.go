@@ -9,6 +9,7 @@ import (
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
+	"github.com/crdlink/crdlink/internal/kube/podcondition"
 )
 
 // restartTimeout is how long to expect a restart that may never come, since a kubelet can skip an image that is soon replaced.
@@ -45,7 +46,7 @@ func mayRestart(pod *corev1.Pod) bool {
 
 // restartDue outlasts the gate, which also opens for the first of two changes, and for an old container known by the new tag.
 func (p *planner) restartDue(pod *corev1.Pod) bool {
-	gate := condition(pod, rbg.InPlaceUpdateReady)
+	gate := podcondition.Find(pod, rbg.InPlaceUpdateReady)
 	return mayRestart(pod) && (gate.Status != corev1.ConditionTrue || !p.elapsed(gate.LastTransitionTime.Time, restartTimeout))
 }
 
@@ -61,13 +62,13 @@ func (p *planner) awaitsImages(in *instance, pod *corev1.Pod) bool {
 // changingImages lasts from the decision to update in place until the new containers run.
 func (p *planner) changingImages(in *instance) bool {
 	return slices.ContainsFunc(in.pods, func(pod *corev1.Pod) bool {
-		return p.awaitsImages(in, pod) || condition(pod, rbg.InPlaceUpdateReady).Status == corev1.ConditionFalse
+		return p.awaitsImages(in, pod) || podcondition.Find(pod, rbg.InPlaceUpdateReady).Status == corev1.ConditionFalse
 	})
 }
 
 // drained reports whether a pod's gate has been shut for the grace period.
 func (p *planner) drained(pod *corev1.Pod) bool {
-	return p.elapsed(condition(pod, rbg.InPlaceUpdateReady).LastTransitionTime.Time, p.Role.Rollout.Grace)
+	return p.elapsed(podcondition.Find(pod, rbg.InPlaceUpdateReady).LastTransitionTime.Time, p.Role.Rollout.Grace)
 }
 
 // imagesSettled is the value of a pod's InPlaceUpdateReady gate.
@@ -75,7 +76,7 @@ func (p *planner) imagesSettled(in *instance, pod *corev1.Pod) bool {
 	if p.awaitsImages(in, pod) {
 		return false
 	}
-	if condition(pod, rbg.InPlaceUpdateReady).Status != corev1.ConditionFalse {
+	if podcondition.Find(pod, rbg.InPlaceUpdateReady).Status != corev1.ConditionFalse {
 		return true
 	}
 	replaced := note[replacement](pod, replacedAnnotation)

@@ -9,6 +9,7 @@ import (
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
+	"github.com/crdlink/crdlink/internal/kube/podcondition"
 )
 
 // instance is a record and the pods that bear its index.
@@ -80,7 +81,7 @@ func (p *planner) available(in *instance) bool {
 	var since time.Time
 	for _, pod := range in.pods {
 		for _, kind := range readiness {
-			if changed := condition(pod, kind).LastTransitionTime.Time; changed.After(since) {
+			if changed := podcondition.Find(pod, kind).LastTransitionTime.Time; changed.After(since) {
 				since = changed
 			}
 		}
@@ -92,7 +93,7 @@ func (p *planner) unreadySince(in *instance) time.Time {
 	since := p.Now
 	for _, pod := range in.pods {
 		for _, kind := range readiness {
-			c := condition(pod, kind)
+			c := podcondition.Find(pod, kind)
 			if changed := cmp.Or(c.LastTransitionTime, pod.CreationTimestamp).Time; c.Status != corev1.ConditionTrue && changed.Before(since) {
 				since = changed
 			}

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdlink/crdlink/internal/kube/podcondition"
 )
 
 const (
@@ -38,7 +40,7 @@ func (p *simPod) finished() bool {
 }
 
 func (p *simPod) is(kind corev1.PodConditionType) bool {
-	return condition(p.Pod, kind).Status == corev1.ConditionTrue
+	return podcondition.Find(p.Pod, kind).Status == corev1.ConditionTrue
 }
 
 // sync acts on the spec as it was at the previous sync, so a slow kubelet starts images that have since been replaced.
@@ -78,7 +80,7 @@ func (p *simPod) publish(now time.Time) (changed bool) {
 	containers := !p.finished() && !p.sick && p.container().State.Running != nil
 	gates := every(p.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool { return p.is(gate.ConditionType) })
 	set := func(kind corev1.PodConditionType, value bool) {
-		if status := conditionStatus[value]; condition(p.Pod, kind).Status != status {
+		if status := conditionStatus[value]; podcondition.Find(p.Pod, kind).Status != status {
 			p.Status.Conditions = slices.DeleteFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
 			p.Status.Conditions, changed = append(p.Status.Conditions, corev1.PodCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(now)}), true
 		}

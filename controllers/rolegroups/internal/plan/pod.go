@@ -12,6 +12,7 @@ import (
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
+	"github.com/crdlink/crdlink/internal/kube/podcondition"
 )
 
 // What is kept on a pod. Each key names its format's version.
@@ -83,16 +84,9 @@ func setNote[T any](pod *corev1.Pod, key string, values map[string]T) {
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, string(text))
 }
 
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
-		return pod.Status.Conditions[i]
-	}
-	return corev1.PodCondition{}
-}
-
 func runningWith(pod *corev1.Pod, conditions ...corev1.PodConditionType) bool {
 	return pod.Status.Phase == corev1.PodRunning && every(conditions, func(kind corev1.PodConditionType) bool {
-		return condition(pod, kind).Status == corev1.ConditionTrue
+		return podcondition.Find(pod, kind).Status == corev1.ConditionTrue
 	})
 }
 
@@ -122,7 +116,7 @@ func sameImage(a, b string) bool {
 
 // trouble says what keeps a pod from running, unless it is merely starting.
 func trouble(pod *corev1.Pod) string {
-	if scheduled := condition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
+	if scheduled := podcondition.Find(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 		return scheduled.Reason
 	}
 	if phase := pod.Status.Phase; !terminating(pod) && (phase == corev1.PodFailed || phase == corev1.PodSucceeded) {

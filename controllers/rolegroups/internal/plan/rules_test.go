@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/internal/kube/podcondition"
 )
 
 // must formats its message only on failure, as it runs millions of times.
@@ -70,7 +71,7 @@ func (s *sim) serves(pods []*simPod, record rbg.Instance) bool {
 		sameImages := has.image == wanted.image && (has.size < 2 || cmp.Or(has.workerImage, has.image) == cmp.Or(wanted.workerImage, wanted.image))
 		stranded := s.revisions[record.Revision] == nil || s.revisions[revisionOf(pod.Pod)] == nil // it cannot be patched
 		return epochOf(pod.Pod) == record.Epoch && (sameImages || stranded) &&
-			s.now.Sub(condition(pod.Pod, corev1.PodReady).LastTransitionTime.Time).Seconds() >= float64(s.minReady)
+			s.now.Sub(podcondition.Find(pod.Pod, corev1.PodReady).LastTransitionTime.Time).Seconds() >= float64(s.minReady)
 	})
 }
 
@@ -110,11 +111,11 @@ func (s *sim) checkSteps(instances map[int32][]*simPod, serving map[int32]bool) 
 		case step.Before == nil:
 			s.must(live == nil, "a pod is duplicated", pod.Name)
 			s.must(every(siblings, func(other *simPod) bool { return epochOf(other.Pod) == epochOf(pod) }), "a replacement comes before the old pods have gone", pod.Name)
-		case step.After == nil, condition(step.After, rbg.InPlaceUpdateReady).Status == corev1.ConditionFalse:
+		case step.After == nil, podcondition.Find(step.After, rbg.InPlaceUpdateReady).Status == corev1.ConditionFalse:
 			s.must(!serving[indexOf(pod)], "an instance that is counted on is taken down", pod.Name)
 		}
 		if step.Before != nil && step.After != nil && live.image() != step.After.Spec.Containers[0].Image {
-			gate := condition(pod, rbg.InPlaceUpdateReady)
+			gate := podcondition.Find(pod, rbg.InPlaceUpdateReady)
 			drained := gate.Status == corev1.ConditionFalse && s.now.Sub(gate.LastTransitionTime.Time).Seconds() >= float64(s.grace)
 			s.must(drained, "an image changes before the pod is drained", pod.Name)
 			s.must(!slices.ContainsFunc(siblings, func(other *simPod) bool { return hasBaseline(other.Pod) }), "an image changes in a monitored instance", pod.Name)

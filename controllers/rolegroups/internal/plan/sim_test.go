@@ -18,6 +18,7 @@ import (
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
 	"github.com/crdlink/crdlink/controllers/rolegroups/internal/desired"
+	"github.com/crdlink/crdlink/internal/kube/podcondition"
 )
 
 // spec is the role g-r, in brief. It is standalone unless it has a size.
@@ -168,7 +169,7 @@ func (s *sim) take(step Step) {
 			delete(s.hurt, indexOf(pod.Pod))
 			log("image")
 		}
-		if pod.is(rbg.InPlaceUpdateReady) && condition(step.After, rbg.InPlaceUpdateReady).Status == corev1.ConditionFalse {
+		if pod.is(rbg.InPlaceUpdateReady) && podcondition.Find(step.After, rbg.InPlaceUpdateReady).Status == corev1.ConditionFalse {
 			log("drain")
 		}
 		pod.Pod = step.After

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rbg "github.com/crdlink/crdlink/apis/workloads/v1alpha2"
+	"github.com/crdlink/crdlink/internal/kube/podcondition"
 )
 
 // minLifetime keeps a pod that fails at once from being replaced in a tight loop.
@@ -81,7 +82,7 @@ var conditionStatus = map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue
 
 func shows(pod *corev1.Pod, gates map[corev1.PodConditionType]bool) bool {
 	for kind, open := range gates {
-		if condition(pod, kind).Status != conditionStatus[open] {
+		if podcondition.Find(pod, kind).Status != conditionStatus[open] {
 			return false
 		}
 	}

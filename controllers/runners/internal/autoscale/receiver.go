@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/controllers/internal/reconciling"
 	"github.com/crdlink/crdlink/controllers/runners/internal/access"
 	"github.com/crdlink/crdlink/controllers/runners/internal/plan"
 	"github.com/crdlink/crdlink/controllers/runners/internal/webhook"
@@ -230,7 +231,7 @@ func amend(ctx context.Context, writer client.Writer, live client.Reader, key cl
 		if equality.Semantic.DeepEqual(before, hra) {
 			return nil
 		}
-		return writer.Patch(ctx, hra, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+		return writer.Patch(ctx, hra, reconciling.PatchFrom(before))
 	})
 	return hra, err
 }

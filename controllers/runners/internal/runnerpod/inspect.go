@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/crdlink/crdlink/apis/actions/v1alpha1"
+	"github.com/crdlink/crdlink/internal/kube/podcondition"
 )
 
 // Stage is how far the runner container has come.
@@ -50,7 +51,7 @@ func Inspect(pod *corev1.Pod) Progress {
 		return Progress{}
 	}
 	p := Progress{
-		Stage: Starting, Terminating: pod.DeletionTimestamp != nil, Ready: condition(pod, corev1.PodReady).Status == corev1.ConditionTrue,
+		Stage: Starting, Terminating: pod.DeletionTimestamp != nil, Ready: podcondition.Find(pod, corev1.PodReady).Status == corev1.ConditionTrue,
 		Since: cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Time,
 	}
 	var runner corev1.ContainerState
@@ -72,7 +73,7 @@ func Inspect(pod *corev1.Pod) Progress {
 	case runner.Running != nil:
 		p.Stage, p.Since = Running, runner.Running.StartedAt.Time
 	case pod.Spec.NodeName == "":
-		scheduled := condition(pod, corev1.PodScheduled)
+		scheduled := podcondition.Find(pod, corev1.PodScheduled)
 		p.Stage = Unscheduled
 		p.Reason = scheduled.Reason
 		p.Message = scheduled.Message
@@ -93,16 +94,9 @@ func GraceEnded(pod *corev1.Pod) bool {
 
 // nodeLost goes by the pod, which spares a watch on nodes. The node controller changes Ready alone, and gives no readiness gate as the reason.
 func nodeLost(pod *corev1.Pod) bool {
-	ready := condition(pod, corev1.PodReady)
+	ready := podcondition.Find(pod, corev1.PodReady)
 	return ready.Status == corev1.ConditionFalse && ready.Reason != "ReadinessGatesNotReady" &&
-		condition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
-}
-
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
-		return pod.Status.Conditions[i]
-	}
-	return corev1.PodCondition{}
+		podcondition.Find(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
 }
 
 func blocked(state corev1.ContainerState) bool {

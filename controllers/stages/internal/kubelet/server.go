@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
@@ -16,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/controllers/stages/internal/respond"
 	"github.com/crdlink/crdlink/controllers/stages/internal/usage"
 )
 
@@ -75,11 +75,6 @@ func refuseStream(w http.ResponseWriter, _ *http.Request) {
 	refuse(w, "this pod is simulated: it runs no container to exec in or attach to")
 }
 
-// refuse answers with a Status, the only form whose message the API server passes on to kubectl.
 func refuse(w http.ResponseWriter, message string) {
-	status := apierrors.NewBadRequest(message).Status()
-	status.APIVersion, status.Kind = "v1", "Status"
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(int(status.Code))
-	_ = json.NewEncoder(w).Encode(status)
+	respond.Status(w, apierrors.NewBadRequest(message))
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
 	"github.com/crdlink/crdlink/controllers/stages/internal/objects"
+	"github.com/crdlink/crdlink/controllers/stages/internal/respond"
 )
 
 var metricsVersion = schema.GroupVersion{Group: "metrics.k8s.io", Version: "v1beta1"}
@@ -54,7 +55,7 @@ func (m *Meter) API() http.Handler {
 	base := "GET /apis/" + metricsVersion.String()
 	mux := http.NewServeMux()
 	mux.HandleFunc(base, func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, metav1.APIResourceList{
+		respond.JSON(w, http.StatusOK, metav1.APIResourceList{
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: metricsVersion.String(), APIResources: []metav1.APIResource{nodes, pods},
 		})
 	})
@@ -72,11 +73,11 @@ func serveResource(served metav1.APIResource, list func(wanted func(*objects.Pac
 	return func(w http.ResponseWriter, r *http.Request) {
 		wanted, err := selectorOf(r)
 		if err != nil {
-			writeStatus(w, apierrors.NewBadRequest(err.Error()))
+			respond.Status(w, apierrors.NewBadRequest(err.Error()))
 			return
 		}
 		if watch := r.URL.Query().Get("watch"); watch == "true" || watch == "1" {
-			writeStatus(w, apierrors.NewMethodNotSupported(groupResource, "watch"))
+			respond.Status(w, apierrors.NewMethodNotSupported(groupResource, "watch"))
 			return
 		}
 		items := append([]metrics{}, list(wanted)...)
@@ -85,12 +86,12 @@ func serveResource(served metav1.APIResource, list func(wanted func(*objects.Pac
 		})
 		switch name := r.PathValue("name"); {
 		case name == "":
-			writeJSON(w, http.StatusOK, metricsList{TypeMeta: metav1.TypeMeta{APIVersion: metricsVersion.String(), Kind: served.Kind + "List"}, Items: items})
+			respond.JSON(w, http.StatusOK, metricsList{TypeMeta: metav1.TypeMeta{APIVersion: metricsVersion.String(), Kind: served.Kind + "List"}, Items: items})
 		case len(items) == 0:
-			writeStatus(w, apierrors.NewNotFound(groupResource, name))
+			respond.Status(w, apierrors.NewNotFound(groupResource, name))
 		default:
 			items[0].TypeMeta = metav1.TypeMeta{APIVersion: metricsVersion.String(), Kind: served.Kind}
-			writeJSON(w, http.StatusOK, items[0])
+			respond.JSON(w, http.StatusOK, items[0])
 		}
 	}
 }
@@ -104,12 +105,6 @@ func selectorOf(r *http.Request) (func(*objects.Packed) bool, error) {
 			byField.Matches(fields.Set{"metadata.name": object.Name, "metadata.namespace": object.Namespace}) &&
 			(byLabel.Empty() || byLabel.Matches(labels.Set(object.Unpack().GetLabels())))
 	}, cmp.Or(labelErr, fieldErr)
-}
-
-func writeStatus(w http.ResponseWriter, err *apierrors.StatusError) {
-	status := err.Status()
-	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	writeJSON(w, int(status.Code), status)
 }
 
 func (m *Meter) nodeMetrics(wanted func(*objects.Packed) bool) (items []metrics) {

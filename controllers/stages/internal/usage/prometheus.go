@@ -1,7 +1,6 @@
 package usage
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -15,6 +14,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/crdlink/crdlink/controllers/stages/internal/language"
+	"github.com/crdlink/crdlink/controllers/stages/internal/respond"
 	"github.com/crdlink/crdlink/controllers/stages/internal/rules"
 )
 
@@ -135,11 +135,5 @@ func (m *Meter) ServeDiscovery(w http.ResponseWriter, r *http.Request) {
 			add(rule.Name, path)
 		}
 	}
-	writeJSON(w, http.StatusOK, groups)
-}
-
-func writeJSON(w http.ResponseWriter, code int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body) // a client that has left needs no answer
+	respond.JSON(w, http.StatusOK, groups)
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/crdlink/crdlink/internal/kube/podcondition"
 	"github.com/crdlink/crdlink/internal/runners/fakegithub"
 	"github.com/crdlink/crdlink/internal/runners/github"
 )
@@ -36,7 +37,9 @@ func processOf(pod *corev1.Pod) *process {
 		return nil
 	}
 	// That is how Kubernetes marks the pods of a node that has stopped answering.
-	if hasCondition(pod, corev1.PodReady, corev1.ConditionFalse) && hasCondition(pod, corev1.ContainersReady, corev1.ConditionTrue) && len(pod.Spec.ReadinessGates) == 0 {
+	ready := podcondition.Find(pod, corev1.PodReady)
+	containersReady := podcondition.Find(pod, corev1.ContainersReady)
+	if ready.Status == corev1.ConditionFalse && containersReady.Status == corev1.ConditionTrue && len(pod.Spec.ReadinessGates) == 0 {
 		return nil
 	}
 	p := &process{pod: pod, env: map[string]string{}, started: pod.Status.ContainerStatuses[status].Ready}
@@ -45,10 +48,6 @@ func processOf(pod *corev1.Pod) *process {
 		p.env[variable.Name] = strings.ReplaceAll(variable.Value, "$$", "$")
 	}
 	return p
-}
-
-func hasCondition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == status })
 }
 
 func (p *process) runner() fakegithub.Runner {

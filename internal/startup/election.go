@@ -1,4 +1,4 @@
-package main
+package startup
 
 import (
 	"context"
@@ -16,24 +16,26 @@ import (
 // renewDeadline is controller-runtime's.
 const renewDeadline = 10 * time.Second
 
-// election is a Lease that knows whether somebody else holds it.
-type election struct {
+// Election is a Lease that knows whether somebody else holds it.
+type Election struct {
 	resourcelock.Interface
 	log     logr.Logger
 	standby atomic.Bool
 }
 
-func newElection(config *rest.Config, log logr.Logger, namespace, name string) (*election, error) {
+// NewElection makes no request yet.
+func NewElection(config *rest.Config, log logr.Logger, namespace, name string) (*Election, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, fmt.Errorf("--leader-elect: %w", err)
 	}
 	identity := resourcelock.ResourceLockConfig{Identity: host + "_" + rand.String(8)}
 	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, namespace, name, identity, config, renewDeadline)
-	return &election{Interface: lock, log: log}, err
+	return &Election{Interface: lock, log: log}, err
 }
 
-func (e *election) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+// Get is how a process learns who leads.
+func (e *Election) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := e.Interface.Get(ctx)
 	standby := err == nil && record.HolderIdentity != "" && record.HolderIdentity != e.Identity()
 	if !e.standby.Swap(standby) && standby {
@@ -43,7 +45,7 @@ func (e *election) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord,
 }
 
 // Update is how the Lease is taken over, after which readiness is the controllers' own.
-func (e *election) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+func (e *Election) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	err := e.Interface.Update(ctx, record)
 	if err == nil {
 		e.standby.Store(false)
@@ -51,5 +53,5 @@ func (e *election) Update(ctx context.Context, record resourcelock.LeaderElectio
 	return err
 }
 
-// standingBy counts as ready, or a rollout would wait for ever on a pod that waits for its predecessor.
-func (e *election) standingBy() bool { return e != nil && e.standby.Load() }
+// StandingBy counts as ready, or a rollout would wait for ever on a pod that waits for its predecessor.
+func (e *Election) StandingBy() bool { return e != nil && e.standby.Load() }

@@ -1,4 +1,5 @@
-package main
+// Package startup has what a controller waits for before it runs: its CRDs, and its Lease.
+package startup
 
 import (
 	"context"
@@ -15,8 +16,8 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
-// awaitCRD returns once the resource of a CRD can be used.
-func awaitCRD(ctx context.Context, config *rest.Config, name string) error {
+// AwaitCRD returns once the resource of a CRD can be used.
+func AwaitCRD(ctx context.Context, config *rest.Config, name string) error {
 	if err := awaitEstablished(ctx, config, name); err != nil {
 		return err
 	}
