@@ -57,8 +57,8 @@ test-short: build ## Run the quick tests, which need no cluster and no Tilt
 	go test -short $(SHORT_TEST_FLAGS) $(PACKAGES)
 
 # Each case has a cluster of its own.
-test-long: tools-real build ## Run the long tests: other projects' installs, real pods, an upgrade, and the manual's Tiltfiles
-	go test -count=1 -tags long -parallel 2 -timeout 30m -run '^Test(Operators|RealPods|Upgrade|Manual)' ./e2e
+test-long: tools-real build ## Run the long tests: other projects' installs, real pods, our own install and upgrade, and the manual's Tiltfiles
+	go test -count=1 -tags long -parallel 2 -timeout 30m -run '^Test(Operators|RealPods|Upgrade|Manual|Install(From|With))' ./e2e
 
 test-oldest: build ## Install the CRDs and run the first scenarios on the oldest Kubernetes that is supported
 	@go run ./hack/install -dir .tools/bin -source $(TOOLS_SOURCE) -oldest
