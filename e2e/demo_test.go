@@ -63,10 +63,14 @@ func TestTheDemosKafkaPart(t *testing.T) {
 func TestTheWholeDemoComesUpAndLeavesNothing(t *testing.T) {
 	p, args := demo(t)
 	before := p.inventory()
-	tilt := p.ci(args...).Succeeds()
-	for _, row := range []string{"cluster", "sites", "slow-pod", "pool", "inference", "workload"} {
-		assert.True(t, tilt.Printed(row+" │ Ready: "), row)
+	tilt := p.ci(args...)
+	// The demo compiles an operator and starts many rows, which is too much for one wait on a busy machine.
+	for _, row := range []string{"slow-pod", "sites", "cluster", "inference", "workload", "pool"} {
+		ready := row + " │ Ready: "
+		testenv.Until(t, row+" is ready", func() bool { return tilt.Printed(ready) || tilt.Exited() })
+		assert.True(t, tilt.Printed(ready), row)
 	}
+	tilt.Succeeds()
 
 	p.down(args...).Succeeds()
 	p.awaitInventory(before)

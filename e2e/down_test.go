@@ -189,15 +189,24 @@ func TestATestForCIAndTheWordDownChangeNothing(t *testing.T) {
 
 func TestAFinalizerMayOutlastTiltsLimitOnADeleteCommand(t *testing.T) {
 	t.Parallel()
-	const limit = "update_settings(k8s_upsert_timeout_secs=1)"
+	const limit = "update_settings(k8s_upsert_timeout_secs=%d)"
 	rows := "k8s_link('operator', ['crd.yaml', 'operator.yaml'])\nk8s_link('widget', 'widget.yaml')"
 	// With this, nothing can be drained during the load.
 	chooses := "if config.tilt_subcommand == 'down':\n  config.set_enabled_resources(['operator', 'widget'])"
-	for name, lines := range map[string][]string{"set last": {rows, limit}, "with no early drain": {limit, chooses, rows}} {
+	cases := map[string]struct {
+		lines []string
+		// Tilt sets no limit on a load.
+		waitsDuringLoad bool
+	}{
+		// This limit stays in force, so it has to leave time for the deletions that need no wait.
+		"set last":            {lines: []string{rows, fmt.Sprintf(limit, 60)}, waitsDuringLoad: true},
+		"with no early drain": {lines: []string{fmt.Sprintf(limit, 1), chooses, rows}},
+	}
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, "one-row")
 			p.write("widget.yaml", testenv.Widget("w", 1), testenv.Widget("part", 1))
-			p.tiltfile(lines...)
+			p.tiltfile(c.lines...)
 			tilt := p.ci()
 			owner := p.MakeReady("w")
 			p.MakeReady("part")
@@ -211,6 +220,7 @@ func TestAFinalizerMayOutlastTiltsLimitOnADeleteCommand(t *testing.T) {
 			down.AwaitOutput("waiting for Widget", "/w:")
 			p.Finalize("Widget", "w", func() { assert.False(t, testenv.Terminating(p.Get("Widget", "part")), "the owner goes first") })
 			down.AwaitOutput("waiting for Widget", "/part:")
+			assert.Equal(t, c.waitsDuringLoad, !down.Printed("Successfully loaded Tiltfile"), "it waits during the load")
 			p.Finalize("Widget", "part", p.operatorRuns)
 			down.Succeeds()
 			assert.Nil(t, p.Get("Deployment", "operator"))
