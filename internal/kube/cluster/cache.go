@@ -78,6 +78,13 @@ type Lookup[T any] struct {
 	Err error
 }
 
+// Len returns how many objects the cache holds.
+func (c *Cache[T]) Len() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.items)
+}
+
 // Get looks up one object.
 func (c *Cache[T]) Get(namespace, name string) Lookup[T] {
 	c.mu.Lock()

@@ -16,7 +16,11 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
-const parallelReads = 8
+const (
+	parallelReads = 8
+	// maxListed bounds what it costs a row to turn green among many pods.
+	maxListed = 200
+)
 
 // Scope says which pods belong to a row.
 type Scope struct {
@@ -201,6 +205,9 @@ func (l *Linker) keep(pod Pod) {
 	if l.hasVersion(name, pod.version) {
 		return
 	}
+	if earlier, held := l.pods[name]; held {
+		pod.Steadiness = pod.since(earlier.Steadiness, time.Now())
+	}
 	pod.Selected = l.selects(pod.Namespace, pod.Labels)
 	l.pods[name] = pod
 	l.sorted = nil
@@ -223,17 +230,24 @@ func (l *Linker) drop(name types.NamespacedName) {
 	}
 }
 
-// CatchUp waits until Pods knows of every pod that is Pending now. Watches keep no order among
-// themselves, so an operator's "Ready" can overtake the pod that it created just before.
-func (l *Linker) CatchUp(ctx context.Context) error {
+// CatchUp waits until Pods knows of each pod as it is now. Watches keep no order among themselves, so an operator's
+// "Ready" can overtake the pod that it created just before. Past maxListed pods, it makes sure only of those
+// that are Pending, and of known, which holds for each namespace the newest version of a pod that the caller has seen.
+func (l *Linker) CatchUp(ctx context.Context, known map[string]string) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	for namespace, watch := range l.watches {
-		l.index.mu.Lock()
-		entries := watch.entries
-		l.index.mu.Unlock()
-		err := entries.CatchUp(ctx, cluster.Query{Resource: cluster.Pods, Namespace: namespace, Fields: "status.phase=Pending"})
-		if err != nil {
+	for namespace := range l.watches {
+		entries := l.entriesOf(namespace)
+		query := cluster.Query{Resource: cluster.Pods, Namespace: namespace}
+		if entries.Len() > maxListed {
+			query.Fields = "status.phase=Pending"
+		}
+		if err := entries.CatchUp(ctx, query); err != nil {
+			return err
+		}
+	}
+	for namespace, version := range known {
+		if err := l.entriesOf(namespace).Reach(ctx, version); err != nil {
 			return err
 		}
 	}
@@ -242,6 +256,13 @@ func (l *Linker) CatchUp(ctx context.Context) error {
 	defer l.index.mu.Unlock()
 	l.stale = true
 	return nil
+}
+
+// entriesOf returns the cache that has the pods of a namespace in scope.
+func (l *Linker) entriesOf(namespace string) *cluster.Cache[entry] {
+	l.index.mu.Lock()
+	defer l.index.mu.Unlock()
+	return cmp.Or(l.watches[namespace], l.watches[""]).entries
 }
 
 // Elsewhere returns the namespaces that have pods which the selectors match, as a hint. It is empty on any error.

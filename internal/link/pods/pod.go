@@ -27,8 +27,7 @@ type Pod struct {
 	Terminating bool
 	// Unschedulable is set while no node fits the pod.
 	Unschedulable bool
-	// SteadyAt is when its being ready can be believed, if it has a container without a readiness probe.
-	SteadyAt time.Time
+	Steadiness
 	// Restarts counts those of all its containers.
 	Restarts int32
 	// Started is set once a container has run, and so may have a log.
@@ -66,7 +65,7 @@ func summarise(item cluster.Item, family []types.UID) Pod {
 	summary.Created = pod.CreationTimestamp.Time
 	summary.Phase = pod.Status.Phase
 	summary.Result = readiness.Pod(&pod)
-	summary.SteadyAt = steadyAt(&pod, time.Now())
+	summary.Steadiness = steadinessOf(&pod, time.Now())
 	summary.Unschedulable = slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
 	summary.Controlled = metav1.GetControllerOf(&pod) != nil
 	summary.Labels = pod.Labels

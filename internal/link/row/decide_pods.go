@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/crdlink/crdlink/internal/kube/cluster"
+	"github.com/crdlink/crdlink/internal/kube/manifest"
 	"github.com/crdlink/crdlink/internal/link/pods"
 	"github.com/crdlink/crdlink/internal/link/readiness"
 )
@@ -49,7 +50,12 @@ func (d *decision) decidePods(m *memory, seen snapshot) {
 	if m.green || !objectsReady || d.state.Verdict() != readiness.Ready {
 		return
 	}
-	d.decideSteadiness(seen.now)
+	// The row must not turn green in the moment between a container's start and its crash.
+	if seen.now.Before(m.pods.steadyAt) {
+		d.add(Item{Subject: "new containers"}.briefly("those without a readiness probe have yet to run for a moment"))
+		d.wake(m.pods.steadyAt)
+		return
+	}
 	// An operator's Ready can overtake the pod that it created, or the workload that it changed, just before.
 	newest := Item{Subject: "newest pods"}
 	switch {
@@ -62,15 +68,17 @@ func (d *decision) decidePods(m *memory, seen snapshot) {
 	}
 }
 
-// decideSteadiness keeps a row from turning green in the moment between a container's start and its crash.
-func (d *decision) decideSteadiness(now time.Time) {
-	for _, pod := range d.state.Pods {
-		if pod.Active() && now.Before(pod.SteadyAt) {
-			d.add(Item{Subject: "new containers"}.briefly("those without a readiness probe have yet to run for a moment"))
-			d.wake(pod.SteadyAt)
-			return
+// ownPodVersions returns, for each namespace, the newest version that the row has seen of the pods among its own objects.
+func (m *memory) ownPodVersions() map[string]string {
+	newest := map[string]string{}
+	for _, position := range m.toWatch.roots {
+		o := &m.objects[position]
+		before, found := newest[o.ref.Namespace]
+		if o.ref.GroupKind() == manifest.PodKind && (!found || cluster.Older(before, o.history.last.version)) {
+			newest[o.ref.Namespace] = o.history.last.version
 		}
 	}
+	return newest
 }
 
 // decideCauses comes back for what an unready custom resource owns. Only a thorough row waits for that.

@@ -45,6 +45,8 @@ type linkSummary struct {
 	stuck []pods.Pod
 	// blocking holds those of them that keep an owned StatefulSet from its new template.
 	blocking []pods.Pod
+	// steadyAt is when the pods that count will all be steady.
+	steadyAt time.Time
 	// owners holds the objects that own anything, and causes the deepest thing of each that is not ready.
 	owners sets.Set[types.UID]
 	causes map[types.UID]string
@@ -150,7 +152,15 @@ func (w *linkWalk) addPod(pod pods.Pod, revisionNumber func(types.UID) int64) {
 	for _, uid := range family[min(1, len(family)):] {
 		w.owners.Insert(uid)
 	}
-	if !pod.Active() || ignored || w.list.pods.Roots.Has(pod.UID) || w.list.unawaited.HasAny(family...) || w.isOutdated(pod, revisionNumber) {
+	// One of the row's own objects has its item already, and counts whatever its labels are.
+	isOwn := w.list.pods.Roots.Has(pod.UID)
+	if !pod.Active() || ignored && !isOwn || w.list.unawaited.HasAny(family...) || w.isOutdated(pod, revisionNumber) {
+		return
+	}
+	if pod.SteadyAt.After(w.steadyAt) {
+		w.steadyAt = pod.SteadyAt
+	}
+	if isOwn {
 		return
 	}
 	w.found.add(w.list.roots, family, pod.Ref(), pod.Created, pod.Result)
