@@ -21,6 +21,9 @@ DIST_FLAGS ?= -dir dist
 
 FREE_PORT = go run ./hack/freeport
 CHECKSUMS = find . \( -path ./.git -o -path ./.tools -o -name bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort
+# A pattern for -run, which matches the tests in some files.
+TESTS_IN = "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(1) | paste -sd '|' -))$$"
+LONG_FILES = $(shell grep -rl --include='*_test.go' --exclude-dir=.tools '^//go:build long' .)
 
 DEMO_TOOLS = $(if $(filter real,$(PODS)),tools-real,tools)
 SANDBOX = bin/crdlink-sandbox run --pods=$(PODS) $(if $(filter real,$(PODS)),--offline)
@@ -56,14 +59,14 @@ test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
 test-short: build ## Run the quick tests, which need no cluster and no Tilt
 	go test -short $(SHORT_TEST_FLAGS) $(PACKAGES)
 
-# Each case has a cluster of its own.
-test-long: tools-real build ## Run the long tests: other projects' installs, real pods, our own install and upgrade, and the manual's Tiltfiles
-	go test -count=1 -tags long -parallel 2 -timeout 30m -run '^Test(Operators|RealPods|Upgrade|Manual|Install(From|With))' ./e2e
+# Most cases have a cluster of their own.
+test-long: tools-real build ## Run the long tests, which are those in files with the build tag long
+	go test -count=1 -tags long -p 1 -parallel 2 -timeout 30m -run $(call TESTS_IN,$(LONG_FILES)) $(sort $(dir $(LONG_FILES)))
 
 test-oldest: build ## Install the CRDs and run the first scenarios on the oldest Kubernetes that is supported
 	@go run ./hack/install -dir .tools/bin -source $(TOOLS_SOURCE) -oldest
 	CRDLINK_TEST_CONTROL_PLANE=$(CURDIR)/.tools/bin/oldest go test -count=1 $(TEST_FLAGS) \
-		-run "^($$(sed -n 's/^func \(Test[A-Za-z]*\).*/\1/p' e2e/comingup_test.go e2e/crds_test.go | paste -sd '|' -))$$" ./e2e
+		-run $(call TESTS_IN,e2e/comingup_test.go e2e/crds_test.go) ./e2e
 
 bench: tools-real build .tools/bin/kwok ## Measure speed and memory against their targets (BENCH=stages picks one)
 	go run ./e2e/bench $(BENCH_FLAGS) $(BENCH)

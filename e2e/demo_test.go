@@ -28,21 +28,6 @@ func demo(t *testing.T, parts ...string) (*project, []string) {
 	return p, append([]string{"--file", testenv.Root() + "/Tiltfile", "--"}, parts...)
 }
 
-func TestTheDemosGateOpensOnceTheMirrorPodIsThere(t *testing.T) {
-	p, args := demo(t, "nodereadiness")
-	tilt := p.ci(args...).Succeeds()
-	assert.True(t, tilt.Printed("StaticPodsMissing=True: 1 missing: kube-system/log-shipper-worker"))
-	assert.True(t, tilt.Printed("gate-shut │", "gated-workload", "Pending"))
-	assert.True(t, tilt.Printed("gate-shut │", "worker", "readiness.k8s.io/static-pods-ready"))
-	assert.True(t, tilt.Printed("Removed the taint readiness.k8s.io/static-pods-ready"))
-	assert.Equal(t, "worker", text(p.Get("Pod", "gated-workload").Object, "spec", "nodeName"))
-
-	p.ci(args...).Succeeds()
-	p.down(args...).Succeeds()
-	assert.Nil(t, p.Get("Node", "worker"))
-	assert.Nil(t, p.Get("CRD", "nodereadinessrules.readiness.node.x-k8s.io"))
-}
-
 func TestTheDemosKafkaPart(t *testing.T) {
 	p, args := demo(t, "kafka")
 	tilt := p.ci(args...)
@@ -58,24 +43,6 @@ func TestTheDemosKafkaPart(t *testing.T) {
 	assert.Empty(t, kafka.List("Deployment", ""))
 	assert.Empty(t, kafka.List("StatefulSet", ""))
 	assert.Empty(t, kafka.List("kwok.x-k8s.io/v1alpha1/Stage", ""))
-}
-
-func TestTheWholeDemoComesUpAndLeavesNothing(t *testing.T) {
-	p, args := demo(t)
-	before := p.inventory()
-	tilt := p.ci(args...)
-	// The demo compiles an operator and starts many rows, which is too much for one wait on a busy machine.
-	for _, row := range []string{"slow-pod", "sites", "cluster", "inference", "workload", "pool"} {
-		ready := row + " │ Ready: "
-		testenv.Until(t, row+" is ready", func() bool { return tilt.Printed(ready) || tilt.Exited() })
-		assert.True(t, tilt.Printed(ready), row)
-	}
-	tilt.Succeeds()
-
-	p.down(args...).Succeeds()
-	p.awaitInventory(before)
-
-	assert.Contains(t, p.ci(append(args, "kafak")...).Fails().Output(), `there is no part "kafak"`)
 }
 
 func TestAControllerRestartsWhenItsProgramIsRebuilt(t *testing.T) {

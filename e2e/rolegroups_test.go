@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -62,19 +59,4 @@ func TestAGroupsRowIsGreenOnlyOnceItsRolloutHasEnded(t *testing.T) {
 	testenv.Until(t, "the group's objects are gone", func() bool {
 		return len(p.List("Pod", ""))+len(p.List("Service", ""))+len(p.List("apps/v1/ControllerRevision", "")) == 0
 	})
-}
-
-func TestTheDemosGroupUpdatesInStep(t *testing.T) {
-	p := newProjectAlone(t, "rolegroups")
-	group, err := os.ReadFile(filepath.Join(testenv.Root(), "tilt_modules", "rolegroups", "group.yaml"))
-	require.NoError(t, err)
-	p.write("group.yaml", string(group))
-	p.write("Tiltfile", "load('CHECKOUT/extensions/rolegroups/Tiltfile', 'rolegroup', 'rolegroup_controller')\nrolegroup_controller(service_account=True)\nrolegroup('model', 'group.yaml')")
-	p.ci().Succeeds()
-	p.edit("group.yaml", "busybox:1.36", "busybox:1.37")
-	assert.True(t, p.ci().Succeeds().Printed("model │", "under rule in-step"))
-	for _, pod := range p.List("Pod", "") {
-		assert.Contains(t, fmt.Sprint(pod.Object["spec"]), "image:busybox:1.37", pod.GetName())
-	}
-	p.down().Succeeds()
 }

@@ -1,3 +1,5 @@
+//go:build long
+
 package main
 
 import (
@@ -10,49 +12,6 @@ import (
 
 	"github.com/crdlink/crdlink/internal/testenv"
 )
-
-// gadgetCRD has lists, maps, defaults and a field that may be null.
-const gadgetCRD = `apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: gadgets.example.test}
-spec:
-  group: example.test
-  scope: Namespaced
-  names: {kind: Gadget, plural: gadgets}
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      schema:
-        openAPIV3Schema:
-          type: object
-          properties:
-            spec:
-              type: object
-              properties:
-                size: {type: integer, default: 1}
-                extras: {type: array, items: {type: string}}
-                config: {type: object, additionalProperties: {type: string}}
-                note: {type: string, nullable: true}
-                tls: {type: object, properties: {caBundle: {type: string}, mode: {type: string}}}
-                parts:
-                  type: array
-                  x-kubernetes-list-type: map
-                  x-kubernetes-list-map-keys: [name]
-                  items: {type: object, required: [name], properties: {name: {type: string}, tags: {type: array, items: {type: string}}}}
-`
-
-func gadget(spec string) string {
-	return "{apiVersion: example.test/v1, kind: Gadget, metadata: {name: g}, spec: {" + spec + "}}"
-}
-
-func service(spec string) string {
-	return "{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {selector: {app: app}, " + spec + "}}"
-}
-
-func secret(fields string) string {
-	return "{apiVersion: v1, kind: Secret, metadata: {name: s}, " + fields + "}"
-}
 
 // comparison applies the same YAML with kubectl in one namespace, and with crdlink in another.
 type comparison struct{ ours, theirs shell }

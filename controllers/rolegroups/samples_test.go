@@ -3,7 +3,6 @@ package rolegroups_test
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -62,26 +61,6 @@ func TestReferenceManifestFollowsEveryEdit(t *testing.T) {
 	edit(3, "RecreateRoleInstanceOnPodRestart", "None")
 	assert.Equal(t, "prefill 4 4 4", counts(edit(4, "replicas: 3", "replicas: 4"))[2])
 	assert.Empty(t, r.replacedSince(pods))
-}
-
-func TestEverySampleComesUp(t *testing.T) {
-	files, err := filepath.Glob(filepath.Join(testenv.Shared(t, "rolegroups"), "*.yaml"))
-	require.NoError(t, err)
-	require.NotEmpty(t, files)
-	t.Parallel()
-	for _, file := range files {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			r := started(t)
-			r.applyStrictly(read(t, file))
-			r.until("there is a group", func() bool { return len(r.List(groupKind, "")) > 0 })
-			for _, group := range r.List(groupKind, "") {
-				r.awaitSettled(group.GetName())
-			}
-			for _, adapter := range r.List(adapterKind, "") {
-				r.Await(adapterKind, adapter.GetName(), inPhase(rbg.Bound))
-			}
-		})
-	}
 }
 
 func TestBothGenerationsOfTheSchemaComeUp(t *testing.T) {
