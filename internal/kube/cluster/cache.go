@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -26,6 +27,7 @@ type Cache[T any] struct {
 	onEvent func(Item)
 	changed func()
 	stop    context.CancelFunc
+	stopped <-chan struct{}
 
 	mu       sync.Mutex
 	items    map[types.NamespacedName]T
@@ -51,7 +53,7 @@ func Decode[T any](item Item) (object T, keep bool) {
 func WatchEvents[T any](ctx context.Context, client *Client, query Query, summarise func(Item) (T, bool), onEvent func(Item), restarted func()) *Cache[T] {
 	ctx, stop := context.WithCancel(ctx)
 	c := &Cache[T]{
-		client: client, query: query, summarise: summarise, onEvent: onEvent, changed: restarted, stop: stop,
+		client: client, query: query, summarise: summarise, onEvent: onEvent, changed: restarted, stop: stop, stopped: ctx.Done(),
 		err: ErrSyncing, advanced: make(chan struct{}),
 	}
 	go newReflector(c).run(ctx)
@@ -94,7 +96,7 @@ func (c *Cache[T]) Get(namespace, name string) Lookup[T] {
 }
 
 // Reach waits until the cache has seen a resource version, or any if it is empty.
-// It returns at once with the error of a cache that is failing.
+// It returns at once with the error of a cache that is failing, and with ErrSyncing if the cache is stopped short of the version.
 func (c *Cache[T]) Reach(ctx context.Context, version string) error {
 	for {
 		c.mu.Lock()
@@ -105,6 +107,8 @@ func (c *Cache[T]) Reach(ctx context.Context, version string) error {
 		}
 		select {
 		case <-advanced:
+		case <-c.stopped:
+			return cmp.Or(ctx.Err(), ErrSyncing)
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -73,6 +74,16 @@ func requireQuietResume(t *testing.T, s *server) {
 	w.await("second")
 	assert.Empty(t, w.errors())
 	assert.Len(t, s.seen(false), lists, "lists")
+}
+
+func TestAStoppedCacheIsNotWaitedFor(t *testing.T) {
+	s := newServer(t)
+	ctx, cancel := context.WithTimeout(t.Context(), poll.Timeout)
+	defer cancel()
+	cache := Watch(ctx, s.client(longTimeouts), Query{Resource: ConfigMaps}, func(Item) (bool, bool) { return true, true }, func() {})
+	require.NoError(t, cache.Reach(ctx, ""))
+	cache.Stop()
+	assert.ErrorIs(t, cache.Reach(ctx, "1000"), ErrSyncing)
 }
 
 func TestWatchesThatEndAtOnceMissNothingAndAreNoHotLoop(t *testing.T) {

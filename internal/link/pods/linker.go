@@ -16,11 +16,7 @@ import (
 	"github.com/crdlink/crdlink/internal/kube/cluster"
 )
 
-const (
-	parallelReads = 8
-	// maxListed bounds what it costs a row to turn green among many pods.
-	maxListed = 200
-)
+const parallelReads = 8
 
 // Scope says which pods belong to a row.
 type Scope struct {
@@ -124,7 +120,7 @@ func (l *Linker) refresh() (unread []entry, _ error) {
 		}
 		gone.Delete(placed.name)
 		switch {
-		case l.pods[placed.name].version == placed.version:
+		case l.pods[placed.name].Version == placed.version:
 			l.reselect(placed.name)
 		// Only a read tells a watch that lags from a cluster that was restored.
 		case placed.pod != nil && !l.hasVersion(placed.name, placed.version):
@@ -197,16 +193,16 @@ func (l *Linker) selects(namespace string, podLabels labels.Set) bool {
 // hasVersion reports whether the linker holds a pod at that resource version, or a later one.
 func (l *Linker) hasVersion(name types.NamespacedName, version string) bool {
 	held, found := l.pods[name]
-	return found && (held.version == version || cluster.Older(version, held.version))
+	return found && (held.Version == version || cluster.Older(version, held.Version))
 }
 
 func (l *Linker) keep(pod Pod) {
 	name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
-	if l.hasVersion(name, pod.version) {
+	if l.hasVersion(name, pod.Version) {
 		return
 	}
 	if earlier, held := l.pods[name]; held {
-		pod.Steadiness = pod.since(earlier.Steadiness, time.Now())
+		pod.runs = pod.runsSince(earlier, time.Now())
 	}
 	pod.Selected = l.selects(pod.Namespace, pod.Labels)
 	l.pods[name] = pod
@@ -228,41 +224,6 @@ func (l *Linker) drop(name types.NamespacedName) {
 		l.sorted = nil
 		l.changed()
 	}
-}
-
-// CatchUp waits until Pods knows of each pod as it is now. Watches keep no order among themselves, so an operator's
-// "Ready" can overtake the pod that it created just before. Past maxListed pods, it makes sure only of those
-// that are Pending, and of known, which holds for each namespace the newest version of a pod that the caller has seen.
-func (l *Linker) CatchUp(ctx context.Context, known map[string]string) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	for namespace := range l.watches {
-		entries := l.entriesOf(namespace)
-		query := cluster.Query{Resource: cluster.Pods, Namespace: namespace}
-		if entries.Len() > maxListed {
-			query.Fields = "status.phase=Pending"
-		}
-		if err := entries.CatchUp(ctx, query); err != nil {
-			return err
-		}
-	}
-	for namespace, version := range known {
-		if err := l.entriesOf(namespace).Reach(ctx, version); err != nil {
-			return err
-		}
-	}
-	// A cache takes in an event just before it hands that on.
-	l.index.mu.Lock()
-	defer l.index.mu.Unlock()
-	l.stale = true
-	return nil
-}
-
-// entriesOf returns the cache that has the pods of a namespace in scope.
-func (l *Linker) entriesOf(namespace string) *cluster.Cache[entry] {
-	l.index.mu.Lock()
-	defer l.index.mu.Unlock()
-	return cmp.Or(l.watches[namespace], l.watches[""]).entries
 }
 
 // Elsewhere returns the namespaces that have pods which the selectors match, as a hint. It is empty on any error.

@@ -19,6 +19,7 @@ import (
 type Pod struct {
 	Namespace, Name string
 	UID             types.UID
+	Version         string
 	Created         time.Time
 	// Family holds the UIDs of the pod and of all its ancestors, the nearest first.
 	Family []types.UID
@@ -27,7 +28,6 @@ type Pod struct {
 	Terminating bool
 	// Unschedulable is set while no node fits the pod.
 	Unschedulable bool
-	Steadiness
 	// Restarts counts those of all its containers.
 	Restarts int32
 	// Started is set once a container has run, and so may have a log.
@@ -42,7 +42,7 @@ type Pod struct {
 	// Ports are the TCP ports that its containers declare.
 	Ports []int32
 
-	version string
+	runs []run
 }
 
 // Ref names the pod.
@@ -56,7 +56,7 @@ func (p Pod) Active() bool {
 }
 
 func summarise(item cluster.Item, family []types.UID) Pod {
-	summary := Pod{Family: family, Namespace: item.Namespace, Name: item.Name, UID: item.UID, Terminating: item.DeletedAt != nil, version: item.ResourceVersion}
+	summary := Pod{Family: family, Namespace: item.Namespace, Name: item.Name, UID: item.UID, Terminating: item.DeletedAt != nil, Version: item.ResourceVersion}
 	var pod corev1.Pod
 	if err := item.Into(&pod); err != nil {
 		summary.Result = readiness.Result{Verdict: readiness.Unknown, Message: "cannot be decoded: " + err.Error()}
@@ -65,7 +65,7 @@ func summarise(item cluster.Item, family []types.UID) Pod {
 	summary.Created = pod.CreationTimestamp.Time
 	summary.Phase = pod.Status.Phase
 	summary.Result = readiness.Pod(&pod)
-	summary.Steadiness = steadinessOf(&pod, time.Now())
+	summary.runs = runsOf(&pod, time.Now())
 	summary.Unschedulable = slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
 	summary.Controlled = metav1.GetControllerOf(&pod) != nil
 	summary.Labels = pod.Labels

@@ -15,18 +15,25 @@ const (
 	steadyAfterCrash = 10 * time.Second
 )
 
-// Steadiness says when a pod's real containers without a readiness probe will have run for long enough to be believed.
-type Steadiness struct {
-	// SteadyAt is zero if none of them runs.
-	SteadyAt time.Time
-	// containerIDs changes whenever one of them starts.
-	containerIDs string
-	// longestWait is the most that any of them has to run.
-	longestWait time.Duration
+// run is that of a real container without a readiness probe, which has to last for wait to be believed.
+type run struct {
+	containerID string
+	wait        time.Duration
+	steadyAt    time.Time
 }
 
-// steadinessOf counts from the starts that the node has recorded.
-func steadinessOf(pod *corev1.Pod, now time.Time) (s Steadiness) {
+// SteadyAt is when the pod's being ready can be believed. It is zero if there is nothing to wait for.
+func (p Pod) SteadyAt() (at time.Time) {
+	for _, r := range p.runs {
+		if r.steadyAt.After(at) {
+			at = r.steadyAt
+		}
+	}
+	return at
+}
+
+// runsOf counts from the starts that the node has recorded, which are known only to the second.
+func runsOf(pod *corev1.Pod, now time.Time) (runs []run) {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		simulated := status.ContainerID == "" || strings.HasPrefix(status.ContainerID, "simulated://")
 		if simulated || status.State.Running == nil || hasReadinessProbe(pod, status.Name) {
@@ -36,16 +43,14 @@ func steadinessOf(pod *corev1.Pod, now time.Time) (s Steadiness) {
 		if last := status.LastTerminationState.Terminated; last != nil && last.ExitCode != 0 {
 			wait = steadyAfterCrash
 		}
+		started := status.State.Running.StartedAt.Add(time.Second)
 		// The node's clock may be ahead of ours.
-		started := status.State.Running.StartedAt.Time
 		if started.After(now) {
 			started = now
 		}
-		s.containerIDs += status.ContainerID + " "
-		s.longestWait = max(s.longestWait, wait)
-		s.putOffTo(started.Add(wait))
+		runs = append(runs, run{status.ContainerID, wait, started.Add(wait)})
 	}
-	return s
+	return runs
 }
 
 func hasReadinessProbe(pod *corev1.Pod, container string) bool {
@@ -54,21 +59,15 @@ func hasReadinessProbe(pod *corev1.Pod, container string) bool {
 	})
 }
 
-// since counts a start that an earlier version of the pod lacked from now. A kubelet that is late
+// runsSince counts from now each run that an earlier version of the pod lacked. A kubelet that is late
 // to report a start is as late to report the crash, and its clock may be behind ours.
-func (s Steadiness) since(earlier Steadiness, now time.Time) Steadiness {
-	switch s.containerIDs {
-	case "":
-	case earlier.containerIDs:
-		s.SteadyAt = earlier.SteadyAt
-	default:
-		s.putOffTo(now.Add(s.longestWait))
+func (p Pod) runsSince(earlier Pod, now time.Time) []run {
+	runs := slices.Clone(p.runs) // linkers share the original
+	for i, r := range runs {
+		runs[i].steadyAt = now.Add(r.wait)
+		if before := slices.IndexFunc(earlier.runs, func(e run) bool { return e.containerID == r.containerID }); before >= 0 {
+			runs[i].steadyAt = earlier.runs[before].steadyAt
+		}
 	}
-	return s
-}
-
-func (s *Steadiness) putOffTo(at time.Time) {
-	if at.After(s.SteadyAt) {
-		s.SteadyAt = at
-	}
+	return runs
 }

@@ -48,7 +48,7 @@ func (r *Row) act(ctx context.Context, d decision) {
 	m.pods.caughtUp = d.catchUp
 	if d.catchUp {
 		var both errgroup.Group
-		both.Go(func() error { return r.linker.CatchUp(ctx, m.ownPodVersions()) })
+		both.Go(func() error { return r.linker.CatchUp(ctx) })
 		both.Go(func() error { return r.owned.CatchUp(ctx) })
 		m.pods.catchUpErr = both.Wait()
 	}

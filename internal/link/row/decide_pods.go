@@ -59,6 +59,8 @@ func (d *decision) decidePods(m *memory, seen snapshot) {
 	// An operator's Ready can overtake the pod that it created, or the workload that it changed, just before.
 	newest := Item{Subject: "newest pods"}
 	switch {
+	case !m.watchesAgree(seen.pods):
+		d.add(newest.unreadable(cluster.ErrSyncing))
 	case !m.pods.caughtUp:
 		d.catchUp = true
 		d.add(newest.unreadable(cluster.ErrSyncing))
@@ -68,17 +70,19 @@ func (d *decision) decidePods(m *memory, seen snapshot) {
 	}
 }
 
-// ownPodVersions returns, for each namespace, the newest version that the row has seen of the pods among its own objects.
-func (m *memory) ownPodVersions() map[string]string {
-	newest := map[string]string{}
-	for _, position := range m.toWatch.roots {
-		o := &m.objects[position]
-		before, found := newest[o.ref.Namespace]
-		if o.ref.GroupKind() == manifest.PodKind && (!found || cluster.Older(before, o.history.last.version)) {
-			newest[o.ref.Namespace] = o.history.last.version
+// watchesAgree reports whether each awaited pod among the row's own objects is linked at the version that was judged.
+// Its verdict comes from one watch, and its steadiness from another.
+func (m *memory) watchesAgree(linked []pods.Pod) bool {
+	versions := map[types.UID]string{}
+	for _, pod := range linked {
+		versions[pod.UID] = pod.Version
+	}
+	for uid, position := range m.toWatch.roots {
+		if o := &m.objects[position]; o.awaited && o.ref.GroupKind() == manifest.PodKind && versions[uid] != o.history.last.version {
+			return false
 		}
 	}
-	return newest
+	return true
 }
 
 // decideCauses comes back for what an unready custom resource owns. Only a thorough row waits for that.

@@ -157,8 +157,8 @@ func (w *linkWalk) addPod(pod pods.Pod, revisionNumber func(types.UID) int64) {
 	if !pod.Active() || ignored && !isOwn || w.list.unawaited.HasAny(family...) || w.isOutdated(pod, revisionNumber) {
 		return
 	}
-	if pod.SteadyAt.After(w.steadyAt) {
-		w.steadyAt = pod.SteadyAt
+	if at := pod.SteadyAt(); at.After(w.steadyAt) {
+		w.steadyAt = at
 	}
 	if isOwn {
 		return
