@@ -110,7 +110,7 @@ func TestTheExampleOperatorUnderTiltCI(t *testing.T) {
 	// Between two runs, a request waits for the process. Its Site is none of the samples, which the next run deletes.
 	p.edit("config/samples/web_v1_site.yaml", "shop.example.com", "shop")
 	const refusal = `nobody could visit "shop"`
-	p.write("other.yaml", "{apiVersion: web.example.com/v1, kind: Site, metadata: {name: other}, spec: {host: shop}}")
+	p.write("other.yaml", "{apiVersion: web.example.com/v1, kind: Site, metadata: {name: other}, spec: {host: shop, image: example.com/site-server}}")
 	waiting := p.start("kubectl", "create", "-f", "other.yaml")
 	assert.Contains(t, p.ci().failsWith("sample", 3), refusal)
 	assert.Regexp(t, refusal+"|runs on this machine, and has not listened", waiting.Fails().Output())
