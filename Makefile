@@ -51,6 +51,8 @@ demo: $(DEMO_TOOLS) build ## Run the demo under `tilt ci`, in a sandbox (PARTS=k
 up: $(DEMO_TOOLS) build ## Run the demo under `tilt up`, in a sandbox
 	CRDLINK_BIN="$(CURDIR)/bin/crdlink" exec $(SANDBOX) -- tilt up --port "$${TILT_PORT:-$$($(FREE_PORT) -prefer 10350)}" -- $(PARTS)
 
+# The tests start about 90 API servers, which spend less time collecting garbage with this.
+test: export GOGC ?= 300
 # Go's test cache does not see the programs and tools that tests run, hence -count=1.
 test: tools build ## Run the tests (PACKAGES=./internal/... picks some)
 	go test -count=1 $(TEST_FLAGS) $(PACKAGES)
